@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace bp5 {
+
+/// The processors that this process may run on.
+std::size_t usable_processors();
+
+/// Calls `task(number, worker)` for each number below `count`, on at most `threads` threads, of
+/// which the caller's is worker 0. Numbers start in order. After an exception no more start, and
+/// the first one is rethrown.
+void parallel_for(std::size_t count, std::size_t threads,
+                  const std::function<void(std::size_t, std::size_t)>& task);
+
+}  // namespace bp5

@@ -1,0 +1,45 @@
+// A step's block in md.0: a table of sizes, the writers' records, and bp5's trailer.
+#pragma once
+
+#include <optional>
+
+#include "bp5/format/index.hpp"
+
+namespace bp5 {
+
+/// Ends each step block that bp5 wrote. docs/format.md specifies it.
+struct Trailer {
+  u64 formats_size = 0;  ///< The length of mmd.0 when the step was committed.
+  u32 generation = 0;    ///< How many times the dataset had been reopened for writing.
+  u32 tile_size = 0;
+};
+
+/// What lies outside a step block but is covered by its trailer. All borrowed.
+struct StepContext {
+  const IndexHeader& header;
+  u64 number;
+  const WriterMap& map;
+  const StepRecord& record;
+};
+
+u64 step_block_size(std::span<const Bytes> records, ByteSpan attributes);
+
+/// `attributes` is one attribute record, or empty.
+Bytes encode_step_block(const StepContext& context, std::span<const Bytes> records,
+                        ByteSpan attributes, const Trailer& trailer);
+
+/// The parts of a step block, whose bytes it borrows.
+struct StepBlock {
+  std::vector<Region> records;     ///< One for each writer. Call `verify_records` before use.
+  std::vector<Region> attributes;  ///< Those that are not empty.
+  std::optional<Trailer> trailer;  ///< Absent if ADIOS2 wrote the step.
+  Region all_records;
+  u32 records_checksum = 0;
+
+  void verify_records() const;
+};
+
+/// Verifies everything but the variable records, which it does not read.
+StepBlock decode_step_block(const StepContext& context, const Region& bytes);
+
+}  // namespace bp5
