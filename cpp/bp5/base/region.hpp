@@ -30,6 +30,7 @@ class Region {
 
   u64 size() const { return size_; }
   u64 position() const { return position_; }
+  std::string_view file() const { return file_; }
 
   Region part(u64 offset, u64 size, std::string_view field) const {
     require(offset, size, field);

@@ -41,6 +41,7 @@ class Record {
   Record(const RecordLayout& layout, const Region& bytes);
 
   const RecordLayout& layout() const { return *layout_; }
+  const Region& bitmap() const { return bitmap_; }
   u64 stream_size() const { return body_.get<u64>(16, "DataBlockSize"); }
 
   bool has(std::size_t field) const {

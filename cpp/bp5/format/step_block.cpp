@@ -35,12 +35,12 @@ u32 frame_checksum(const StepContext& context, const Region& table, const Region
   return region_checksum(after_records, region_checksum(table, crc32c(outside)));
 }
 
+}  // namespace
+
 bool ends_in_trailer(const Region& bytes) {
   return bytes.size() >= kTrailerSize &&
          bytes.part(bytes.size() - 8, 7, "trailer").as<std::string>() == kTrailerMagic;
 }
-
-}  // namespace
 
 u64 step_block_size(std::span<const Bytes> records, ByteSpan attributes) {
   u64 size = table_size(records.size()) + attributes.size() + kTrailerSize;

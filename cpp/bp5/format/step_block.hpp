@@ -39,6 +39,8 @@ struct StepBlock {
   void verify_records() const;
 };
 
+bool ends_in_trailer(const Region& bytes);
+
 /// Verifies everything but the variable records, which it does not read.
 StepBlock decode_step_block(const StepContext& context, const Region& bytes);
 

@@ -1,0 +1,188 @@
+#include "bp5/catalog/bp5_catalog.hpp"
+
+namespace bp5 {
+namespace {
+
+/// Whether md.0 begins with a step that bp5 wrote.
+bool begins_with_own_step(const File& steps_file) {
+  const u64 size = steps_file.size();
+  const FileWindow window(steps_file, 0, size);
+  if (size < 8) return false;
+  const auto rest = window.region().get<u64>(0, "step size");
+  return rest <= size - 8 && ends_in_trailer(window.region().part(0, rest + 8, "step"));
+}
+
+}  // namespace
+
+Bp5Catalog::Bp5Catalog(Directory directory, ByteSpan snapshot)
+    : directory_(std::move(directory)),
+      index_file_(directory_.open(kIndexFile, OpenMode::read)),
+      formats_(directory_) {
+  if (snapshot.empty()) {
+    read_index();
+    return;
+  }
+  Cursor cursor(Region(snapshot, "a message between ranks"));
+  header_ = cursor.get<IndexHeader>("header");
+  take_in(cursor.sized("index").as<Bytes>());
+  loss_ = cursor.sized("loss").as<std::string>();
+  formats_.preload(cursor.sized("formats").as<Bytes>());
+}
+
+Bytes Bp5Catalog::snapshot() {
+  const std::scoped_lock lock(mutex_);
+  Bytes records(index_.length_with(index_.steps().size()) - kIndexHeaderSize);
+  index_file_->read(kIndexHeaderSize, records);
+  Bytes out;
+  put<IndexHeader>(out, header_);
+  put_sized(out, records);
+  put_sized(out, bytes_of(loss_));
+  put_sized(out, records.empty() ? Bytes() : formats_.file().read_rest());
+  return out;
+}
+
+void Bp5Catalog::read_index() {
+  loss_.clear();
+  if (const u64 size = index_file_->size(); size < kIndexHeaderSize) {
+    // ADIOS2 leaves the index empty until its first step is done.
+    header_.active = true;
+    if (!directory_.has(kStepsFile)) return;
+    const auto steps = directory_.open_part(kStepsFile);
+    if (size > 0 ? steps->size() > 0 : begins_with_own_step(*steps)) {
+      loss_ = concat(index_file_->path(), " is cut short: it has only ", size, " bytes");
+    }
+    return;
+  }
+  // The header comes first: if it says closed, the records that are read next are all there are.
+  Bytes bytes(kIndexHeaderSize);
+  index_file_->read(0, bytes);
+  header_ = decode_index_header(Region(bytes, index_file_->path()));
+  const u64 known = index_.length_with(index_.steps().size());
+  bytes = index_file_->read_rest(known);
+  take_in(bytes);
+  if (!header_.active && loss_.empty()) look_for_loss(known + bytes.size());
+}
+
+void Bp5Catalog::take_in(ByteSpan records) {
+  try {
+    index_.extend(Region(records, index_file_->path(), index_.length_with(index_.steps().size())));
+  } catch (const Error& error) {
+    loss_ = error.what();
+  }
+}
+
+/// A writer that closed left no bytes beyond its last step.
+void Bp5Catalog::look_for_loss(u64 index_size) {
+  const auto& steps = index_.steps();
+  const u64 steps_end = steps.empty() ? 0 : steps.back().record.position + steps.back().record.size;
+  if (!directory_.has(kStepsFile) || steps_file().size() <= steps_end) return;
+  std::array<std::byte, 1> active{};
+  index_file_->read(kActiveOffset, active);
+  if (active[0] != std::byte{0} || index_file_->size() != index_size) return;  // It was reopened.
+  loss_ = concat(index_file_->path(), " is damaged or cut short: it lists ", steps.size(),
+                 " steps, but ", kStepsFile, " holds more");
+}
+
+std::size_t Bp5Catalog::indexed_steps() const {
+  const std::size_t count = index_.steps().size();
+  const bool ends_in_closing = count > 0 && index_.map_of(count - 1).aggregators == kClosingMark;
+  return count - (ends_in_closing && loss_.empty() ? 1 : 0);
+}
+
+std::size_t Bp5Catalog::step_count() {
+  const std::scoped_lock lock(mutex_);
+  return indexed_steps() + (loss_.empty() ? 0 : 1);
+}
+
+void Bp5Catalog::require_same_dataset() const {
+  if (index_file_->is_replaced()) {
+    fail(Fault::damaged, directory_.path, " was replaced, moved or deleted after it was opened");
+  }
+}
+
+const File& Bp5Catalog::steps_file() {
+  if (!steps_file_) {
+    auto file = directory_.open_part(kStepsFile);
+    require_same_dataset();
+    steps_file_ = std::move(file);
+  }
+  return *steps_file_;
+}
+
+std::unique_ptr<File> Bp5Catalog::open_subfile(u64 number) {
+  require_same_dataset();
+  return directory_.open_part(subfile_name(number));
+}
+
+Bp5Step& Bp5Catalog::load(std::size_t step) {
+  for (const auto& recent : recent_) {
+    if (recent->number() == step) return *recent;
+  }
+  if (step >= index_.steps().size()) {
+    fail(Fault::damaged, "step ", step, " and any later ones are lost: ", loss_);
+  }
+  const StepRecord& record = index_.steps()[step].record;
+  const auto is_within_file = [&] {
+    return record.position <= steps_file_size_ && record.size <= steps_file_size_ - record.position;
+  };
+  const File& file = steps_file();
+  if (!is_within_file()) steps_file_size_ = file.size();
+  if (!is_within_file()) {
+    fail(Fault::damaged, file.path(), " is cut short, or ", kIndexFile, " is damaged: step ", step,
+         " has ", record.size, " bytes from byte ", record.position, ", but the file ends at ",
+         steps_file_size_);
+  }
+  if (recent_.size() == 4) recent_.pop_back();
+  const StepContext context{header_, step, index_.map_of(step), record};
+  return *recent_.emplace_front(std::make_unique<Bp5Step>(context, file, formats_));
+}
+
+Names Bp5Catalog::names(std::size_t step) {
+  const std::scoped_lock lock(mutex_);
+  Bp5Step& loaded = load(step);
+  if (Bytes signature = loaded.signature(); signature != names_signature_) {
+    names_ = std::make_shared<const std::vector<std::string>>(loaded.names());
+    names_signature_ = std::move(signature);
+  }
+  return names_;
+}
+
+std::optional<StoredArray> Bp5Catalog::find(std::size_t step, std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  return load(step).find(name);
+}
+
+std::vector<Attribute> Bp5Catalog::attributes_set_in(std::size_t step) {
+  const std::scoped_lock lock(mutex_);
+  return load(step).attributes();
+}
+
+std::vector<Attribute> Bp5Catalog::closing_attributes() {
+  const std::scoped_lock lock(mutex_);
+  if (indexed_steps() == index_.steps().size()) return {};
+  return load(indexed_steps()).attributes();
+}
+
+WriterState Bp5Catalog::refresh() {
+  const std::scoped_lock lock(mutex_);
+  require_same_dataset();
+  // The lock is tested first, so that a step committed just before the writer died is found.
+  const LockState before = index_file_->lock_state();
+  index_.truncate(indexed_steps());  // An appending writer replaces the closing step.
+  recent_.clear();
+  if (!index_.steps().empty() && index_file_->size() < index_.steps().back().end) {
+    fail(Fault::damaged, directory_.path, " was cut back to fewer steps after it was opened");
+  }
+  read_index();
+  if (!header_.active) return WriterState::closed;
+  if (before == LockState::held || index_file_->lock_state() == LockState::held) {
+    lock_was_seen_ = true;
+    return WriterState::alive;
+  }
+  // Some file systems keep locks within a machine, so a free lock on another one proves nothing.
+  const bool lock_would_show = lock_was_seen_ || header_.lock_host == this_host();
+  const bool is_dead = before == LockState::free && header_.lock_host != 0 && lock_would_show;
+  return is_dead ? WriterState::dead : WriterState::unknown;
+}
+
+}  // namespace bp5

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "bp5/catalog/bp5_step.hpp"
+
+namespace bp5 {
+
+/// A BP5 dataset. Opening reads md.idx and nothing else.
+class Bp5Catalog final : public Catalog {
+ public:
+  explicit Bp5Catalog(Directory directory, ByteSpan snapshot = {});
+
+  std::string_view format() const override { return "BP5"; }
+  int creator_minor() const override { return header_.creator_minor; }
+  std::size_t step_count() override;
+  Names names(std::size_t step) override;
+  std::optional<StoredArray> find(std::size_t step, std::string_view name) override;
+  std::vector<Attribute> attributes_set_in(std::size_t step) override;
+  std::unique_ptr<File> open_subfile(u64 number) override;
+  std::vector<Attribute> closing_attributes() override;
+  WriterState refresh() override;
+  Bytes snapshot() override;
+
+  // For appending and repairing. These are not thread-safe.
+  const IndexHeader& header() const { return header_; }
+  const Index& index() const { return index_; }
+  FormatTable& formats() { return formats_; }
+  /// The steps in `index()`, but for one that only holds the closing attributes.
+  std::size_t indexed_steps() const;
+  /// Why later steps are missing from the index, if they are. They count as one damaged step.
+  const std::string& loss() const { return loss_; }
+  /// Valid until the next call.
+  Bp5Step& load(std::size_t step);
+
+ private:
+  void read_index();
+  void take_in(ByteSpan records);
+  void look_for_loss(u64 index_size);
+  void require_same_dataset() const;
+  const File& steps_file();
+
+  Directory directory_;
+  std::mutex mutex_;
+  std::unique_ptr<File> index_file_;
+  std::unique_ptr<File> steps_file_;
+  u64 steps_file_size_ = 0;
+  IndexHeader header_;
+  Index index_;
+  std::string loss_;
+  FormatTable formats_;
+  std::deque<std::unique_ptr<Bp5Step>> recent_;
+  Bytes names_signature_;
+  Names names_;
+  bool lock_was_seen_ = false;
+};
+
+}  // namespace bp5

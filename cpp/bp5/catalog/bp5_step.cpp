@@ -1,0 +1,231 @@
+#include "bp5/catalog/bp5_step.hpp"
+
+#include <unordered_set>
+
+namespace bp5 {
+namespace {
+
+void reverse_tuples(Extents& tuples, std::size_t ndim) {
+  for (std::size_t at = 0; at < tuples.size(); at += ndim) {
+    std::ranges::reverse(std::span(tuples).subspan(at, ndim));
+  }
+}
+
+}  // namespace
+
+Bp5Step::Bp5Step(const StepContext& context, const File& steps_file, FormatTable& formats)
+    : number_(context.number),
+      column_major_(context.header.column_major),
+      subfiles_(context.map.subfiles),
+      record_(context.record),
+      formats_(&formats),
+      window_(steps_file, record_.position, record_.size),
+      block_(decode_step_block(context, window_.region())) {}
+
+const std::vector<Bp5Step::Writer>& Bp5Step::writers() {
+  if (!writers_.empty()) return writers_;
+  if (block_.trailer) {
+    // What is verified must be what is used, so it is read once and kept.
+    window_.load();
+    const Region whole = window_.region();
+    const auto rebase = [&](Region& part) {
+      part = whole.part(part.position() - whole.position(), part.size(), "record");
+    };
+    rebase(block_.all_records);
+    std::ranges::for_each(block_.records, rebase);
+    block_.verify_records();
+  }
+  std::vector<Writer> writers;
+  writers.reserve(block_.records.size());
+  for (const Region& bytes : block_.records) {
+    auto format = formats_->find(Record::format_of(bytes), block_.trailer.has_value(), bytes);
+    if (!format->layout) bytes.reject(0, "this record's format holds no variables");
+    const Record record(*format->layout, bytes);
+    writers.push_back({std::move(format), record});
+  }
+  writers_ = std::move(writers);
+  return writers_;
+}
+
+Bytes Bp5Step::signature() {
+  std::set<Bytes> distinct;
+  for (std::size_t writer = 0; writer < writers().size(); ++writer) {
+    auto presence = writers_[writer].record.bitmap().as<Bytes>();
+    append(presence, Record::format_of(block_.records[writer]));
+    distinct.insert(std::move(presence));
+  }
+  Bytes all;
+  for (const Bytes& presence : distinct) put_sized(all, presence);
+  return all;
+}
+
+std::vector<std::string> Bp5Step::names() {
+  std::vector<std::string> names;
+  std::unordered_set<std::string_view> seen;
+  const Writer* previous = nullptr;
+  for (const Writer& writer : writers()) {
+    const bool is_repeat = previous != nullptr && previous->format == writer.format &&
+                           previous->record.bitmap().as<Bytes>() == writer.record.bitmap().as<Bytes>();
+    previous = &writer;
+    if (is_repeat) continue;
+    const std::vector<RecordField>& fields = writer.record.layout().fields();
+    for (std::size_t field = 0; field < fields.size(); ++field) {
+      const std::string& name = fields[field].variable.name;
+      if (writer.record.has(field) && seen.insert(name).second) names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::optional<StoredArray> Bp5Step::find(std::string_view name) {
+  std::optional<StoredArray> array;
+  const RecordLayout* layout = nullptr;
+  std::optional<std::size_t> field;
+  for (std::size_t writer = 0; writer < writers().size(); ++writer) {
+    const Record& record = writers_[writer].record;
+    if (layout != &record.layout()) {
+      layout = &record.layout();
+      field = layout->find(name);
+    }
+    if (!field || !record.has(*field)) continue;
+    const Variable& variable = layout->fields()[*field].variable;
+    if (!array) array = {.variable = variable, .step = number_};
+    const Variable& first = array->variable;
+    if (variable.kind != first.kind || variable.dtype != first.dtype ||
+        variable.item_size != first.item_size) {
+      record.reject(*field, "has another type in writer ", writer, " than in an earlier one");
+    }
+    if (is_value(variable.kind)) {
+      add_value(writer, *field, *array);
+    } else {
+      add_blocks(writer, *field, *array);
+    }
+    if (variable.kind == Kind::scalar) break;
+  }
+  if (!array) return array;
+  if (!is_value(array->variable.kind)) arrange(*array);
+  array->marker = marker_of(array->variable);
+  if (const Variable& variable = array->variable; variable.dtype == DType::structure) {
+    const Region& origin = block_.all_records;
+    const auto format = formats_->find(variable.struct_format, false, origin);
+    array->members =
+        decode_members(formats_->description_of(*format, origin), variable.item_size, origin);
+  }
+  return array;
+}
+
+void Bp5Step::add_value(std::size_t writer, std::size_t field, StoredArray& array) {
+  writers_[writer].record.read_head(field, entry_);
+  const bool is_local = array.variable.kind == Kind::local_value;
+  const std::size_t count = is_local ? writers_.size() : 1;
+  const std::size_t index = is_local ? writer : 0;
+  if (is_local) {
+    array.ndim = 1;
+    array.shape = {count};
+  }
+  if (array.variable.dtype == DType::string) {
+    array.strings.resize(count);
+    array.strings[index] = entry_.value;
+  } else {
+    array.numbers.resize(count * entry_.value.size());
+    std::ranges::copy(bytes_of(entry_.value), &array.numbers[index * entry_.value.size()]);
+  }
+}
+
+void Bp5Step::add_blocks(std::size_t writer, std::size_t field, StoredArray& array) {
+  const Record& record = writers_[writer].record;
+  const Variable& variable = record.layout().fields()[field].variable;
+  record.read_head(field, entry_);
+  if (array.ndim == 0) {
+    array.ndim = entry_.ndim;
+    array.shape = entry_.shape;
+  }
+  if (entry_.ndim != array.ndim) record.reject(field, "has other dimensions in writer ", writer);
+  array.writers_disagree |= entry_.shape != array.shape;
+
+  entry_.clear_blocks();
+  record.append_blocks(field, entry_);
+  const u64 subfile = subfiles_[writer];
+  Checksumming checksumming;
+  if (const auto& trailer = block_.trailer) {
+    checksumming = {trailer->tile_size, checksum_seed(trailer->generation, number_, subfile)};
+  }
+  for (std::size_t block = 0; block < entry_.locations.size(); ++block) {
+    const ExtentSpan count = ExtentSpan(entry_.counts).subspan(block * array.ndim, array.ndim);
+    const std::optional<u64> plain_size = checked_bytes(count, variable.item_size);
+    if (!plain_size) record.reject(field, "has a block of the impossible shape ", format_tuple(count));
+    Place place{subfile, kNoLocation, *plain_size, checksumming, variable.framed};
+    if (const u64 location = entry_.locations[block]; location != kNoLocation && *plain_size > 0) {
+      if (variable.framed) place.size = entry_.frame_sizes[block];
+      const std::optional<u64> position = record_.locate(writer, location);
+      if (!position || place.size > kMaxExtent) record.reject(field, "has a block beyond any file");
+      place.position = *position;
+    }
+    array.places.push_back(place);
+  }
+  array.counts.insert(array.counts.end(), entry_.counts.begin(), entry_.counts.end());
+  array.starts.insert(array.starts.end(), entry_.starts.begin(), entry_.starts.end());
+  append(array.minmax, entry_.minmax);
+}
+
+/// Puts the blocks of all writers in row-major terms, and joined ones behind each other.
+void Bp5Step::arrange(StoredArray& array) const {
+  const auto reject = [&](const auto&... cause) {
+    block_.all_records.reject(0, array.title(), cause...);
+  };
+  array.starts.resize(array.counts.size());
+  if (array.minmax.size() != u64{2} * array.variable.item_size * array.places.size()) {
+    array.minmax.clear();
+  }
+  array.only_nan_is_marked = block_.trailer.has_value();
+  if (column_major_) {
+    for (Extents* tuples : {&array.shape, &array.starts, &array.counts}) {
+      reverse_tuples(*tuples, array.ndim);
+    }
+  }
+  if (array.variable.kind == Kind::joined) {
+    const auto axis = static_cast<std::size_t>(std::ranges::find(array.shape, kJoinedAxis) - array.shape.begin());
+    if (axis == array.ndim) reject(" is joined along no axis");
+    u64 length = 0;
+    for (std::size_t at = axis; at < array.counts.size() && length <= kMaxExtent; at += array.ndim) {
+      array.starts[at] = length;
+      length += array.counts[at];
+    }
+    array.shape[axis] = length;
+  }
+  if (!checked_bytes(array.shape, array.variable.item_size)) {
+    reject(" has the impossible shape ", format_tuple(array.shape));
+  }
+  if (std::ranges::any_of(array.starts, [](u64 start) { return start > kMaxExtent; })) {
+    reject(" has a block at an impossible place");
+  }
+}
+
+Marker Bp5Step::marker_of(const Variable& variable) {
+  const Marker possible = marker_for(variable.dtype);
+  if (possible == Marker::none || !block_.trailer) return Marker::none;
+  if (!marked_) {
+    const std::vector<Attribute> all = attributes();
+    marked_.emplace();
+    for (const Attribute& attribute : all) {
+      if (!attribute.name.starts_with(kVariableMarkerPrefix)) continue;
+      marked_->insert(attribute.name.substr(kVariableMarkerPrefix.size()));
+    }
+  }
+  return marked_->contains(variable.name) ? possible : Marker::none;
+}
+
+std::vector<Attribute> Bp5Step::attributes() {
+  std::vector<Attribute> all;
+  for (const Region& stored : block_.attributes) {
+    const auto bytes = stored.as<Bytes>();
+    const Region record(bytes, stored.file(), stored.position());
+    const auto format = formats_->find(Record::format_of(record), block_.trailer.has_value(), record);
+    for (Attribute& attribute : decode_attributes(formats_->description_of(*format, record), record)) {
+      all.push_back(std::move(attribute));
+    }
+  }
+  return all;
+}
+
+}  // namespace bp5

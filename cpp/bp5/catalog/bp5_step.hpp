@@ -1,0 +1,54 @@
+#pragma once
+
+#include <set>
+
+#include "bp5/catalog/catalog.hpp"
+#include "bp5/catalog/format_table.hpp"
+#include "bp5/format/record.hpp"
+#include "bp5/format/step_block.hpp"
+#include "bp5/storage/file_window.hpp"
+
+namespace bp5 {
+
+/// One step's metadata, decoded as far as it is asked for. For one thread at a time.
+class Bp5Step {
+ public:
+  /// Borrows `formats` and `steps_file` (md.0), which is known to hold the step's block.
+  Bp5Step(const StepContext& context, const File& steps_file, FormatTable& formats);
+  Bp5Step(const Bp5Step&) = delete;
+  Bp5Step& operator=(const Bp5Step&) = delete;
+
+  u64 number() const { return number_; }
+  const std::optional<Trailer>& trailer() const { return block_.trailer; }
+
+  /// Equal for two steps only if they hold the same variables.
+  Bytes signature();
+  std::vector<std::string> names();
+  std::optional<StoredArray> find(std::string_view name);
+  std::vector<Attribute> attributes();
+
+ private:
+  struct Writer {
+    std::shared_ptr<const FormatTable::Known> format;
+    Record record;
+  };
+
+  const std::vector<Writer>& writers();
+  void add_value(std::size_t writer, std::size_t field, StoredArray& array);
+  void add_blocks(std::size_t writer, std::size_t field, StoredArray& array);
+  void arrange(StoredArray& array) const;
+  Marker marker_of(const Variable& variable);
+
+  u64 number_;
+  bool column_major_;
+  std::vector<u64> subfiles_;
+  StepRecord record_;
+  FormatTable* formats_;
+  FileWindow window_;
+  StepBlock block_;
+  std::vector<Writer> writers_;
+  std::optional<std::set<std::string, std::less<>>> marked_;
+  Entry entry_;
+};
+
+}  // namespace bp5

@@ -1,0 +1,34 @@
+#include "bp5/catalog/catalog.hpp"
+
+#include "bp5/base/minmax.hpp"
+
+namespace bp5 {
+
+Bytes StoredArray::bounds(std::size_t first, std::size_t last) const {
+  const DType type = variable.dtype;
+  if (!is_ordered(type)) return {};
+  MinMax all(type);
+  const std::size_t size = size_of(type);
+  if (is_value(variable.kind)) {
+    all.update(ByteSpan(numbers).subspan(first * size, (last - first) * size));
+  } else {
+    if (minmax.empty()) return {};
+    for (std::size_t block = first; block < last; ++block) {
+      if (volume(count_of(block)) == 0) continue;
+      const ByteSpan pair = ByteSpan(minmax).subspan(2 * size * block, 2 * size);
+      const BoundsState state = classify_bounds(type, pair);
+      if (state == BoundsState::valid) {
+        all.update(pair);
+      } else if (state != BoundsState::both_nan || !only_nan_is_marked) {
+        return {};
+      }
+    }
+  }
+  return all.has_values() ? Bytes(all.bounds().begin(), all.bounds().end()) : Bytes();
+}
+
+std::string StoredArray::title() const {
+  return concat("variable '", variable.name, "' of step ", step);
+}
+
+}  // namespace bp5

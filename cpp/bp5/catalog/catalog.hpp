@@ -1,0 +1,94 @@
+// What a dataset holds and where, whatever its format.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "bp5/format/checksums.hpp"
+#include "bp5/format/marker.hpp"
+#include "bp5/format/variable.hpp"
+#include "bp5/storage/file_system.hpp"
+
+namespace bp5 {
+
+/// Where a block's bytes lie.
+struct Place {
+  u64 subfile = 0;
+  u64 position = 0;  ///< Or `kNoLocation`.
+  u64 size = 0;
+  Checksumming checksumming;
+  bool framed = false;
+
+  u64 end() const { return position + size + checksumming.size_after(size); }
+};
+
+/// One variable in one step, in row-major terms. The extents of its shape and of each block have
+/// passed `checked_bytes`, but a block may leave the shape.
+struct StoredArray {
+  Variable variable;
+  u64 step = 0;
+  Marker marker = Marker::none;
+  std::vector<Member> members;  ///< Of a structure.
+  std::size_t ndim = 0;
+  Extents shape;  ///< Empty for a scalar and for a local array.
+
+  // Scalars and local values lie in the metadata: one or the other of these holds them.
+  Bytes numbers;
+  std::vector<std::string> strings;
+
+  // The blocks of an array.
+  std::vector<Place> places;
+  Extents starts;  ///< `ndim` per block; zeros in a local array.
+  Extents counts;
+  Bytes minmax;  ///< Two elements per block, or nothing if some are unknown.
+
+  /// Whether NaN bounds mean a block of nothing but NaN. ADIOS2 gives them to others too.
+  bool only_nan_is_marked = false;
+  bool writers_disagree = false;  ///< On the shape. That of the first one counts.
+
+  ExtentSpan start_of(std::size_t block) const { return {starts.data() + block * ndim, ndim}; }
+  ExtentSpan count_of(std::size_t block) const { return {counts.data() + block * ndim, ndim}; }
+
+  /// The minimum and maximum of blocks `[first, last)`, ignoring NaN. Empty if they are unknown.
+  Bytes bounds(std::size_t first, std::size_t last) const;
+  /// "variable 'E' of step 3", for messages.
+  std::string title() const;
+};
+
+using Names = std::shared_ptr<const std::vector<std::string>>;
+
+enum class WriterState : u8 {
+  closed,
+  alive,
+  dead,
+  unknown,  ///< The dataset is not closed, and no lock tells whether its writer lives.
+};
+
+/// Thread-safe. A damaged step throws when it is asked about, and spoils no other.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  virtual std::string_view format() const = 0;
+  /// The minor version of the ADIOS2 that made the dataset.
+  virtual int creator_minor() const = 0;
+  virtual std::size_t step_count() = 0;
+
+  // These require `step < step_count()`.
+  /// Steps in a row with the same variables may share the result.
+  virtual Names names(std::size_t step) = 0;
+  virtual std::optional<StoredArray> find(std::size_t step, std::string_view name) = 0;
+  /// The attributes that the step defines or changes, those with `kOwnPrefix` included.
+  virtual std::vector<Attribute> attributes_set_in(std::size_t step) = 0;
+
+  virtual std::unique_ptr<File> open_subfile(u64 number) = 0;
+
+  /// The attributes that were set after the last step.
+  virtual std::vector<Attribute> closing_attributes() { return {}; }
+  /// Takes in the steps committed since. No more can follow if the writer is closed or dead.
+  virtual WriterState refresh() { return WriterState::closed; }
+  /// What `open_catalog` can use on other ranks instead of reading the same files again.
+  virtual Bytes snapshot() { return {}; }
+};
+
+}  // namespace bp5

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "bp5/format/record_layout.hpp"
+#include "bp5/storage/directory.hpp"
+
+namespace bp5 {
+
+/// mmd.0. A description is read when a record first needs it. For one thread at a time.
+class FormatTable {
+ public:
+  struct Known {
+    Description description;  ///< Dropped once `layout` stands for it.
+    std::optional<RecordLayout> layout;
+  };
+
+  explicit FormatTable(Directory directory) : directory_(std::move(directory)) {}
+
+  /// Supplies the start of the file, as another rank read it.
+  void preload(Bytes start) { start_ = std::move(start); }
+  const File& file();
+
+  /// With `verified`, the description must hash to its ID, as bp5's do. `user` is for messages.
+  std::shared_ptr<const Known> find(const FormatId& id, bool verified, const Region& user);
+  const Description& description_of(const Known& known, const Region& user) const;
+
+  /// The IDs of the complete entries that end within the first `length` bytes, in order.
+  std::vector<FormatId> ids_within(u64 length);
+  /// Where the last complete entry ends.
+  u64 complete_length();
+
+ private:
+  struct Slot {
+    u64 position = 0;
+    u64 size = 0;
+    bool verified = false;
+    std::shared_ptr<const Known> known;
+  };
+
+  /// Lists entries until it meets `wanted`, or the end.
+  void scan(const FormatId* wanted);
+  Bytes read(u64 position, u64 size);
+  void decode(const FormatId& id, Slot& slot, bool verified);
+
+  Directory directory_;
+  std::unique_ptr<File> file_;
+  Bytes start_;
+  std::map<FormatId, Slot> slots_;
+  u64 scanned_ = 0;
+  u64 decoded_bytes_ = 0;
+};
+
+}  // namespace bp5

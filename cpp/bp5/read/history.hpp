@@ -1,0 +1,53 @@
+// Questions that span steps.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "bp5/catalog/catalog.hpp"
+
+namespace bp5 {
+
+/// The names in any of `steps`, sorted.
+std::vector<std::string> names_in(Catalog& catalog, ExtentSpan steps);
+
+/// One variable through the steps.
+struct History {
+  std::vector<u64> steps;  ///< Those that hold it.
+  StoredArray first;
+  bool keeps_shape = true;
+  bool keeps_type = true;
+  /// The value in each step, if it is a scalar that keeps its type.
+  Bytes numbers;
+  std::vector<std::string> strings;
+};
+
+History history_of(Catalog& catalog, ExtentSpan steps, std::string_view name);
+
+/// Every value that each attribute has had. Steps are read once, and only up to the latest one asked
+/// about. The step after the last stands for the end of the dataset. Thread-safe.
+class AttributeLog {
+ public:
+  /// Borrows `catalog`.
+  explicit AttributeLog(Catalog& catalog) : catalog_(&catalog) {}
+
+  /// The sorted names that begin with `prefix`, as of `step`.
+  std::vector<std::string> names(std::size_t step, std::string_view prefix);
+  std::optional<Attribute> find(std::size_t step, std::string_view name);
+
+ private:
+  struct Change {
+    std::size_t step = 0;
+    Attribute value;
+  };
+
+  /// Returns the closing attributes, if they count as of `step`.
+  std::vector<Attribute> advance_to(std::size_t step);
+
+  Catalog* catalog_;
+  std::mutex mutex_;
+  std::size_t steps_read_ = 0;
+  std::map<std::string, std::vector<Change>, std::less<>> changes_;
+};
+
+}  // namespace bp5

@@ -1,0 +1,128 @@
+#include "bp5/read/reader.hpp"
+
+#include <numeric>
+
+#include "bp5/base/parallel.hpp"
+#include "bp5/catalog/open.hpp"
+
+namespace bp5 {
+namespace {
+
+// A request fits the cache, so that checksums and scattering do not go to memory again.
+constexpr u64 kRequestBytes = 256 * kKiB;
+constexpr u64 kBytesWorthAThread = 2 * kMiB;
+constexpr std::size_t kMostDefaultThreads = 8;
+
+struct Request {
+  std::size_t source = 0;
+  CellRange cells;
+};
+
+/// What one thread keeps from request to request.
+struct ReadWorker {
+  Scratch buffer;
+  std::size_t source = ~std::size_t{0};
+  std::shared_ptr<const File> file;
+};
+
+}  // namespace
+
+Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan snapshot)
+    : catalog_(open_catalog(directory, snapshot)),
+      subfiles_(*catalog_),
+      options_(options),
+      gap_bytes_(directory.file_system->is_parallel(directory.path) ? kMiB : 8 * kKiB) {
+  if (options_.threads == 0) options_.threads = std::min(usable_processors(), kMostDefaultThreads);
+}
+
+std::vector<Reader::Source> Reader::sources_of(const StoredArray& array, const Selection& selection) {
+  std::vector<Source> sources;
+  for (std::size_t block = 0; block < array.places.size(); ++block) {
+    if (auto pick = Pick::of(selection, array.start_of(block), array.count_of(block))) {
+      sources.push_back({block, std::move(*pick)});
+    }
+  }
+  return sources;
+}
+
+void Reader::require_stored(const StoredArray& array, std::size_t block) {
+  if (volume(array.count_of(block)) > 0) subfiles_.holding(array, block);
+}
+
+void Reader::require_stored(const StoredArray& array, const Selection& selection) {
+  for (const Source& source : sources_of(array, selection)) require_stored(array, source.block);
+}
+
+void Reader::read(const StoredArray& array, const Selection& selection, const MutableView& out,
+                  ByteSpan fill_value) {
+  const std::vector<Source> sources = sources_of(array, selection);
+  std::vector<const Box*> targets;
+  u64 covered = 0;
+  for (const Source& source : sources) {
+    targets.push_back(&source.pick.target());
+    covered += volume(source.pick.target().count);
+  }
+  const bool overlap = find_overlap(targets).has_value();
+  if (overlap || covered < out.cells()) fill(out, fill_value);
+  if (!overlap) {
+    transfer(array, sources, out);
+    return;
+  }
+  for (const Source& source : sources) transfer(array, {&source, 1}, out);
+}
+
+void Reader::read_block(const StoredArray& array, std::size_t block, const MutableView& out) {
+  const ExtentSpan start = array.start_of(block);
+  const ExtentSpan count = array.count_of(block);
+  if (auto pick = Pick::of(select_all(start, count), start, count)) {
+    const Source source{block, std::move(*pick)};
+    transfer(array, {&source, 1}, out);
+  }
+}
+
+void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
+                      const MutableView& out) {
+  const u64 item_size = out.item_size;
+  // Requests are cut between tiles, so that a tile that is wanted whole is read whole.
+  const u64 tile_cells = kTileSize / std::gcd<u64>(kTileSize, item_size);
+  const u64 request_cells = divide_up(kRequestBytes, item_size);
+  std::vector<Request> requests;
+  std::vector<std::size_t> batches{0};  // Neighbouring requests go to one thread.
+  u64 cost = 0;
+  for (std::size_t source = 0; source < sources.size(); ++source) {
+    const auto& [block, pick] = sources[source];
+    const Place& place = array.places[block];
+    require_stored(array, block);
+    if (place.framed) fail(Fault::unsupported, array.title(), " is compressed");
+    const u64 unit = place.checksumming.tile_size > 0 ? tile_cells : 1;
+    const u64 longest = round_up(request_cells, unit);
+    for (CellRange range : pick.ranges(gap_bytes_ / item_size, options_.verify_all ? unit : 1)) {
+      while (range.begin < range.end) {
+        const u64 end = std::min(range.end, range.begin / unit * unit + longest);
+        requests.push_back({source, {range.begin, end}});
+        cost += (end - range.begin) * item_size + gap_bytes_;
+        if (cost >= batches.size() * kBytesWorthAThread) batches.push_back(requests.size());
+        range.begin = end;
+      }
+    }
+  }
+  if (batches.back() < requests.size()) batches.push_back(requests.size());
+
+  std::vector<ReadWorker> workers(std::min(options_.threads, batches.size()));
+  parallel_for(batches.size() - 1, workers.size(), [&](std::size_t batch, std::size_t number) {
+    ReadWorker& worker = workers[number];
+    for (std::size_t i = batches[batch]; i < batches[batch + 1]; ++i) {
+      const auto& [source, cells] = requests[i];
+      const auto& [block, pick] = sources[source];
+      if (worker.source != source) worker.file = subfiles_.holding(array, block);
+      worker.source = source;
+      const u64 size = (cells.end - cells.begin) * item_size;
+      std::byte* const target = pick.direct_target(cells, out);
+      const MutableBytes bytes = target != nullptr ? MutableBytes(target, size) : worker.buffer.take(size);
+      read_verified(*worker.file, array, block, cells.begin * item_size, bytes);
+      if (target == nullptr) pick.scatter(cells, bytes.data(), out);
+    }
+  });
+}
+
+}  // namespace bp5

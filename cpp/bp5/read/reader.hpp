@@ -1,0 +1,50 @@
+#pragma once
+
+#include "bp5/read/selection.hpp"
+#include "bp5/read/subfiles.hpp"
+#include "bp5/storage/directory.hpp"
+
+namespace bp5 {
+
+struct ReadOptions {
+  std::size_t threads = 0;  ///< 0 chooses by the processors.
+  /// Whether to read, and so verify, the whole of each tile that a selection touches.
+  bool verify_all = false;
+};
+
+/// Reads the values that a catalog locates. Thread-safe.
+class Reader {
+ public:
+  explicit Reader(const Directory& directory, const ReadOptions& options = {}, ByteSpan snapshot = {});
+
+  Catalog& catalog() { return *catalog_; }
+
+  /// Reads a selection of an array with a shape into `out`, which has the selection's counts and
+  /// the array's item size. Cells that no block covers get the item `fill_value`.
+  void read(const StoredArray& array, const Selection& selection, const MutableView& out,
+            ByteSpan fill_value);
+  /// Reads one whole block.
+  void read_block(const StoredArray& array, std::size_t block, const MutableView& out);
+
+  /// Throws unless the subfiles are long enough for the blocks that the selection touches. Call it
+  /// before allocating a result whose size only the metadata vouches for.
+  void require_stored(const StoredArray& array, const Selection& selection);
+  void require_stored(const StoredArray& array, std::size_t block);
+
+ private:
+  struct Source {
+    std::size_t block = 0;
+    Pick pick;
+  };
+
+  static std::vector<Source> sources_of(const StoredArray& array, const Selection& selection);
+  /// Requires that the sources do not overlap.
+  void transfer(const StoredArray& array, std::span<const Source> sources, const MutableView& out);
+
+  std::unique_ptr<Catalog> catalog_;
+  SubfileCache subfiles_;
+  ReadOptions options_;
+  u64 gap_bytes_;  ///< Reading this much for nothing costs as much as another request.
+};
+
+}  // namespace bp5

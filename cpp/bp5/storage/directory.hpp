@@ -1,0 +1,42 @@
+#pragma once
+
+#include <charconv>
+#include <string_view>
+
+#include "bp5/storage/file_system.hpp"
+
+namespace bp5 {
+
+inline constexpr std::string_view kIndexFile = "md.idx";
+inline constexpr std::string_view kStepsFile = "md.0";
+inline constexpr std::string_view kFormatsFile = "mmd.0";
+
+inline std::string subfile_name(u64 number) { return "data." + std::to_string(number); }
+
+inline std::optional<u64> subfile_number(std::string_view name) {
+  if (!name.starts_with("data.")) return std::nullopt;
+  u64 number = 0;
+  std::from_chars(name.data() + 5, name.data() + name.size(), number);
+  return subfile_name(number) == name ? std::optional(number) : std::nullopt;
+}
+
+/// Where a dataset lies. The file system must outlive everything that is opened from it.
+struct Directory {
+  FileSystem* file_system = nullptr;
+  std::string path;
+
+  std::string path_of(std::string_view name) const { return path + "/" + std::string(name); }
+  bool has(std::string_view name) const {
+    return file_system->kind(path_of(name)) != PathKind::missing;
+  }
+  std::unique_ptr<File> open(std::string_view name, OpenMode mode) const {
+    return file_system->open(path_of(name), mode);
+  }
+  /// Opens a file that the dataset must have: its absence is damage.
+  std::unique_ptr<File> open_part(std::string_view name, OpenMode mode = OpenMode::read) const;
+};
+
+/// Stands for this machine in `IndexHeader::lock_host`. Never 0.
+u64 this_host();
+
+}  // namespace bp5

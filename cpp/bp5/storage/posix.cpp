@@ -1,0 +1,183 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <filesystem>
+
+#include "bp5/base/error.hpp"
+#include "bp5/storage/file_system.hpp"
+
+namespace bp5 {
+namespace {
+
+/// Repeats a system call that a signal interrupted, and throws if it fails.
+template <class Call>
+int checked_call(const std::string& path, const Call& call) {
+  for (;;) {
+    if (const int result = call(); result >= 0) return result;
+    if (errno != EINTR) fail_io(errno, path);
+  }
+}
+
+void check_code(const std::error_code& code, const std::string& path) {
+  if (code) fail_io(code.value(), path);
+}
+
+class PosixFile final : public File {
+ public:
+  // O_NONBLOCK means nothing to a regular file, but keeps a pipe in its place from hanging us.
+  PosixFile(const std::string& path, int flags)
+      : File(path), descriptor_(checked_call(path, [&] {
+          return ::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
+        })) {}
+
+  ~PosixFile() override {
+    if (descriptor_ >= 0) release();
+  }
+
+  u64 size() const override { return status().st_size; }
+
+  void truncate(u64 size) override {
+    checked_call(path(), [&] { return ftruncate(descriptor_, static_cast<off_t>(size)); });
+  }
+
+  void sync() override {
+    checked_call(path(), [&] { return fdatasync(descriptor_); });
+  }
+
+  void sync_entries() {
+    // Some file systems cannot sync a directory, and say so with EINVAL.
+    checked_call(path(), [&] { return fsync(descriptor_) == 0 || errno == EINVAL ? 0 : -1; });
+  }
+
+  void close() override {
+    if (release() != 0 && errno != EINTR) fail_io(errno, path());
+  }
+
+  // These locks belong to the open file, not to the process, so a second writer in the same
+  // process is refused, and closing a reader does not drop them.
+  LockState try_lock() override {
+    flock lock = whole_file(F_WRLCK);
+    if (fcntl(descriptor_, F_OFD_SETLK, &lock) == 0) {
+      locking_process_ = getpid();
+      return LockState::free;
+    }
+    return errno == EAGAIN || errno == EACCES ? LockState::held : LockState::unsupported;
+  }
+
+  LockState lock_state() const override {
+    flock lock = whole_file(F_RDLCK);
+    if (fcntl(descriptor_, F_OFD_GETLK, &lock) != 0) return LockState::unsupported;
+    return lock.l_type == F_UNLCK ? LockState::free : LockState::held;
+  }
+
+  bool is_replaced() const override {
+    struct stat named {};
+    struct stat opened {};
+    return stat(path().c_str(), &named) != 0 || fstat(descriptor_, &opened) != 0 ||
+           named.st_ino != opened.st_ino || named.st_dev != opened.st_dev;
+  }
+
+  std::ptrdiff_t read_some(u64 position, MutableBytes out) const override {
+    const ssize_t done = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(position));
+    return done < 0 ? -errno : done;
+  }
+
+  std::ptrdiff_t write_some(u64 position, ByteSpan bytes, ByteSpan tail) override {
+    const std::array<iovec, 2> parts{{{const_cast<std::byte*>(bytes.data()), bytes.size()},
+                                      {const_cast<std::byte*>(tail.data()), tail.size()}}};
+    const ssize_t done =
+        pwritev(descriptor_, parts.data(), tail.empty() ? 1 : 2, static_cast<off_t>(position));
+    return done < 0 ? -errno : done;
+  }
+
+ private:
+  static flock whole_file(short type) { return {.l_type = type, .l_whence = SEEK_SET}; }
+
+  struct stat status() const {
+    struct stat result {};
+    checked_call(path(), [&] { return fstat(descriptor_, &result); });
+    return result;
+  }
+
+  int release() {
+    // A forked child shares the lock, and would otherwise keep it after the writer has closed.
+    if (locking_process_ != 0 && locking_process_ == getpid()) {
+      flock lock = whole_file(F_UNLCK);
+      fcntl(descriptor_, F_OFD_SETLK, &lock);
+    }
+    return ::close(std::exchange(descriptor_, -1));
+  }
+
+  int descriptor_;
+  pid_t locking_process_ = 0;
+};
+
+class PosixFileSystem final : public FileSystem {
+ public:
+  std::unique_ptr<File> open(const std::string& path, OpenMode mode) override {
+    if (mode == OpenMode::read) return std::make_unique<PosixFile>(path, O_RDONLY);
+    return std::make_unique<PosixFile>(path, O_RDWR | (mode == OpenMode::create ? O_CREAT : 0));
+  }
+
+  PathKind kind(const std::string& path) override {
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0) {
+      return S_ISDIR(status.st_mode) ? PathKind::directory : PathKind::file;
+    }
+    if (errno != ENOENT) fail_io(errno, path);
+    return PathKind::missing;
+  }
+
+  std::vector<std::string> list(const std::string& directory) override {
+    std::vector<std::string> names;
+    std::error_code code;
+    for (std::filesystem::directory_iterator entry(directory, code); !code && entry != end(entry);
+         entry.increment(code)) {
+      names.push_back(entry->path().filename());
+    }
+    check_code(code, directory);
+    return names;
+  }
+
+  void make_directory(const std::string& path) override {
+    std::error_code code;
+    std::filesystem::create_directories(path, code);
+    check_code(code, path);
+  }
+
+  void remove(const std::string& path) override {
+    if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_io(errno, path);
+  }
+
+  void rename(const std::string& from, const std::string& to) override {
+    checked_call(to, [&] { return ::rename(from.c_str(), to.c_str()); });
+  }
+
+  void sync_directory(const std::string& path) override {
+    PosixFile(path, O_RDONLY | O_DIRECTORY).sync_entries();
+  }
+
+  bool is_parallel(const std::string& directory) override {
+    // Lustre, GPFS, BeeGFS, PanFS, CephFS, OrangeFS, WekaFS and NFS.
+    constexpr std::array<u32, 8> kMagic{0x0bd00bd0, 0x47504653, 0x19830326, 0xaad7aaea,
+                                        0x00c36400, 0x20030528, 0x18031977, 0x00006969};
+    struct statfs status {};
+    return statfs(directory.c_str(), &status) == 0 &&
+           std::ranges::count(kMagic, static_cast<u32>(status.f_type)) > 0;
+  }
+};
+
+}  // namespace
+
+FileSystem& posix_file_system() {
+  static PosixFileSystem instance;
+  return instance;
+}
+
+}  // namespace bp5
