@@ -221,7 +221,7 @@ std::vector<Attribute> Bp5Step::attributes() {
     const auto bytes = stored.as<Bytes>();
     const Region record(bytes, stored.file(), stored.position());
     const auto format = formats_->find(Record::format_of(record), block_.trailer.has_value(), record);
-    for (Attribute& attribute : decode_attributes(formats_->description_of(*format, record), record)) {
+    for (Attribute& attribute : decode_marked_attributes(formats_->description_of(*format, record), record)) {
       all.push_back(std::move(attribute));
     }
   }

@@ -94,6 +94,11 @@ std::vector<FormatId> FormatTable::ids_within(u64 length) {
   return ids;
 }
 
+bool FormatTable::matches_id(const FormatId& id) {
+  const Slot& slot = slots_.at(id);
+  return format_id(read(slot.position, slot.size)) == id;
+}
+
 u64 FormatTable::complete_length() {
   try {
     scan(nullptr);

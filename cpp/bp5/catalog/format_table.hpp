@@ -28,6 +28,8 @@ class FormatTable {
 
   /// The IDs of the complete entries that end within the first `length` bytes, in order.
   std::vector<FormatId> ids_within(u64 length);
+  /// Whether the description hashes to its ID, as a sound one of bp5's does.
+  bool matches_id(const FormatId& id);
   /// Where the last complete entry ends.
   u64 complete_length();
 

@@ -7,12 +7,20 @@
 
 namespace bp5 {
 
+/// Stands for a type that BP5 lacks; see marker.hpp.
+enum class Marker : u8 {
+  none,
+  boolean,  ///< Stored as uint8.
+  half,     ///< float16, stored as float32.
+};
+
 struct Attribute {
   std::string name;
   DType dtype = DType::float64;
   bool is_array = false;
   Bytes numbers;
   std::vector<std::string> strings;
+  Marker marker = Marker::none;
   bool operator==(const Attribute&) const = default;
 };
 

@@ -6,12 +6,6 @@
 
 namespace bp5 {
 
-enum class Marker : u8 {
-  none,
-  boolean,  ///< Stored as uint8.
-  half,     ///< float16, stored as float32.
-};
-
 /// Begins the names of the attributes that bp5 keeps for itself.
 inline constexpr std::string_view kOwnPrefix = "__bp5__/";
 inline constexpr std::string_view kVariableMarkerPrefix = "__bp5__/variable/";
@@ -27,10 +21,10 @@ constexpr std::string_view name_of(DType stored, Marker marker) {
   return marker == Marker::boolean ? "bool" : "float16";
 }
 
-inline Attribute marker_attribute(const std::string& variable, DType stored, Marker marker) {
-  return {.name = std::string(kVariableMarkerPrefix) + variable,
-          .dtype = DType::string,
-          .strings = {std::string(name_of(stored, marker))}};
-}
+Attribute variable_marker(const std::string& variable, DType stored, Marker marker);
+
+/// As `encode_attributes` and `decode_attributes`, with the attributes' own markers.
+Bytes encode_marked_attributes(std::vector<Attribute> attributes);
+std::vector<Attribute> decode_marked_attributes(const Description& description, const Region& record);
 
 }  // namespace bp5

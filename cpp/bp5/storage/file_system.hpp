@@ -21,6 +21,8 @@ class File {
   virtual ~File() = default;
 
   const std::string& path() const { return path_; }
+  /// After the file has been renamed.
+  void set_path(std::string path) { path_ = std::move(path); }
 
   /// Fills `out`, or throws `Fault::damaged` if the file ends first.
   void read(u64 position, MutableBytes out) const;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "bp5/format/marker.hpp"
+
+namespace bp5 {
+
+/// The attributes that wait for a commit. An attribute keeps its type, since ADIOS2 cannot open a
+/// dataset in which one changes.
+class PendingAttributes {
+ public:
+  /// One that is set `with_step` is dropped if the step is.
+  void set(Attribute attribute, bool with_step);
+  std::vector<Attribute> all() const;
+
+  /// Throws `Fault::mismatch` if another rank's attribute has changed its type.
+  void check_foreign(const Attribute& attribute) const;
+  /// Clears those that were committed, and keeps the types of all in `attributes`.
+  void commit(std::span<const Attribute> attributes);
+  void drop_step() { of_step_.clear(); }
+
+ private:
+  /// Empty if the name is new.
+  std::string_view type_of(const std::string& name) const;
+
+  std::map<std::string, Attribute> of_dataset_;
+  std::map<std::string, Attribute> of_step_;
+  std::map<std::string, std::string_view> committed_types_;
+};
+
+inline std::string_view type_name(const Attribute& attribute) {
+  return name_of(attribute.dtype, attribute.marker);
+}
+
+}  // namespace bp5

@@ -1,0 +1,69 @@
+#include "bp5/write/cells.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "bp5/base/convert.hpp"
+
+namespace bp5 {
+namespace {
+
+/// If neighbours in memory are far apart in the file, as in Fortran order, how many cells to load
+/// together so that each cache line is fetched once. Otherwise 0.
+u64 band_cells(const Layout& layout) {
+  constexpr u64 kNeighbourBytes = 128;
+  constexpr u64 kLeastBytes = 256 * kKiB;
+  constexpr u64 kMostBytes = 16 * kMiB;
+  u64 plane = 1;  // The cells between neighbours in memory.
+  u64 inner = 1;
+  std::ptrdiff_t nearest = PTRDIFF_MAX;
+  for (std::size_t axis = layout.ndim; axis-- > 0; inner *= layout.lengths[axis]) {
+    const std::ptrdiff_t distance = std::abs(layout.strides[axis]);
+    if (layout.lengths[axis] > 1 && distance > 0 && distance < nearest) {
+      nearest = distance;
+      plane = inner;
+    }
+  }
+  if (plane <= 1) return 0;
+  const u64 plane_bytes = plane * layout.item_size;
+  const u64 planes = std::max(kNeighbourBytes / layout.item_size, divide_up(kLeastBytes, plane_bytes));
+  return plane * std::bit_floor(std::min(planes, kMostBytes / plane_bytes));
+}
+
+}  // namespace
+
+void Cells::load(u64 begin, u64 end, std::byte* out) const {
+  gather(view, begin, end, out);
+  const u64 count = end - begin;
+  if (is_big_endian) {
+    swap_bytes({out, count * view.item_size}, view.item_size / (is_complex(dtype) ? 2 : 1));
+  }
+  if (marker == Marker::half && view.item_size == 2) widen_halves({out, count * 4});
+}
+
+Cells Cells::relocated(const std::byte* bytes) const {
+  return {{Layout::row_major(view.shape(), size_of(dtype)), bytes}, dtype, marker};
+}
+
+CellStream::CellStream(const Cells& cells, Scratch& scratch)
+    : cells_(&cells),
+      scratch_(&scratch),
+      size_(cells.stored_size()),
+      band_size_(band_cells(cells.view) * size_of(cells.dtype)) {
+  if (cells.is_as_stored()) ready_ = {cells.view.data, size_};
+}
+
+ByteSpan CellStream::next(u64 size) {
+  if (ready_.empty()) {
+    const u64 item_size = size_of(cells_->dtype);
+    const MutableBytes band = scratch_->take(std::min(band_size_ > 0 ? band_size_ : size, remaining()));
+    cells_->load(done_ / item_size, (done_ + band.size()) / item_size, band.data());
+    ready_ = band;
+  }
+  const ByteSpan piece = ready_.first(std::min<u64>(size, ready_.size()));
+  ready_ = ready_.subspan(piece.size());
+  done_ += piece.size();
+  return piece;
+}
+
+}  // namespace bp5

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "bp5/comm/team.hpp"
+#include "bp5/format/record.hpp"
+#include "bp5/write/parcel.hpp"
+
+namespace bp5 {
+
+/// Makes one parcel of many, first on each node and then on rank 0. The records of neighbouring
+/// ranks that share a subfile become one, and each scalar and attribute is kept once, as the lowest
+/// rank has it. Ranks that contradict each other cause `Fault::mismatch`.
+class Merger {
+ public:
+  /// Borrows `table`, which learns the parcels' definitions.
+  explicit Merger(VariableTable& table) : table_(&table) {}
+
+  /// For passing on.
+  Parcel merge(Messages messages);
+  /// For storing: each part is a writer of the step, whose locations count from `bases[subfile]`.
+  Parcel finish(Messages messages, ExtentSpan bases);
+
+  /// After a failed step, when all senders hand out their formats again.
+  void forget() { *this = Merger(*table_); }
+
+ private:
+  /// One variable across the ranks.
+  struct Tally {
+    Slot* slot = nullptr;
+    u64 step = 0;    ///< The last call and ...
+    u64 writer = 0;  ///< ... the last output record in which it was met.
+    Entry entry;
+  };
+  struct KnownFormat {
+    std::optional<RecordLayout> layout;
+    std::vector<Tally*> tallies;
+  };
+  using Items = std::vector<RecordItem>;
+
+  Parcel collect(Messages messages);
+  void learn(const Format& format);
+  template <class Visit>
+  void for_each_field(const Part& part, const Visit& visit);
+  void survey(const Part& part);
+  Items join(std::span<const Part> parts, bool takes_scalars);
+  void add_placeholders(std::size_t writer, Items& items);
+  static RecordItem item_of(const Tally& tally);
+
+  VariableTable* table_;
+  std::map<FormatId, KnownFormat> formats_;
+  std::unordered_map<const Slot*, Tally> tallies_;
+  std::vector<Tally*> in_step_;
+  RecordEncoder encoder_;
+  u64 step_ = 0;
+  u64 writer_ = 0;
+  Entry head_;
+};
+
+}  // namespace bp5

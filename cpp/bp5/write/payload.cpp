@@ -1,0 +1,134 @@
+#include "bp5/write/payload.hpp"
+
+namespace bp5 {
+namespace {
+
+Bytes encode_numbers(ExtentSpan numbers) {
+  const ByteSpan bytes = std::as_bytes(numbers);
+  return {bytes.begin(), bytes.end()};
+}
+
+Bytes encode_number(u64 number) { return encode_numbers({&number, 1}); }
+
+u64 number_at(const Bytes& numbers, std::size_t i) { return load<u64>(&numbers.at(i * sizeof(u64))); }
+
+}  // namespace
+
+Payload::Payload(const Directory& directory, Team& team, const WriteOptions& options,
+                 const RunSettings& settings, const VariableTable& table, Journal* journal)
+    : team_(&team),
+      table_(&table),
+      journal_(journal),
+      options_(options),
+      generation_(settings.generation),
+      subfile_of_(assign_subfiles(team.nodes(), settings.subfile_count)),
+      number_(subfile_of_[team.rank()]) {
+  const Bytes must_hold = team.run({
+      .activity = "opening the subfiles",
+      .contribute = [&] {
+        subfile_.emplace(directory.open(subfile_name(number_), OpenMode::create));
+        return encode_number(try_to_share_counter(settings.token) ? 0 : 1);
+      },
+      .decide = [&](const Messages& failures) {
+        if (options_.durable) journal_->sync_names();
+        return encode_number(std::ranges::count(failures, encode_number(1)));
+      },
+  });
+  holds_blocks_ = number_at(must_hold, 0) > 0;
+  if (counter_memory_) {
+    counter_memory_->forget_name();
+    // Zeroed memory is a valid atomic, and a lock-free one works across processes.
+    static_assert(std::atomic<u64>::is_always_lock_free);
+    if (!holds_blocks_) subfile_->share(*reinterpret_cast<std::atomic<u64>*>(counter_memory_->data()));
+  }
+  seek_to_committed([] {});
+}
+
+bool Payload::try_to_share_counter(u64 token) {
+  if (any_subfile_spans_nodes(team_->nodes(), subfile_of_)) return false;
+  if (std::ranges::count(subfile_of_, number_) == 1) return true;
+  try {
+    counter_memory_.emplace(concat("/bp5-", token, "-", number_), sizeof(u64));
+  } catch (const Error&) {
+    return false;  // Holding the blocks needs no shared memory.
+  }
+  return true;
+}
+
+void Payload::seek_to_committed(const std::function<void()>& prepare) {
+  const Bytes sizes = team_->run({
+      .activity = "finding the ends of the subfiles",
+      .decide = [&](const Messages&) {
+        prepare();
+        return encode_numbers(journal_->subfile_sizes());
+      },
+  });
+  subfile_->seek(number_at(sizes, number_));
+  subfile_->take_end();
+  team_->run({.activity = "waiting for the others"});  // None may reserve until all have sought.
+}
+
+void Payload::begin_step(u64 step) {
+  const u32 tile_size = options_.checksums ? kTileSize : 0;
+  blocks_.begin_step(*subfile_, {tile_size, checksum_seed(generation_, step, number_)});
+}
+
+void Payload::store(Slot& slot, ExtentSpan start, const Cells& cells) {
+  table_->add_block(slot, start, cells.view.shape());
+  blocks_.write(cells, slot.variable(), slot.entry);
+}
+
+void Payload::add(Slot& slot, ExtentSpan start, const Cells& cells, std::shared_ptr<const void> lender) {
+  if (!holds_blocks_) {
+    store(slot, start, cells);
+    return;
+  }
+  Held held{&slot, {start.begin(), start.end()}, cells, std::move(lender)};
+  if (!held.owner) {
+    const auto copy = std::make_shared<Scratch>();
+    std::byte* const bytes = copy->take(cells.stored_size()).data();
+    cells.load(0, cells.view.cells(), bytes);
+    held.cells = cells.relocated(bytes);
+    held.owner = copy;
+  }
+  held_.push_back(std::move(held));
+}
+
+void Payload::place(const std::function<void()>& check) {
+  if (!holds_blocks_) return;
+  const Bytes positions = team_->run({
+      .activity = kWritingStep,
+      .contribute = [&] {
+        check();
+        u64 room = 0;
+        for (const Held& held : held_) room += BlockWriter::room_for(held.cells.stored_size());
+        return encode_number(room);
+      },
+      .decide = [&](const Messages& rooms) {
+        Extents next(journal_->subfile_sizes().begin(), journal_->subfile_sizes().end());
+        Extents placed;
+        for (std::size_t rank = 0; rank < rooms.size(); ++rank) {
+          placed.push_back(round_up(next[subfile_of_[rank]], kRangeUnit));
+          next[subfile_of_[rank]] = placed.back() + number_at(rooms[rank], 0);
+        }
+        return encode_numbers(placed);
+      },
+      .aborts = true,
+  });
+  subfile_->seek(number_at(positions, team_->rank()));
+}
+
+Part Payload::finish() {
+  for (const Held& held : std::exchange(held_, {})) store(*held.slot, held.start, held.cells);
+  blocks_.flush();
+  const u64 end = subfile_->take_end();
+  if (options_.durable && end > 0) subfile_->file().sync();
+  return {.subfile = number_, .end = end};
+}
+
+void Payload::roll_back() {
+  held_.clear();
+  seek_to_committed([&] { journal_->roll_back(); });
+}
+
+}  // namespace bp5

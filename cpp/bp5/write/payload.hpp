@@ -1,0 +1,70 @@
+#pragma once
+
+#include "bp5/comm/team.hpp"
+#include "bp5/storage/shared_memory.hpp"
+#include "bp5/write/block_writer.hpp"
+#include "bp5/write/journal.hpp"
+
+namespace bp5 {
+
+/// What rank 0 tells the others when the dataset is opened.
+struct RunSettings {
+  u64 subfile_count = 1;
+  u64 first_step = 0;
+  u64 token = 0;  ///< Tells this run's shared memory from any other.
+  u32 generation = 0;
+  bool column_major = false;
+};
+
+/// A rank's blocks on their way into a subfile. They are written as they come if the ranks of each
+/// subfile can share a counter. Otherwise they are held until the step ends and rank 0 places them.
+class Payload {
+ public:
+  /// Collective. Borrows `team`, `table` and `journal`, which only rank 0 has.
+  Payload(const Directory& directory, Team& team, const WriteOptions& options,
+          const RunSettings& settings, const VariableTable& table, Journal* journal);
+
+  void begin_step(u64 step);
+  /// `lender`, if there is one, keeps the cells alive and unchanged until the step ends.
+  void add(Slot& slot, ExtentSpan start, const Cells& cells, std::shared_ptr<const void> lender);
+  /// Whether `add` would return without waiting for anything.
+  bool is_quick(u64 size) const { return blocks_.has_room_for(size); }
+
+  /// Collective. Runs `check` first, on whose failure every rank throws.
+  void place(const std::function<void()>& check);
+  /// Writes what is left, and tells where it went.
+  Part finish();
+  /// Collective. Discards the step.
+  void roll_back();
+  void close() { subfile_->file().close(); }
+
+ private:
+  struct Held {
+    Slot* slot;
+    Extents start;
+    Cells cells;
+    std::shared_ptr<const void> owner;
+  };
+
+  void store(Slot& slot, ExtentSpan start, const Cells& cells);
+  bool try_to_share_counter(u64 token);
+  void seek_to_committed(const std::function<void()>& prepare);
+
+  Team* team_;
+  const VariableTable* table_;
+  Journal* journal_;
+  WriteOptions options_;
+  u32 generation_;
+  std::vector<u64> subfile_of_;
+  u64 number_;  ///< Of this rank's subfile.
+  std::optional<SharedMemory> counter_memory_;
+  std::optional<Subfile> subfile_;
+  bool holds_blocks_ = false;
+  std::vector<Held> held_;
+  BlockWriter blocks_;
+};
+
+/// What the ranks are doing from the end of a step's puts until it is committed.
+inline constexpr std::string_view kWritingStep = "writing a step";
+
+}  // namespace bp5

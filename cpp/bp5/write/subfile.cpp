@@ -1,0 +1,61 @@
+#include "bp5/write/subfile.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace bp5 {
+namespace {
+
+/// The ranks of each node, in the order of their first ranks.
+std::vector<std::vector<std::size_t>> ranks_by_node(std::span<const u64> nodes) {
+  std::vector<std::vector<std::size_t>> groups;
+  std::unordered_map<u64, std::size_t> numbers;
+  for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
+    const auto [at, is_new] = numbers.try_emplace(nodes[rank], groups.size());
+    if (is_new) groups.emplace_back();
+    groups[at->second].push_back(rank);
+  }
+  return groups;
+}
+
+}  // namespace
+
+std::vector<u64> assign_subfiles(std::span<const u64> nodes, u64 count) {
+  const auto groups = ranks_by_node(nodes);
+  std::vector<u64> subfiles(nodes.size());
+  u64 used = 0;
+  u64 ranks_left = nodes.size();
+  for (std::size_t node = 0; node < groups.size(); ++node) {
+    const std::vector<std::size_t>& ranks = groups[node];
+    if (count < groups.size()) {
+      for (const std::size_t rank : ranks) subfiles[rank] = node * count / groups.size();
+      continue;
+    }
+    // Each node has one subfile, and the spare ones go by the number of spare ranks.
+    const u64 nodes_left = groups.size() - node;
+    const u64 spare_ranks = std::max<u64>(ranks_left - nodes_left, 1);
+    const u64 share = 1 + divide_up((count - used - nodes_left) * (ranks.size() - 1), spare_ranks);
+    for (std::size_t i = 0; i < ranks.size(); ++i) subfiles[ranks[i]] = used + i * share / ranks.size();
+    used += share;
+    ranks_left -= ranks.size();
+  }
+  return subfiles;
+}
+
+u64 default_subfile_count(std::span<const u64> nodes, bool is_parallel_file_system) {
+  // Writers of one local file wait for each other, while a parallel file system dislikes many files.
+  const u64 most_per_node = is_parallel_file_system ? 1 : 64;
+  u64 count = 0;
+  for (const auto& ranks : ranks_by_node(nodes)) count += std::min<u64>(ranks.size(), most_per_node);
+  return count;
+}
+
+bool any_subfile_spans_nodes(std::span<const u64> nodes, std::span<const u64> subfiles) {
+  std::unordered_map<u64, u64> node_of;
+  for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
+    if (node_of.try_emplace(subfiles[rank], nodes[rank]).first->second != nodes[rank]) return true;
+  }
+  return false;
+}
+
+}  // namespace bp5

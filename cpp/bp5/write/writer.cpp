@@ -1,0 +1,252 @@
+#include "bp5/write/writer.hpp"
+
+#include <random>
+
+namespace bp5 {
+namespace {
+
+std::string describe_request(const Directory& directory, const WriteOptions& options) {
+  return concat(directory.path, " with mode ", std::string_view("wxa").at(static_cast<int>(options.mode)),
+                ", subfiles=", options.subfiles, ", keep_steps=", options.keep_steps.value_or(-1),
+                ", durable=", options.durable, ", checksums=", options.checksums, ", stats=", options.stats);
+}
+
+}  // namespace
+
+Writer::Writer(const Directory& directory, std::shared_ptr<Team> team, const WriteOptions& options)
+    : team_(std::move(team)), options_(options) {
+  try {
+    const RunSettings settings = open(directory);
+    payload_.emplace(directory, *team_, options_, settings, *variables_, journal_ ? &*journal_ : nullptr);
+  } catch (const std::exception&) {
+    abandon();
+    throw;
+  }
+}
+
+RunSettings Writer::open(const Directory& directory) {
+  const Bytes reply = team_->run({
+      .activity = "opening a dataset for writing",
+      .contribute = [&] {
+        Bytes request;
+        append(request, bytes_of(describe_request(directory, options_)));
+        return request;
+      },
+      .decide = [&](const Messages& requests) { return settle(directory, requests); },
+  });
+  Cursor cursor(Region(reply, "a message between ranks"));
+  const auto settings = cursor.get<RunSettings>("settings");
+  warning_ = cursor.sized("warning").as<std::string>();
+  step_ = settings.first_step;
+  VariableTable& variables = variables_.emplace(options_.stats, settings.column_major);
+  while (!cursor.done()) variables.learn(decode_definition(cursor));
+  variables.end_step(true);
+  node_merger_.emplace(variables);
+  root_merger_.emplace(variables);
+  return settings;
+}
+
+/// On rank 0: opens the dataset if the ranks ask for the same, and tells them what it found.
+Bytes Writer::settle(const Directory& directory, const Messages& requests) {
+  for (std::size_t rank = 1; rank < requests.size(); ++rank) {
+    if (requests[rank] == requests[0]) continue;
+    fail(Fault::mismatch, "rank 0 opens ", text_of(requests[0]), ", but rank ", rank, " opens ",
+         text_of(requests[rank]));
+  }
+  if (options_.subfiles > team_->size()) {
+    fail(Fault::bad_value, "subfiles is ", options_.subfiles, ", but cannot exceed the number of ranks, ",
+         team_->size());
+  }
+  const ResumePoint& state = journal_.emplace(directory, options_).state();
+  std::random_device random;
+  RunSettings settings{options_.subfiles, state.step_count, u64{random()} << 32U | random(),
+                       state.generation, state.header.column_major};
+  if (settings.subfile_count == 0) {
+    const bool is_parallel = directory.file_system->is_parallel(directory.path);
+    settings.subfile_count = default_subfile_count(team_->nodes(), is_parallel);
+  }
+  journal_->use_subfiles(settings.subfile_count);
+  Bytes reply;
+  bp5::put<RunSettings>(reply, settings);
+  put_sized(reply, bytes_of(state.warning));
+  for (const Variable& variable : state.variables) encode_definition(inherited_definition(variable), reply);
+  return reply;
+}
+
+void Writer::require_open() const {
+  if (!payload_) fail(Fault::bad_value, "the dataset is closed");
+}
+
+void Writer::require_step() const {
+  require_open();
+  if (!is_in_step_) fail(Fault::bad_value, "the step has ended");
+}
+
+void Writer::begin_step() {
+  require_open();
+  if (is_in_step_) fail(Fault::bad_value, "a step cannot begin within another step");
+  if (!fatal_.empty()) fail(Fault::aborted, "no more steps can be written: ", fatal_);
+  payload_->begin_step(step_);
+  is_in_step_ = true;
+}
+
+bool Writer::is_quick(const Put& put) const {
+  return put.kind == Kind::scalar || !payload_ || payload_->is_quick(put.cells.stored_size());
+}
+
+void Writer::put(const Put& put, std::shared_ptr<const void> lender) {
+  require_step();
+  if (step_failure_) std::rethrow_exception(step_failure_);
+  if (put.kind == Kind::local_value && put.shape.empty()) {
+    const std::array<u64, 2> place{team_->size(), team_->rank()};
+    Put element = put;
+    element.shape = ExtentSpan(place).first(1);
+    element.start = ExtentSpan(place).last(1);
+    return this->put(element);
+  }
+  Slot& slot = variables_->admit(put);
+  try {
+    if (put.cells.dtype == DType::string) {
+      slot.entry.value = put.text;
+    } else if (is_value(slot.variable().kind)) {
+      slot.entry.value.resize(size_of(put.cells.dtype));
+      put.cells.load(0, 1, std::as_writable_bytes(std::span(slot.entry.value)).data());
+    } else if (put.kind == Kind::local_value) {
+      Cells one = put.cells;
+      one.view.ndim = one.view.lengths[0] = 1;
+      payload_->add(slot, put.start, one, nullptr);
+    } else {
+      payload_->add(slot, put.start, put.cells, std::move(lender));
+    }
+  } catch (const std::exception&) {
+    step_failure_ = std::current_exception();
+    throw;
+  }
+}
+
+void Writer::set_attribute(Attribute attribute, bool with_step) {
+  with_step ? require_step() : require_open();
+  attributes_.set(std::move(attribute), with_step);
+}
+
+Parcel Writer::own_parcel(Part part) {
+  Parcel parcel{.definitions = variables_->unagreed(), .attributes = attributes_.all()};
+  std::vector<RecordItem> items;
+  items.reserve(variables_->in_step().size());
+  for (const Slot* slot : variables_->in_step()) {
+    items.push_back({slot->serial, &slot->variable(), &slot->entry});
+    part.has_local_values |= slot->variable().kind == Kind::local_value;
+  }
+  part.record = encoder_.encode(items, 0, parcel.formats);
+  parcel.parts.push_back(std::move(part));
+  return parcel;
+}
+
+/// On rank 0: commits the step, and returns what the other ranks must learn from it.
+Parcel Writer::store(Messages parcels, bool is_closing) {
+  Parcel step = root_merger_->finish(std::move(parcels), journal_->subfile_sizes());
+  if (is_closing && step.attributes.empty() && !journal_->owes_attributes()) return {};
+  for (const Attribute& attribute : step.attributes) attributes_.check_foreign(attribute);
+  Parcel news{.definitions = std::move(step.definitions)};
+  const std::vector<Attribute> attributes = step.attributes;
+  journal_->commit(std::move(step), is_closing);
+  attributes_.commit(attributes);
+  return news;
+}
+
+void Writer::publish() {
+  const auto check = [&] {
+    if (step_failure_) std::rethrow_exception(step_failure_);
+  };
+  payload_->place(check);
+  const Bytes news = team_->run({
+      .activity = kWritingStep,
+      .contribute = [&] {
+        check();
+        return encode_parcel(own_parcel(payload_->finish()));
+      },
+      .combine = [&](Messages parcels) { return Messages{encode_parcel(node_merger_->merge(std::move(parcels)))}; },
+      .decide = [&](Messages parcels) { return encode_parcel(store(std::move(parcels), false)); },
+      .aborts = true,
+  });
+  for (const Definition& definition : decode_parcel(news).definitions) variables_->learn(definition);
+  variables_->end_step(true);
+  attributes_.commit(attributes_.all());
+  ++step_;
+}
+
+void Writer::commit() {
+  require_step();
+  is_in_step_ = false;
+  try {
+    publish();
+  } catch (const std::exception&) {
+    discard_step();
+    throw;
+  }
+}
+
+void Writer::discard_step() {
+  step_failure_ = nullptr;
+  try {
+    payload_->roll_back();
+  } catch (const std::exception& error) {
+    fatal_ = concat("a failed step could not be cleared away: ", error.what());
+  }
+  encoder_.forget();
+  node_merger_->forget();
+  root_merger_->forget();
+  variables_->end_step(false);
+  attributes_.drop_step();
+}
+
+void Writer::abort(const std::string& cause) {
+  require_step();
+  step_failure_ = std::make_exception_ptr(Error(Fault::aborted, cause));
+  try {
+    commit();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller has an exception of its own.
+  }
+}
+
+void Writer::close() {
+  if (!payload_) return;
+  try {
+    if (is_in_step_) abort("it closed the dataset within the step");
+    if (team_->is_broken()) return abandon();
+    team_->run({
+        .activity = "closing the dataset",
+        .contribute = [&] {
+          payload_->close();
+          return encode_parcel(own_parcel({}));
+        },
+        .combine = [&](Messages parcels) { return Messages{encode_parcel(node_merger_->merge(std::move(parcels)))}; },
+        .decide = [&](Messages parcels) {
+          if (!fatal_.empty()) journal_->roll_back();
+          store(std::move(parcels), true);
+          journal_->close();
+          return Bytes();
+        },
+    });
+  } catch (const std::exception&) {
+    abandon();
+    throw;
+  }
+  release();
+}
+
+void Writer::abandon() {
+  try {
+    if (journal_) journal_->close();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays as a crash would leave it.
+  }
+  release();
+}
+
+void Writer::release() {
+  payload_.reset();
+  journal_.reset();
+  is_in_step_ = false;
+}
+
+}  // namespace bp5

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "bp5/write/attributes.hpp"
+#include "bp5/write/merger.hpp"
+#include "bp5/write/payload.hpp"
+
+namespace bp5 {
+
+/// One rank's handle on a dataset that is being written. For one thread at a time. Destroying it
+/// without `close` leaves the dataset as a crash would.
+class Writer {
+ public:
+  /// Collective.
+  Writer(const Directory& directory, std::shared_ptr<Team> team, const WriteOptions& options);
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+
+  /// The number of the current or next step.
+  u64 step() const { return step_; }
+  /// Says so if appending has dropped steps that a crash had damaged.
+  const std::string& warning() const { return warning_; }
+
+  void begin_step();
+  /// Is done with the cells when it returns, unless `lender` keeps them alive and unchanged until
+  /// the step ends. A put that is refused stores nothing; one that fails later dooms the step.
+  void put(const Put& put, std::shared_ptr<const void> lender = nullptr);
+  /// Whether `put` would return without waiting for anything.
+  bool is_quick(const Put& put) const;
+  /// One that is set `with_step` is dropped if the step is.
+  void set_attribute(Attribute attribute, bool with_step);
+
+  /// Collective. Publishes the step, or discards it and throws on every rank.
+  void commit();
+  /// Collective, in place of `commit`. Discards the step, and makes the other ranks throw `cause`.
+  void abort(const std::string& cause);
+  /// Collective. Discards an unfinished step. Whatever happens, the writer is closed afterwards.
+  void close();
+  /// Marks the dataset closed without a word to other ranks, for when they may be gone.
+  void abandon();
+
+ private:
+  RunSettings open(const Directory& directory);
+  Bytes settle(const Directory& directory, const Messages& requests);
+  void require_open() const;
+  void require_step() const;
+  void publish();
+  Parcel own_parcel(Part part);
+  Parcel store(Messages parcels, bool is_closing);
+  void discard_step();
+  void release();
+
+  std::shared_ptr<Team> team_;
+  WriteOptions options_;
+  std::optional<Journal> journal_;  ///< On rank 0.
+  std::optional<VariableTable> variables_;
+  std::optional<Merger> node_merger_;
+  std::optional<Merger> root_merger_;
+  std::optional<Payload> payload_;  ///< Until closed.
+  PendingAttributes attributes_;
+  RecordEncoder encoder_;
+  std::string warning_;
+  u64 step_ = 0;
+  bool is_in_step_ = false;
+  std::exception_ptr step_failure_;
+  std::string fatal_;  ///< Why no more steps can be written.
+};
+
+}  // namespace bp5
