@@ -9,8 +9,22 @@ namespace bp5 {
 
 /// Element types, numbered as in BP5.
 enum class DType : std::uint8_t {
-  int8 = 1, int16, int32, int64, uint8, uint16, uint32, uint64,
-  float32, float64, long_double, complex64, complex128, string, character, structure,
+  int8 = 1,
+  int16,
+  int32,
+  int64,
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  float32,
+  float64,
+  long_double,
+  complex64,
+  complex128,
+  string,
+  character,
+  structure,
 };
 
 constexpr bool is_dtype_code(std::uint64_t code) { return code >= 1 && code <= 16; }
@@ -23,9 +37,9 @@ constexpr std::size_t size_of(DType type) {
 
 constexpr std::string_view name_of(DType type) {
   constexpr std::array<std::string_view, 17> names{
-      "",        "int8",    "int16",      "int32",     "int64",      "uint8", "uint16", "uint32",
-      "uint64",  "float32", "float64",    "longdouble", "complex64", "complex128", "str", "char",
-      "struct"};
+      "",          "int8",       "int16",  "int32",   "int64",   "uint8",
+      "uint16",    "uint32",     "uint64", "float32", "float64", "longdouble",
+      "complex64", "complex128", "str",    "char",    "struct"};
   return names[static_cast<std::size_t>(type)];
 }
 
@@ -42,17 +56,28 @@ constexpr bool is_ordered(DType type) {
 template <class Visitor>
 decltype(auto) with_ordered_type(DType type, Visitor&& visit) {
   switch (type) {
-    case DType::int8: return visit(std::int8_t{});
-    case DType::int16: return visit(std::int16_t{});
-    case DType::int32: return visit(std::int32_t{});
-    case DType::int64: return visit(std::int64_t{});
-    case DType::uint8: return visit(std::uint8_t{});
-    case DType::uint16: return visit(std::uint16_t{});
-    case DType::uint32: return visit(std::uint32_t{});
-    case DType::uint64: return visit(std::uint64_t{});
-    case DType::float32: return visit(0.0F);
-    case DType::float64: return visit(0.0);
-    default: return visit(0.0L);
+    case DType::int8:
+      return visit(std::int8_t{});
+    case DType::int16:
+      return visit(std::int16_t{});
+    case DType::int32:
+      return visit(std::int32_t{});
+    case DType::int64:
+      return visit(std::int64_t{});
+    case DType::uint8:
+      return visit(std::uint8_t{});
+    case DType::uint16:
+      return visit(std::uint16_t{});
+    case DType::uint32:
+      return visit(std::uint32_t{});
+    case DType::uint64:
+      return visit(std::uint64_t{});
+    case DType::float32:
+      return visit(0.0F);
+    case DType::float64:
+      return visit(0.0);
+    default:
+      return visit(0.0L);
   }
 }
 

@@ -8,7 +8,8 @@ namespace {
 
 // A comparison with NaN is false, so the forms below keep the bound and skip the NaN.
 template <class T>
-[[gnu::always_inline]] inline void widen_bounds(const T& least, const T& greatest, T& low, T& high) {
+[[gnu::always_inline]] inline void widen_bounds(const T& least, const T& greatest, T& low,
+                                                T& high) {
   low = least < low ? least : low;
   high = greatest > high ? greatest : high;
 }
@@ -70,7 +71,8 @@ void scan(ByteSpan values, T& low, T& high) {
 template <class T>
 void store_bounds(std::byte* to, const T& low, const T& high) {
   // An x87 long double has 6 bytes of padding, which must stay zero for files to be reproducible.
-  constexpr std::size_t kSize = std::numeric_limits<T>::digits == 64 && sizeof(T) == 16 ? 10 : sizeof(T);
+  constexpr std::size_t kSize =
+      std::numeric_limits<T>::digits == 64 && sizeof(T) == 16 ? 10 : sizeof(T);
   std::memcpy(to, &low, kSize);
   std::memcpy(to + sizeof(T), &high, kSize);
 }

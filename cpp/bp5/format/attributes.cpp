@@ -14,7 +14,8 @@ void encode_list(RecordBuilder& record, u64 field, const std::vector<const Attri
   record.set(field, list.size());
   u64 at = record.point_to_zeros(field + 8, list.size() * kAttributeSize);
   for (const Attribute* attribute : list) {
-    const int tag = (attribute->is_array ? kArrayTag : kSingleTag) + static_cast<int>(attribute->dtype);
+    const int tag =
+        (attribute->is_array ? kArrayTag : kSingleTag) + static_cast<int>(attribute->dtype);
     record.point_to_text(at, static_cast<char>(tag) + attribute->name);
     if (attribute->dtype == DType::string) {
       record.set(at + 8, attribute->strings.size());
@@ -131,16 +132,19 @@ class AttributeDecoder {
 
 const Description& attribute_description() {
   static const Description description{{
-      {"GenericAttributes", 32,
+      {"GenericAttributes",
+       32,
        {{"PrimAttrCount", "integer", 8, 0},
         {"PrimAttrs", "PrimAttr[PrimAttrCount]", 24, 8},
         {"StrAttrCount", "integer", 8, 16},
         {"StrAttrs", "StrAttr[StrAttrCount]", 24, 24}}},
-      {"PrimAttr", 24,
+      {"PrimAttr",
+       24,
        {{"name", "string", 8, 0},
         {"TotalElementSize", "integer", 8, 8},
         {"Values", "char[TotalElementSize]", 1, 16}}},
-      {"StrAttr", 24,
+      {"StrAttr",
+       24,
        {{"name", "string", 8, 0},
         {"ElementCount", "integer", 8, 8},
         {"Values", "string[ElementCount]", 8, 16}}},

@@ -86,7 +86,8 @@ u64 Description::body_offset() const {
 
 Bytes encode_description(const Description& description) {
   Bytes out(8);
-  for (const Structure& structure : description.structures) append(out, encode_structure(structure));
+  for (const Structure& structure : description.structures)
+    append(out, encode_structure(structure));
   store_split_length(out.data(), &out[6], out.size());
   store<u8>(&out[3], 2);  // Version.
   store(&out[4], static_cast<u8>(description.structures.size() - 1));
@@ -112,7 +113,8 @@ FormatId format_id(ByteSpan description) {
   u64 hash = 0xcbf29ce484222325U;  // FNV-1a; no reader checks which hash an ID uses.
   for (const std::byte byte : description) hash = (hash ^ static_cast<u64>(byte)) * 0x100000001b3U;
   FormatId id{};
-  store(id.data(), __builtin_bswap32(0x02000000U | static_cast<u32>(description.size() / 4 & 0xffffffU)));
+  store(id.data(),
+        __builtin_bswap32(0x02000000U | static_cast<u32>(description.size() / 4 & 0xffffffU)));
   store(&id[4], hash);
   return id;
 }

@@ -17,7 +17,8 @@ void encode_index_record(char type, const std::array<u64, kLeadingWords>& leadin
 }
 
 bool only_zeros(const Region& bytes) {
-  return std::ranges::all_of(bytes.as<Bytes>(), [](std::byte byte) { return byte == std::byte{0}; });
+  return std::ranges::all_of(bytes.as<Bytes>(),
+                             [](std::byte byte) { return byte == std::byte{0}; });
 }
 
 }  // namespace
@@ -52,7 +53,8 @@ std::optional<u64> StepRecord::locate(std::size_t writer, u64 location) const {
 }
 
 void encode_map(const WriterMap& map, Bytes& out) {
-  encode_index_record('w', {map.subfiles.size(), map.aggregators, map.subfile_count}, map.subfiles, out);
+  encode_index_record('w', {map.subfiles.size(), map.aggregators, map.subfile_count}, map.subfiles,
+                      out);
 }
 
 void encode_step_record(const StepRecord& record, Bytes& out) {
@@ -86,7 +88,8 @@ void Index::extend(const Region& bytes) {
     if (cursor.remaining() < 8 * words) return;
     auto rest = cursor.items(words, 8, "record").as<std::vector<u64>>();
     if (type == 's') {
-      steps_.push_back({{leading[0], leading[1], flushes, std::move(rest)}, maps_.size() - 1,
+      steps_.push_back({{leading[0], leading[1], flushes, std::move(rest)},
+                        maps_.size() - 1,
                         bytes.position() + cursor.offset()});
     } else if (std::max(leading[2], std::ranges::max(rest)) > kMaxWriters) {
       bytes.reject(start, "a writer map has more than ", kMaxWriters, " subfiles");

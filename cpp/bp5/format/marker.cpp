@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::string_view kAttributeMarkerPrefix = "__bp5__/attribute/";
 
-Attribute marker_named(std::string_view prefix, const std::string& name, DType stored, Marker marker) {
+Attribute marker_named(std::string_view prefix, const std::string& name, DType stored,
+                       Marker marker) {
   return {.name = std::string(prefix) + name,
           .dtype = DType::string,
           .strings = {std::string(name_of(stored, marker))}};
@@ -29,7 +30,8 @@ Bytes encode_marked_attributes(std::vector<Attribute> attributes) {
   return encode_attributes(attributes);
 }
 
-std::vector<Attribute> decode_marked_attributes(const Description& description, const Region& record) {
+std::vector<Attribute> decode_marked_attributes(const Description& description,
+                                                const Region& record) {
   std::vector<Attribute> attributes = decode_attributes(description, record);
   std::set<std::string> marked;
   std::erase_if(attributes, [&](const Attribute& attribute) {

@@ -25,6 +25,7 @@ Attribute variable_marker(const std::string& variable, DType stored, Marker mark
 
 /// As `encode_attributes` and `decode_attributes`, with the attributes' own markers.
 Bytes encode_marked_attributes(std::vector<Attribute> attributes);
-std::vector<Attribute> decode_marked_attributes(const Description& description, const Region& record);
+std::vector<Attribute> decode_marked_attributes(const Description& description,
+                                                const Region& record);
 
 }  // namespace bp5

@@ -9,8 +9,14 @@ namespace {
 
 // Offsets in an array's structure. The frame sizes and then min/max follow, if there are any.
 enum ArraySlot : u64 {
-  kDims = 0, kBlockCount = 8, kCountLength = 16, kShape = 24, kCount = 32, kOffset = 40,
-  kLocation = 48, kOptional = 56,
+  kDims = 0,
+  kBlockCount = 8,
+  kCountLength = 16,
+  kShape = 24,
+  kCount = 32,
+  kOffset = 40,
+  kLocation = 48,
+  kOptional = 56,
 };
 
 u64 minmax_slot(const Variable& variable) { return kOptional + (variable.framed ? 8 : 0); }
@@ -103,7 +109,8 @@ void Record::append_blocks(std::size_t field, Entry& entry) const {
   const auto blocks = body_.get<u64>(at + kBlockCount, "BlockCount");
   const auto length = body_.get<u64>(at + kCountLength, "DBCount");
   if (blocks > body_.size() || length != blocks * entry.ndim) {
-    reject(field, "has ", blocks, " blocks of ", entry.ndim, " dimensions but ", length, " extents");
+    reject(field, "has ", blocks, " blocks of ", entry.ndim, " dimensions but ", length,
+           " extents");
   }
   follow(body_, at + kCount, length, 8, "Count").append_to(entry.counts);
   if (variable.kind == Kind::global) {

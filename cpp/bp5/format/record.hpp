@@ -45,7 +45,8 @@ class Record {
   u64 stream_size() const { return body_.get<u64>(16, "DataBlockSize"); }
 
   bool has(std::size_t field) const {
-    return field / 8 < bitmap_.size() && ((bitmap_.get<u8>(field / 8, "BitField") >> (field % 8)) & 1) != 0;
+    return field / 8 < bitmap_.size() &&
+           ((bitmap_.get<u8>(field / 8, "BitField") >> (field % 8)) & 1) != 0;
   }
 
   /// Sets the value, or the dimensions and shape, of `entry`.

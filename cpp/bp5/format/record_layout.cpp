@@ -18,7 +18,8 @@ void add_field(Structure& structure, std::string name, std::string type, u32 siz
 
 Structure array_structure(const Variable& variable) {
   Structure array{variable.framed ? "MetaArrayOp" : "MetaArray"};
-  for (const char* name : {"Dims", "BlockCount", "DBCount"}) add_field(array, name, "integer", 8, 8);
+  for (const char* name : {"Dims", "BlockCount", "DBCount"})
+    add_field(array, name, "integer", 8, 8);
   add_field(array, "Shape", "integer[Dims]", 8, 8);
   add_field(array, "Count", "integer[DBCount]", 8, 8);
   add_field(array, "Offset", "integer[DBCount]", 8, 8);
@@ -26,7 +27,8 @@ Structure array_structure(const Variable& variable) {
   if (variable.framed) add_field(array, "DataBlockSize", "integer[BlockCount]", 8, 8);
   if (variable.has_minmax) {
     array.name += "MM" + std::to_string(variable.item_size);
-    add_field(array, "MinMax", "char[" + std::to_string(2 * variable.item_size) + "][BlockCount]", 1, 8);
+    add_field(array, "MinMax", "char[" + std::to_string(2 * variable.item_size) + "][BlockCount]",
+              1, 8);
   }
   return array;
 }
@@ -124,7 +126,8 @@ Description describe_record(std::span<RecordField> fields) {
     }
   };
   for (auto& [variable, offset] : fields) {
-    std::string name = std::string("BP") + kKindLetters[static_cast<std::size_t>(variable.kind)] + "_";
+    std::string name =
+        std::string("BP") + kKindLetters[static_cast<std::size_t>(variable.kind)] + "_";
     if (is_value(variable.kind)) {
       if (is_complex(variable.dtype)) use(complex_structure(variable));
       const u32 size = variable.dtype == DType::string ? 8 : variable.item_size;
@@ -155,12 +158,14 @@ RecordLayout::RecordLayout(const Description& description, const Region& origin)
   fields_.reserve(described.size());
   for (std::size_t i = kLeadingFields; i < described.size();) {
     const FieldDescription& field = described[i];
-    if (description.version == 2 || field.name.starts_with("BPg") || field.name.starts_with("BPl")) {
+    if (description.version == 2 || field.name.starts_with("BPg") ||
+        field.name.starts_with("BPl")) {
       fields_.push_back({parse_field(field, origin), field.offset});
       ++i;
       continue;
     }
-    if (i + 4 >= described.size()) origin.reject(0, "the fields of '", field.name, "' are incomplete");
+    if (i + 4 >= described.size())
+      origin.reject(0, "the fields of '", field.name, "' are incomplete");
     fields_.push_back({parse_run_name(described[i + 4], origin), field.offset});
     const Variable& variable = fields_.back().variable;
     i += std::size_t{7} + (variable.framed ? 1 : 0) + (variable.has_minmax ? 1 : 0);

@@ -9,7 +9,9 @@ namespace {
 
 constexpr u64 kTrailerSize = 32;
 constexpr u64 kTrailerCovered = 20;  // The bytes before the frame checksum.
-constexpr std::string_view kTrailerMagic = "\x89" "bp5end";
+constexpr std::string_view kTrailerMagic =
+    "\x89"
+    "bp5end";
 constexpr u8 kTrailerVersion = 1;
 
 u64 table_size(u64 writers) { return 8 + 16 * writers; }
@@ -98,9 +100,11 @@ StepBlock decode_step_block(const StepContext& context, const Region& bytes) {
   if (const int version = bytes.get<u8>(bytes.size() - 1, "trailer"); version != kTrailerVersion) {
     bytes.refuse("trailer version ", version, " (damaged, or from a later bp5)");
   }
-  if (cursor.remaining() != kTrailerSize) cursor.reject("the sizes of the step's records are wrong");
+  if (cursor.remaining() != kTrailerSize)
+    cursor.reject("the sizes of the step's records are wrong");
   const u64 covered_size = cursor.offset() + kTrailerCovered - records_end;
-  const Trailer trailer{cursor.get<u64>("trailer"), cursor.get<u32>("trailer"), cursor.get<u32>("trailer")};
+  const Trailer trailer{cursor.get<u64>("trailer"), cursor.get<u32>("trailer"),
+                        cursor.get<u32>("trailer")};
   block.records_checksum = cursor.get<u32>("trailer");
   if (cursor.get<u32>("trailer") !=
       frame_checksum(context, table, bytes.part(records_end, covered_size, "attributes"))) {
