@@ -44,24 +44,27 @@ template <std::size_t Distance>
   return _mm_crc32_u64(0, static_cast<u64>(_mm_cvtsi128_si64(product)));
 }
 
-/// Runs three lanes at a time, since the instruction has a latency of three.
-template <std::size_t Lane>
+/// Runs `Lanes` stretches of `Length` bytes side by side: the instruction has a latency of three,
+/// and some processors start more than one per cycle.
+template <std::size_t Lanes, std::size_t Length>
 [[gnu::target("sse4.2,pclmul")]] u64 crc_in_lanes(ByteSpan& bytes, u64 crc) {
-  for (; bytes.size() >= 3 * Lane; bytes = bytes.subspan(3 * Lane)) {
-    u64 second = 0;
-    u64 third = 0;
-    for (const std::byte* at = bytes.data(); at < bytes.data() + Lane; at += 8) {
-      crc = _mm_crc32_u64(crc, load<u64>(at));
-      second = _mm_crc32_u64(second, load<u64>(at + Lane));
-      third = _mm_crc32_u64(third, load<u64>(at + 2 * Lane));
+  for (; bytes.size() >= Lanes * Length; bytes = bytes.subspan(Lanes * Length)) {
+    u64 lanes[Lanes] = {};
+    for (const std::byte* at = bytes.data(); at < bytes.data() + Length; at += 8) {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < Lanes; ++i) {
+        lanes[i] = _mm_crc32_u64(lanes[i], load<u64>(at + i * Length));
+      }
     }
-    crc = skip_zeros<2 * Lane>(crc) ^ skip_zeros<Lane>(second) ^ third;
+    for (const u64 lane : lanes) crc = skip_zeros<Length>(crc) ^ lane;
   }
   return crc;
 }
 
 [[gnu::target("sse4.2,pclmul")]] u32 crc32c_x86(ByteSpan bytes, u32 so_far) {
-  u64 wide = crc_in_lanes<80>(bytes, crc_in_lanes<1360>(bytes, ~so_far));
+  u64 wide = crc_in_lanes<6, 1360>(bytes, ~so_far);
+  wide = crc_in_lanes<6, 168>(bytes, wide);
+  wide = crc_in_lanes<3, 80>(bytes, wide);
   for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
     wide = _mm_crc32_u64(wide, load<u64>(bytes.data()));
   }

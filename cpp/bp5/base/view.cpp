@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace bp5 {
 namespace {
@@ -12,32 +13,67 @@ struct CopyAxis {
   std::ptrdiff_t to = 0;
 };
 
-/// Copies a plane of items of `Size` bytes, or of `size` bytes if that is 0.
+constexpr std::ptrdiff_t kCacheLine = 64;
+
+/// Copies rows `outer` of items `inner`, which have `Size` bytes, or `size` bytes if that is 0.
+template <std::size_t Size>
+void copy_rows(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis inner,
+               std::size_t size) {
+  for (std::ptrdiff_t i = 0; i < outer.length; ++i) {
+    for (std::ptrdiff_t j = 0; j < inner.length; ++j) {
+      std::memcpy(to + i * outer.to + j * inner.to, from + i * outer.from + j * inner.from,
+                  Size > 0 ? Size : size);
+    }
+  }
+}
+
+/// The same for any plane. When transposing, it goes in strips so narrow that the source's cache
+/// lines stay loaded.
 template <std::size_t Size>
 void copy_plane(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis inner,
                 std::size_t size) {
-  const std::size_t bytes = Size > 0 ? Size : size;
-  // When transposing, go in strips so narrow that the source's cache lines stay loaded.
-  const bool transposing = outer.length > 1 && std::abs(outer.from) < std::abs(inner.from);
-  const std::ptrdiff_t strip = transposing ? 8 : inner.length;
-  for (std::ptrdiff_t first = 0; first < inner.length; first += strip) {
-    const std::ptrdiff_t last = std::min(first + strip, inner.length);
-    for (std::ptrdiff_t i = 0; i < outer.length; ++i) {
-      for (std::ptrdiff_t j = first; j < last; ++j) {
-        std::memcpy(to + i * outer.to + j * inner.to, from + i * outer.from + j * inner.from, bytes);
+  if (outer.length == 1 || std::abs(outer.from) >= std::abs(inner.from)) {
+    copy_rows<Size>(from, to, outer, inner, size);
+    return;
+  }
+  constexpr std::ptrdiff_t kWidth = 8;
+  constexpr std::ptrdiff_t kHeight = 512;
+  // The processor does not foresee short runs that lie pages apart, so ask for them in advance.
+  constexpr std::ptrdiff_t kAhead = 2 * kWidth;
+  const bool far_apart = std::abs(inner.from) > kCacheLine;
+  const std::ptrdiff_t rows_per_line =
+      1 + (kCacheLine - 1) / std::max<std::ptrdiff_t>(std::abs(outer.from), 1);
+  for (std::ptrdiff_t top = 0; top < outer.length; top += kHeight) {
+    const CopyAxis rows{std::min(kHeight, outer.length - top), outer.from, outer.to};
+    const std::byte* source = from + top * outer.from;
+    for (std::ptrdiff_t left = 0; left < inner.length; left += kWidth) {
+      const std::ptrdiff_t wanted = far_apart ? std::min(left + kAhead + kWidth, inner.length) : 0;
+      for (std::ptrdiff_t j = left + kAhead; j < wanted; ++j) {
+        const std::byte* run = source + j * inner.from;
+        for (std::ptrdiff_t i = 0; i < rows.length; i += rows_per_line)
+          __builtin_prefetch(run + i * rows.from, 0, 2);
+        __builtin_prefetch(run + (rows.length - 1) * rows.from, 0, 2);
       }
+      copy_rows<Size>(source + left * inner.from, to + top * outer.to + left * inner.to, rows,
+                      {std::min(kWidth, inner.length - left), inner.from, inner.to}, size);
     }
   }
 }
 
 auto plane_copier(std::size_t item_size) {
   switch (item_size) {
-    case 1: return copy_plane<1>;
-    case 2: return copy_plane<2>;
-    case 4: return copy_plane<4>;
-    case 8: return copy_plane<8>;
-    case 16: return copy_plane<16>;
-    default: return copy_plane<0>;
+    case 1:
+      return copy_plane<1>;
+    case 2:
+      return copy_plane<2>;
+    case 4:
+      return copy_plane<4>;
+    case 8:
+      return copy_plane<8>;
+    case 16:
+      return copy_plane<16>;
+    default:
+      return copy_plane<0>;
   }
 }
 
