@@ -64,8 +64,9 @@ std::vector<std::string> Bp5Step::names() {
   std::unordered_set<std::string_view> seen;
   const Writer* previous = nullptr;
   for (const Writer& writer : writers()) {
-    const bool is_repeat = previous != nullptr && previous->format == writer.format &&
-                           previous->record.bitmap().as<Bytes>() == writer.record.bitmap().as<Bytes>();
+    const bool is_repeat =
+        previous != nullptr && previous->format == writer.format &&
+        previous->record.bitmap().as<Bytes>() == writer.record.bitmap().as<Bytes>();
     previous = &writer;
     if (is_repeat) continue;
     const std::vector<RecordField>& fields = writer.record.layout().fields();
@@ -153,7 +154,8 @@ void Bp5Step::add_blocks(std::size_t writer, std::size_t field, StoredArray& arr
   for (std::size_t block = 0; block < entry_.locations.size(); ++block) {
     const ExtentSpan count = ExtentSpan(entry_.counts).subspan(block * array.ndim, array.ndim);
     const std::optional<u64> plain_size = checked_bytes(count, variable.item_size);
-    if (!plain_size) record.reject(field, "has a block of the impossible shape ", format_tuple(count));
+    if (!plain_size)
+      record.reject(field, "has a block of the impossible shape ", format_tuple(count));
     Place place{subfile, kNoLocation, *plain_size, checksumming, variable.framed};
     if (const u64 location = entry_.locations[block]; location != kNoLocation && *plain_size > 0) {
       if (variable.framed) place.size = entry_.frame_sizes[block];
@@ -184,10 +186,12 @@ void Bp5Step::arrange(StoredArray& array) const {
     }
   }
   if (array.variable.kind == Kind::joined) {
-    const auto axis = static_cast<std::size_t>(std::ranges::find(array.shape, kJoinedAxis) - array.shape.begin());
+    const auto axis =
+        static_cast<std::size_t>(std::ranges::find(array.shape, kJoinedAxis) - array.shape.begin());
     if (axis == array.ndim) reject(" is joined along no axis");
     u64 length = 0;
-    for (std::size_t at = axis; at < array.counts.size() && length <= kMaxExtent; at += array.ndim) {
+    for (std::size_t at = axis; at < array.counts.size() && length <= kMaxExtent;
+         at += array.ndim) {
       array.starts[at] = length;
       length += array.counts[at];
     }
@@ -220,8 +224,10 @@ std::vector<Attribute> Bp5Step::attributes() {
   for (const Region& stored : block_.attributes) {
     const auto bytes = stored.as<Bytes>();
     const Region record(bytes, stored.file(), stored.position());
-    const auto format = formats_->find(Record::format_of(record), block_.trailer.has_value(), record);
-    for (Attribute& attribute : decode_marked_attributes(formats_->description_of(*format, record), record)) {
+    const auto format =
+        formats_->find(Record::format_of(record), block_.trailer.has_value(), record);
+    for (Attribute& attribute :
+         decode_marked_attributes(formats_->description_of(*format, record), record)) {
       all.push_back(std::move(attribute));
     }
   }

@@ -6,7 +6,9 @@ namespace bp5 {
 namespace {
 
 void add_later_blocks(StoredArray& all, StoredArray later) {
-  const auto extend = [](auto& to, const auto& from) { to.insert(to.end(), from.begin(), from.end()); };
+  const auto extend = [](auto& to, const auto& from) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
   if (later.ndim != all.ndim || later.variable.kind != all.variable.kind ||
       later.variable.dtype != all.variable.dtype ||
       later.variable.item_size != all.variable.item_size) {
@@ -54,7 +56,8 @@ class Flattened final : public Catalog {
       if (is_value(all->variable.kind)) break;
     }
     if (all && all->variable.kind == Kind::joined) {
-      fail(Fault::unsupported, all->title(), ": a joined array in a flattened dataset is not supported");
+      fail(Fault::unsupported, all->title(),
+           ": a joined array in a flattened dataset is not supported");
     }
     return all;
   }
@@ -62,7 +65,8 @@ class Flattened final : public Catalog {
   std::vector<Attribute> attributes_set_in(std::size_t /*step*/) override {
     std::vector<Attribute> all;
     for (std::size_t step = 0; step < steps_->step_count(); ++step) {
-      for (Attribute& attribute : steps_->attributes_set_in(step)) all.push_back(std::move(attribute));
+      for (Attribute& attribute : steps_->attributes_set_in(step))
+        all.push_back(std::move(attribute));
     }
     return all;
   }

@@ -48,8 +48,9 @@ struct Report {
 
   void absorb(Report other, std::size_t own_rank, std::size_t sender) {
     if (other.activity != activity) {
-      other.failure.emplace(Fault::out_of_step, concat("rank ", own_rank, " is ", activity,
-                                                       " while rank ", sender, " is ", other.activity));
+      other.failure.emplace(Fault::out_of_step,
+                            concat("rank ", own_rank, " is ", activity, " while rank ", sender,
+                                   " is ", other.activity));
     }
     if (other.failure && (!failure || (other.is_out_of_step() && !is_out_of_step()))) {
       failure = other.failure;
@@ -120,7 +121,8 @@ Bytes Team::run(const Exchange& exchange) {
   });
   gather(followers_);
   if (exchange.combine && !followers_.empty() && !is_one_node_) {
-    report.attempt(rank_, own, [&] { report.messages = exchange.combine(std::move(report.messages)); });
+    report.attempt(rank_, own,
+                   [&] { report.messages = exchange.combine(std::move(report.messages)); });
   }
   gather(other_leaders_);
 

@@ -39,7 +39,8 @@ class ThreadComm final : public Comm {
     std::unique_lock lock(mailbox.mutex);
     std::deque<Bytes>& queue = mailbox.from[from];
     mailbox.changed.wait(lock, [&] { return !queue.empty() || mailboxes_[from].owner_ended; });
-    if (queue.empty()) throw std::logic_error(concat("rank ", rank_, " waits for ended rank ", from));
+    if (queue.empty())
+      throw std::logic_error(concat("rank ", rank_, " waits for ended rank ", from));
     Bytes message = std::move(queue.front());
     queue.pop_front();
     return message;

@@ -24,7 +24,8 @@ History history_of(Catalog& catalog, ExtentSpan steps, std::string_view name) {
     history.steps.push_back(step);
     const StoredArray& first = history.first;
     history.keeps_shape &= array->shape == first.shape && array->ndim == first.ndim;
-    history.keeps_type &= array->variable.dtype == first.variable.dtype && array->marker == first.marker;
+    history.keeps_type &=
+        array->variable.dtype == first.variable.dtype && array->marker == first.marker;
     if (array->variable.kind != Kind::scalar) continue;
     append(history.numbers, array->numbers);
     for (std::string& text : array->strings) history.strings.push_back(std::move(text));
@@ -36,6 +37,7 @@ std::vector<Attribute> AttributeLog::advance_to(std::size_t step) {
   const std::size_t count = catalog_->step_count();
   for (; steps_read_ < count && steps_read_ <= step; ++steps_read_) {
     for (Attribute& attribute : catalog_->attributes_set_in(steps_read_)) {
+      if (attribute.name.starts_with(kOwnPrefix)) continue;
       std::vector<Change>& changes = changes_[std::exchange(attribute.name, {})];
       if (changes.empty() || changes.back().value != attribute) {
         changes.push_back({steps_read_, std::move(attribute)});
@@ -51,7 +53,8 @@ std::vector<std::string> AttributeLog::names(std::size_t step, std::string_view 
   for (Attribute& attribute : advance_to(step)) {
     if (attribute.name.starts_with(prefix)) names.insert(std::move(attribute.name));
   }
-  for (auto at = changes_.lower_bound(prefix); at != changes_.end() && at->first.starts_with(prefix); ++at) {
+  for (auto at = changes_.lower_bound(prefix);
+       at != changes_.end() && at->first.starts_with(prefix); ++at) {
     if (at->second.front().step <= step) names.insert(at->first);
   }
   return {names.begin(), names.end()};

@@ -24,8 +24,8 @@ struct History {
 
 History history_of(Catalog& catalog, ExtentSpan steps, std::string_view name);
 
-/// Every value that each attribute has had. Steps are read once, and only up to the latest one asked
-/// about. The step after the last stands for the end of the dataset. Thread-safe.
+/// Every value that each attribute has had. Steps are read once, and only up to the latest one
+/// asked about. The step after the last stands for the end of the dataset. Thread-safe.
 class AttributeLog {
  public:
   /// Borrows `catalog`.

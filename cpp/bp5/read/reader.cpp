@@ -35,7 +35,8 @@ Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan 
   if (options_.threads == 0) options_.threads = std::min(usable_processors(), kMostDefaultThreads);
 }
 
-std::vector<Reader::Source> Reader::sources_of(const StoredArray& array, const Selection& selection) {
+std::vector<Reader::Source> Reader::sources_of(const StoredArray& array,
+                                               const Selection& selection) {
   std::vector<Source> sources;
   for (std::size_t block = 0; block < array.places.size(); ++block) {
     if (auto pick = Pick::of(selection, array.start_of(block), array.count_of(block))) {
@@ -71,10 +72,10 @@ void Reader::read(const StoredArray& array, const Selection& selection, const Mu
   for (const Source& source : sources) transfer(array, {&source, 1}, out);
 }
 
-void Reader::read_block(const StoredArray& array, std::size_t block, const MutableView& out) {
-  const ExtentSpan start = array.start_of(block);
-  const ExtentSpan count = array.count_of(block);
-  if (auto pick = Pick::of(select_all(start, count), start, count)) {
+void Reader::read_block(const StoredArray& array, std::size_t block, const Selection& selection,
+                        const MutableView& out) {
+  const Extents origin(array.ndim);
+  if (auto pick = Pick::of(selection, origin, array.count_of(block))) {
     const Source source{block, std::move(*pick)};
     transfer(array, {&source, 1}, out);
   }
@@ -118,7 +119,8 @@ void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
       worker.source = source;
       const u64 size = (cells.end - cells.begin) * item_size;
       std::byte* const target = pick.direct_target(cells, out);
-      const MutableBytes bytes = target != nullptr ? MutableBytes(target, size) : worker.buffer.take(size);
+      const MutableBytes bytes =
+          target != nullptr ? MutableBytes(target, size) : worker.buffer.take(size);
       read_verified(*worker.file, array, block, cells.begin * item_size, bytes);
       if (target == nullptr) pick.scatter(cells, bytes.data(), out);
     }

@@ -15,7 +15,8 @@ struct ReadOptions {
 /// Reads the values that a catalog locates. Thread-safe.
 class Reader {
  public:
-  explicit Reader(const Directory& directory, const ReadOptions& options = {}, ByteSpan snapshot = {});
+  explicit Reader(const Directory& directory, const ReadOptions& options = {},
+                  ByteSpan snapshot = {});
 
   Catalog& catalog() { return *catalog_; }
 
@@ -23,8 +24,9 @@ class Reader {
   /// the array's item size. Cells that no block covers get the item `fill_value`.
   void read(const StoredArray& array, const Selection& selection, const MutableView& out,
             ByteSpan fill_value);
-  /// Reads one whole block.
-  void read_block(const StoredArray& array, std::size_t block, const MutableView& out);
+  /// Reads a selection within one block, in that block's own coordinates.
+  void read_block(const StoredArray& array, std::size_t block, const Selection& selection,
+                  const MutableView& out);
 
   /// Throws unless the subfiles are long enough for the blocks that the selection touches. Call it
   /// before allocating a result whose size only the metadata vouches for.

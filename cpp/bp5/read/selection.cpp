@@ -9,12 +9,6 @@ u64 Axis::count_below(u64 index) const {
   return index <= start ? 0 : std::min(count, divide_up(index - start, step));
 }
 
-Selection select_all(ExtentSpan start, ExtentSpan count) {
-  Selection selection(count.size());
-  for (std::size_t axis = 0; axis < count.size(); ++axis) selection[axis] = {start[axis], count[axis]};
-  return selection;
-}
-
 std::optional<Pick> Pick::of(const Selection& selection, ExtentSpan start, ExtentSpan count) {
   const std::size_t ndim = count.size();
   std::array<u64, kMaxDims> first;
@@ -60,7 +54,8 @@ std::vector<CellRange> Pick::ranges(u64 gap, u64 unit) const {
   std::vector<CellRange> ranges;
   for (std::array<u64, kMaxDims> at{};;) {
     u64 begin = offset;
-    for (std::size_t axis = 0; axis < outer; ++axis) begin += index(axis, at[axis]) * strides_[axis];
+    for (std::size_t axis = 0; axis < outer; ++axis)
+      begin += index(axis, at[axis]) * strides_[axis];
     CellRange range{begin, begin + span};
     if (unit > 1) range = {begin / unit * unit, std::min(round_up(range.end, unit), cells)};
     if (!ranges.empty() && range.begin <= ranges.back().end + gap) {
@@ -126,7 +121,8 @@ void Pick::scatter_box(const Box& box, u64 first_cell, const std::byte* cells,
   std::optional<std::size_t> listed;
   for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
     cell += index(axis, box.start[axis]) * strides_[axis];
-    from.strides[axis] = static_cast<std::ptrdiff_t>(axes_[axis].step * strides_[axis] * to.item_size);
+    from.strides[axis] =
+        static_cast<std::ptrdiff_t>(axes_[axis].step * strides_[axis] * to.item_size);
     if (axes_[axis].list != nullptr) listed = axis;
   }
   from.data = cells + (cell - first_cell) * to.item_size;

@@ -22,8 +22,6 @@ struct Axis {
 /// One `Axis` per dimension, at most one of them a list.
 using Selection = std::vector<Axis>;
 
-Selection select_all(ExtentSpan start, ExtentSpan count);
-
 /// Cells `[begin, end)` of a block, counted in row-major order.
 struct CellRange {
   u64 begin = 0;
@@ -43,9 +41,12 @@ class Pick {
   /// Ranges that hold every picked cell. Those at most `gap` cells apart are joined, and all are
   /// widened to multiples of `unit` cells.
   std::vector<CellRange> ranges(u64 gap, u64 unit = 1) const;
-  bool touches(CellRange range) const { return picked_before(range.end) > picked_before(range.begin); }
+  bool touches(CellRange range) const {
+    return picked_before(range.end) > picked_before(range.begin);
+  }
 
-  /// Where in `result` the range can be read to as it is, if it is all picked and stays in one piece.
+  /// Where in `result` the range can be read to as it is, if it is all picked and stays in one
+  /// piece.
   std::byte* direct_target(CellRange range, const MutableView& result) const;
   /// Copies the picked ones among `cells`, which are those of `range`, into `result`.
   void scatter(CellRange range, const std::byte* cells, const MutableView& result) const;
@@ -53,7 +54,8 @@ class Pick {
  private:
   u64 index(std::size_t axis, u64 i) const { return axes_[axis][i] - start_[axis]; }
   u64 picked_before(u64 cell) const;
-  void scatter_box(const Box& box, u64 first_cell, const std::byte* cells, const MutableView& to) const;
+  void scatter_box(const Box& box, u64 first_cell, const std::byte* cells,
+                   const MutableView& to) const;
 
   ExtentSpan start_;
   ExtentSpan count_;

@@ -16,7 +16,8 @@ std::shared_ptr<const File> SubfileCache::holding(const StoredArray& array, std:
     fail(Fault::unsupported, array.title(), " has no stored values: it is derived from others");
   }
   const std::scoped_lock lock(mutex_);
-  if (const auto found = std::ranges::find(open_, place.subfile, &Open::number); found != open_.end()) {
+  if (const auto found = std::ranges::find(open_, place.subfile, &Open::number);
+      found != open_.end()) {
     open_.splice(open_.begin(), open_, found);
   } else {
     if (open_.size() == capacity_) open_.pop_back();

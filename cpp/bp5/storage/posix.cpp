@@ -77,8 +77,8 @@ class PosixFile final : public File {
   }
 
   bool is_replaced() const override {
-    struct stat named {};
-    struct stat opened {};
+    struct stat named{};
+    struct stat opened{};
     return stat(path().c_str(), &named) != 0 || fstat(descriptor_, &opened) != 0 ||
            named.st_ino != opened.st_ino || named.st_dev != opened.st_dev;
   }
@@ -100,7 +100,7 @@ class PosixFile final : public File {
   static flock whole_file(short type) { return {.l_type = type, .l_whence = SEEK_SET}; }
 
   struct stat status() const {
-    struct stat result {};
+    struct stat result{};
     checked_call(path(), [&] { return fstat(descriptor_, &result); });
     return result;
   }
@@ -126,7 +126,7 @@ class PosixFileSystem final : public FileSystem {
   }
 
   PathKind kind(const std::string& path) override {
-    struct stat status {};
+    struct stat status{};
     if (stat(path.c_str(), &status) == 0) {
       return S_ISDIR(status.st_mode) ? PathKind::directory : PathKind::file;
     }
@@ -167,7 +167,7 @@ class PosixFileSystem final : public FileSystem {
     // Lustre, GPFS, BeeGFS, PanFS, CephFS, OrangeFS, WekaFS and NFS.
     constexpr std::array<u32, 8> kMagic{0x0bd00bd0, 0x47504653, 0x19830326, 0xaad7aaea,
                                         0x00c36400, 0x20030528, 0x18031977, 0x00006969};
-    struct statfs status {};
+    struct statfs status{};
     return statfs(directory.c_str(), &status) == 0 &&
            std::ranges::count(kMagic, static_cast<u32>(status.f_type)) > 0;
   }

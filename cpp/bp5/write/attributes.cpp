@@ -9,7 +9,8 @@ std::string_view PendingAttributes::type_of(const std::string& name) const {
     return found->second;
   }
   for (const auto* pending : {&of_dataset_, &of_step_}) {
-    if (const auto found = pending->find(name); found != pending->end()) return type_name(found->second);
+    if (const auto found = pending->find(name); found != pending->end())
+      return type_name(found->second);
   }
   return {};
 }
@@ -18,7 +19,8 @@ void PendingAttributes::set(Attribute attribute, bool with_step) {
   check_name(attribute.name, "an attribute's");
   for (const std::string& text : attribute.strings) {
     if (text.find('\0') != std::string::npos) {
-      fail(Fault::bad_value, "attribute '", attribute.name, "': BP5 cannot store a NUL in a string");
+      fail(Fault::bad_value, "attribute '", attribute.name,
+           "': BP5 cannot store a NUL in a string");
     }
   }
   if (const auto known = type_of(attribute.name); !known.empty() && known != type_name(attribute)) {

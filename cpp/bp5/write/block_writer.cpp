@@ -60,7 +60,8 @@ void BlockWriter::finish_small(MutableBytes block) {
 template <class Inspect>
 void BlockWriter::write_large(const Cells& cells, Entry& entry, const Inspect& inspect) {
   CellStream stream(cells, band_);
-  u64 position = subfile_->reserve(stream.remaining() + checksumming_.size_after(stream.remaining()));
+  u64 position =
+      subfile_->reserve(stream.remaining() + checksumming_.size_after(stream.remaining()));
   entry.locations.push_back(position);
   checksummer_.start(checksumming_);
   while (stream.remaining() > 0) {
@@ -68,7 +69,8 @@ void BlockWriter::write_large(const Cells& cells, Entry& entry, const Inspect& i
     const ByteSpan piece = stream.next(kWriteSize - position % kWriteSize);
     checksummer_.update(piece);
     inspect(piece);
-    subfile_->file().write(position, piece, stream.remaining() == 0 ? checksummer_.result() : ByteSpan());
+    subfile_->file().write(position, piece,
+                           stream.remaining() == 0 ? checksummer_.result() : ByteSpan());
     position += piece.size();
   }
 }

@@ -22,9 +22,13 @@ class BlockWriter {
   void flush();
 
   /// Whether `write` would be done without a system call.
-  bool has_room_for(u64 size) const { return size < kSmallBlock && buffered_ + size <= kBufferSize; }
+  bool has_room_for(u64 size) const {
+    return size < kSmallBlock && buffered_ + size <= kBufferSize;
+  }
   /// At least the room in a subfile that a block of `size` bytes takes.
-  static u64 room_for(u64 size) { return round_up(size + 4 * divide_up(size, kTileSize), kRangeUnit); }
+  static u64 room_for(u64 size) {
+    return round_up(size + 4 * divide_up(size, kTileSize), kRangeUnit);
+  }
 
  private:
   static constexpr u64 kBufferSize = 512 * kKiB;

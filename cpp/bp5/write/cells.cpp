@@ -26,7 +26,8 @@ u64 band_cells(const Layout& layout) {
   }
   if (plane <= 1) return 0;
   const u64 plane_bytes = plane * layout.item_size;
-  const u64 planes = std::max(kNeighbourBytes / layout.item_size, divide_up(kLeastBytes, plane_bytes));
+  const u64 planes =
+      std::max(kNeighbourBytes / layout.item_size, divide_up(kLeastBytes, plane_bytes));
   return plane * std::bit_floor(std::min(planes, kMostBytes / plane_bytes));
 }
 
@@ -56,7 +57,8 @@ CellStream::CellStream(const Cells& cells, Scratch& scratch)
 ByteSpan CellStream::next(u64 size) {
   if (ready_.empty()) {
     const u64 item_size = size_of(cells_->dtype);
-    const MutableBytes band = scratch_->take(std::min(band_size_ > 0 ? band_size_ : size, remaining()));
+    const MutableBytes band =
+        scratch_->take(std::min(band_size_ > 0 ? band_size_ : size, remaining()));
     cells_->load(done_ / item_size, (done_ + band.size()) / item_size, band.data());
     ready_ = band;
   }

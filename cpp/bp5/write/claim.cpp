@@ -55,7 +55,8 @@ Claim replace(const Directory& directory, bool durable) {
 Claim claim_dataset(const Directory& directory, const WriteOptions& options) {
   FileSystem& file_system = *directory.file_system;
   const PathKind kind = file_system.kind(directory.path);
-  if (kind != PathKind::missing && options.mode == WriteMode::create) fail_io(EEXIST, directory.path);
+  if (kind != PathKind::missing && options.mode == WriteMode::create)
+    fail_io(EEXIST, directory.path);
   if (kind == PathKind::file) {
     fail(Fault::no_dataset, directory.path, " is a file, but a BP5 dataset is a directory");
   }

@@ -69,14 +69,16 @@ Bytes Journal::encode_new_formats(const std::vector<Format>& formats) const {
     if (stored == state_.formats.end()) {
       if (added.insert(format.id).second) encode_format(format, out);
     } else if (!stored->second) {
-      fail(Fault::damaged, formats_->path(), " holds a damaged copy of a format that this step needs");
+      fail(Fault::damaged, formats_->path(),
+           " holds a damaged copy of a format that this step needs");
     }
   }
   return out;
 }
 
 bool Journal::owes_attributes() const {
-  return !state_.closing_attributes.empty() && state_.sizes_with_closing.index == state_.sizes.index;
+  return !state_.closing_attributes.empty() &&
+         state_.sizes_with_closing.index == state_.sizes.index;
 }
 
 void Journal::commit(Parcel step, bool is_closing) {
@@ -99,8 +101,8 @@ void Journal::commit(Parcel step, bool is_closing) {
   }
   record.size = step_block_size(records, attributes);
   const Trailer trailer{state_.sizes.formats + formats.size(), state_.generation, tile_size_};
-  const Bytes block =
-      encode_step_block({state_.header, state_.step_count, map, record}, records, attributes, trailer);
+  const Bytes block = encode_step_block({state_.header, state_.step_count, map, record}, records,
+                                        attributes, trailer);
   Bytes index_records;
   if (map != state_.map) encode_map(map, index_records);
   encode_step_record(record, index_records);

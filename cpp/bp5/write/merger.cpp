@@ -58,7 +58,8 @@ Parcel Merger::collect(Messages messages) {
     for (const Definition& definition : parcel.definitions) table_->learn(definition);
     for (const Format& format : parcel.formats) learn(format);
     for (Attribute& attribute : parcel.attributes) {
-      const auto [known, is_new] = attribute_types.try_emplace(attribute.name, type_name(attribute));
+      const auto [known, is_new] =
+          attribute_types.try_emplace(attribute.name, type_name(attribute));
       if (known->second != type_name(attribute)) {
         fail(Fault::mismatch, "attribute '", attribute.name, "' has the type ", known->second,
              " on one rank, but ", type_name(attribute), " on another");

@@ -27,7 +27,8 @@ Parcel decode_parcel(ByteSpan bytes) {
   parcel.definitions.resize(cursor.get<u64>(kField));
   for (Definition& definition : parcel.definitions) definition = decode_definition(cursor);
   parcel.formats.resize(cursor.get<u64>(kField));
-  for (Format& format : parcel.formats) format = {cursor.get<FormatId>(kField), cursor.sized(kField).as<Bytes>()};
+  for (Format& format : parcel.formats)
+    format = {cursor.get<FormatId>(kField), cursor.sized(kField).as<Bytes>()};
   if (const Region attributes = cursor.sized(kField); attributes.size() > 0) {
     parcel.attributes = decode_marked_attributes(attribute_description(), attributes);
   }

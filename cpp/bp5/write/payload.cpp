@@ -10,7 +10,9 @@ Bytes encode_numbers(ExtentSpan numbers) {
 
 Bytes encode_number(u64 number) { return encode_numbers({&number, 1}); }
 
-u64 number_at(const Bytes& numbers, std::size_t i) { return load<u64>(&numbers.at(i * sizeof(u64))); }
+u64 number_at(const Bytes& numbers, std::size_t i) {
+  return load<u64>(&numbers.at(i * sizeof(u64)));
+}
 
 }  // namespace
 
@@ -23,45 +25,55 @@ Payload::Payload(const Directory& directory, Team& team, const WriteOptions& opt
       generation_(settings.generation),
       subfile_of_(assign_subfiles(team.nodes(), settings.subfile_count)),
       number_(subfile_of_[team.rank()]) {
-  const Bytes must_hold = team.run({
+  team.run({
       .activity = "opening the subfiles",
-      .contribute = [&] {
-        subfile_.emplace(directory.open(subfile_name(number_), OpenMode::create));
-        return encode_number(try_to_share_counter(settings.token) ? 0 : 1);
-      },
-      .decide = [&](const Messages& failures) {
-        if (options_.durable) journal_->sync_names();
-        return encode_number(std::ranges::count(failures, encode_number(1)));
-      },
+      .contribute =
+          [&] {
+            subfile_.emplace(directory.open(subfile_name(number_), OpenMode::create));
+            if (std::ranges::count(subfile_of_, number_) > 1) join_shared_state(settings.token);
+            return Bytes();
+          },
   });
-  holds_blocks_ = number_at(must_hold, 0) > 0;
-  if (counter_memory_) {
-    counter_memory_->forget_name();
-    // Zeroed memory is a valid atomic, and a lock-free one works across processes.
-    static_assert(std::atomic<u64>::is_always_lock_free);
-    if (!holds_blocks_) subfile_->share(*reinterpret_cast<std::atomic<u64>*>(counter_memory_->data()));
+  const Bytes ranks_apart = team.run({
+      .activity = "sharing the subfiles",
+      .contribute = [&] { return encode_number(is_sharing_possible() ? 0 : 1); },
+      .decide =
+          [&](const Messages& apart) {
+            if (options_.durable) journal_->sync_names();
+            return encode_number(std::ranges::count(apart, encode_number(1)));
+          },
+  });
+  holds_blocks_ = number_at(ranks_apart, 0) > 0;
+  if (shared_memory_) {
+    shared_memory_->forget_name();
+    if (!holds_blocks_) subfile_->share(shared().next);
   }
   seek_to_committed([] {});
 }
 
-bool Payload::try_to_share_counter(u64 token) {
-  if (any_subfile_spans_nodes(team_->nodes(), subfile_of_)) return false;
-  if (std::ranges::count(subfile_of_, number_) == 1) return true;
+void Payload::join_shared_state(u64 token) {
+  if (any_subfile_spans_nodes(team_->nodes(), subfile_of_)) return;
   try {
-    counter_memory_.emplace(concat("/bp5-", token, "-", number_), sizeof(u64));
-  } catch (const Error&) {
-    return false;  // Holding the blocks needs no shared memory.
+    shared_memory_.emplace(concat("/bp5-", token, "-", number_), sizeof(SharedState));
+    ++shared().members;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): holding blocks needs no shared memory.
   }
-  return true;
+}
+
+/// Ranks of one machine that run in separate containers each get a segment of their own.
+bool Payload::is_sharing_possible() {
+  const u64 members = std::ranges::count(subfile_of_, number_);
+  return members == 1 || (shared_memory_ && shared().members == members);
 }
 
 void Payload::seek_to_committed(const std::function<void()>& prepare) {
   const Bytes sizes = team_->run({
       .activity = "finding the ends of the subfiles",
-      .decide = [&](const Messages&) {
-        prepare();
-        return encode_numbers(journal_->subfile_sizes());
-      },
+      .decide =
+          [&](const Messages&) {
+            prepare();
+            return encode_numbers(journal_->subfile_sizes());
+          },
   });
   subfile_->seek(number_at(sizes, number_));
   subfile_->take_end();
@@ -78,7 +90,8 @@ void Payload::store(Slot& slot, ExtentSpan start, const Cells& cells) {
   blocks_.write(cells, slot.variable(), slot.entry);
 }
 
-void Payload::add(Slot& slot, ExtentSpan start, const Cells& cells, std::shared_ptr<const void> lender) {
+void Payload::add(Slot& slot, ExtentSpan start, const Cells& cells,
+                  std::shared_ptr<const void> lender) {
   if (!holds_blocks_) {
     store(slot, start, cells);
     return;
@@ -98,21 +111,23 @@ void Payload::place(const std::function<void()>& check) {
   if (!holds_blocks_) return;
   const Bytes positions = team_->run({
       .activity = kWritingStep,
-      .contribute = [&] {
-        check();
-        u64 room = 0;
-        for (const Held& held : held_) room += BlockWriter::room_for(held.cells.stored_size());
-        return encode_number(room);
-      },
-      .decide = [&](const Messages& rooms) {
-        Extents next(journal_->subfile_sizes().begin(), journal_->subfile_sizes().end());
-        Extents placed;
-        for (std::size_t rank = 0; rank < rooms.size(); ++rank) {
-          placed.push_back(round_up(next[subfile_of_[rank]], kRangeUnit));
-          next[subfile_of_[rank]] = placed.back() + number_at(rooms[rank], 0);
-        }
-        return encode_numbers(placed);
-      },
+      .contribute =
+          [&] {
+            check();
+            u64 room = 0;
+            for (const Held& held : held_) room += BlockWriter::room_for(held.cells.stored_size());
+            return encode_number(room);
+          },
+      .decide =
+          [&](const Messages& rooms) {
+            Extents next(journal_->subfile_sizes().begin(), journal_->subfile_sizes().end());
+            Extents placed;
+            for (std::size_t rank = 0; rank < rooms.size(); ++rank) {
+              placed.push_back(round_up(next[subfile_of_[rank]], kRangeUnit));
+              next[subfile_of_[rank]] = placed.back() + number_at(rooms[rank], 0);
+            }
+            return encode_numbers(placed);
+          },
       .aborts = true,
   });
   subfile_->seek(number_at(positions, team_->rank()));

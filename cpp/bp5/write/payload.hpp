@@ -46,8 +46,17 @@ class Payload {
     std::shared_ptr<const void> owner;
   };
 
+  /// Zeroed memory is a valid atomic, and a lock-free one works across processes.
+  struct SharedState {
+    static_assert(std::atomic<u64>::is_always_lock_free);
+    std::atomic<u64> members;
+    std::atomic<u64> next;
+  };
+
   void store(Slot& slot, ExtentSpan start, const Cells& cells);
-  bool try_to_share_counter(u64 token);
+  void join_shared_state(u64 token);
+  SharedState& shared() { return *reinterpret_cast<SharedState*>(shared_memory_->data()); }
+  bool is_sharing_possible();
   void seek_to_committed(const std::function<void()>& prepare);
 
   Team* team_;
@@ -57,7 +66,7 @@ class Payload {
   u32 generation_;
   std::vector<u64> subfile_of_;
   u64 number_;  ///< Of this rank's subfile.
-  std::optional<SharedMemory> counter_memory_;
+  std::optional<SharedMemory> shared_memory_;
   std::optional<Subfile> subfile_;
   bool holds_blocks_ = false;
   std::vector<Held> held_;

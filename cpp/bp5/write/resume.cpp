@@ -26,7 +26,8 @@ class ResumeFinder {
   explicit ResumeFinder(const Directory& directory) : directory_(&directory), catalog_(directory) {
     for (const std::string& name : directory.file_system->list(directory.path)) {
       const std::optional<u64> number = subfile_number(name);
-      if (number && *number < kMaxWriters) on_disk_[*number] = directory.open(name, OpenMode::read)->size();
+      if (number && *number < kMaxWriters)
+        on_disk_[*number] = directory.open(name, OpenMode::read)->size();
     }
     point_.header = catalog_.header();
   }
@@ -52,7 +53,8 @@ class ResumeFinder {
     const auto indexed = static_cast<std::int64_t>(catalog_.indexed_steps());
     const std::int64_t wanted = keep_steps.value_or(-1);
     if (!catalog_.loss().empty() && (wanted < 0 || wanted > indexed)) refuse(catalog_.loss());
-    const u64 kept = std::clamp<std::int64_t>(wanted < 0 ? indexed + 1 + wanted : wanted, 0, indexed);
+    const u64 kept =
+        std::clamp<std::int64_t>(wanted < 0 ? indexed + 1 + wanted : wanted, 0, indexed);
     std::string cause;
     for (point_.step_count = kept; point_.step_count > 0; --point_.step_count) {
       try {
@@ -68,8 +70,8 @@ class ResumeFinder {
       }
     }
     if (point_.step_count < kept) {
-      point_.warning = concat("a crash has damaged the last ", kept - point_.step_count, " of ", kept,
-                              " steps, so they are dropped: ", cause);
+      point_.warning = concat("a crash has damaged the last ", kept - point_.step_count, " of ",
+                              kept, " steps, so they are dropped: ", cause);
     }
   }
 
@@ -95,7 +97,8 @@ class ResumeFinder {
     SubfileSizes ends = first_positions(catalog_.index(), step);
     Bp5Step& loaded = catalog_.load(step);
     const auto require = [&](u64 subfile, u64 end) {
-      if (const auto found = on_disk_.find(subfile); end > (found == on_disk_.end() ? 0 : found->second)) {
+      if (const auto found = on_disk_.find(subfile);
+          end > (found == on_disk_.end() ? 0 : found->second)) {
         fail(Fault::damaged, directory_->path_of(subfile_name(subfile)),
              " is missing or too short for step ", step);
       }

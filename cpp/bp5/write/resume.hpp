@@ -33,7 +33,8 @@ struct ResumePoint {
   std::string warning;  ///< If steps that a crash has damaged are given up.
 };
 
-/// Reads the index, the formats and the last step that is kept. `keep_steps` is as in `WriteOptions`.
+/// Reads the index, the formats and the last step that is kept. `keep_steps` is as in
+/// `WriteOptions`.
 ResumePoint find_resume_point(const Directory& directory, std::optional<std::int64_t> keep_steps);
 
 }  // namespace bp5

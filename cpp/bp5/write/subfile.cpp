@@ -35,7 +35,8 @@ std::vector<u64> assign_subfiles(std::span<const u64> nodes, u64 count) {
     const u64 nodes_left = groups.size() - node;
     const u64 spare_ranks = std::max<u64>(ranks_left - nodes_left, 1);
     const u64 share = 1 + divide_up((count - used - nodes_left) * (ranks.size() - 1), spare_ranks);
-    for (std::size_t i = 0; i < ranks.size(); ++i) subfiles[ranks[i]] = used + i * share / ranks.size();
+    for (std::size_t i = 0; i < ranks.size(); ++i)
+      subfiles[ranks[i]] = used + i * share / ranks.size();
     used += share;
     ranks_left -= ranks.size();
   }
@@ -43,10 +44,12 @@ std::vector<u64> assign_subfiles(std::span<const u64> nodes, u64 count) {
 }
 
 u64 default_subfile_count(std::span<const u64> nodes, bool is_parallel_file_system) {
-  // Writers of one local file wait for each other, while a parallel file system dislikes many files.
+  // Writers of one local file wait for each other, while a parallel file system dislikes many
+  // files.
   const u64 most_per_node = is_parallel_file_system ? 1 : 64;
   u64 count = 0;
-  for (const auto& ranks : ranks_by_node(nodes)) count += std::min<u64>(ranks.size(), most_per_node);
+  for (const auto& ranks : ranks_by_node(nodes))
+    count += std::min<u64>(ranks.size(), most_per_node);
   return count;
 }
 

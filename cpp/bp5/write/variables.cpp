@@ -47,7 +47,8 @@ void check_against(const Definition& known, const Put& put) {
   const DType dtype = known.variable.dtype == DType::character ? DType::int8 : known.variable.dtype;
   if (dtype != put.cells.dtype || (known.marker != put.cells.marker && !known.is_inherited)) {
     fail(Fault::bad_type, "variable '", put.name, "' has the dtype ", name_of(dtype, known.marker),
-         " and cannot take ", name_of(put.cells.dtype, put.cells.marker), ": convert the values first");
+         " and cannot take ", name_of(put.cells.dtype, put.cells.marker),
+         ": convert the values first");
   }
   const std::size_t ndim = put.cells.view.ndim;
   const bool was_stored_alike =
@@ -70,9 +71,11 @@ void check_name(std::string_view name, std::string_view what) {
   if (name.size() > kMaxNameBytes) {
     fail(Fault::bad_value, what, " name cannot be longer than ", kMaxNameBytes, " bytes");
   }
-  if (name.find('\0') != std::string_view::npos) fail(Fault::bad_value, what, " name cannot hold a NUL");
+  if (name.find('\0') != std::string_view::npos)
+    fail(Fault::bad_value, what, " name cannot hold a NUL");
   if (name.starts_with(kOwnPrefix)) {
-    fail(Fault::bad_value, what, " name cannot begin with '", kOwnPrefix, "', which bp5 keeps for itself");
+    fail(Fault::bad_value, what, " name cannot begin with '", kOwnPrefix,
+         "', which bp5 keeps for itself");
   }
 }
 
@@ -99,10 +102,13 @@ void encode_definition(const Definition& definition, Bytes& out) {
 
 Definition decode_definition(Cursor& cursor) {
   constexpr std::string_view kField = "definition";
-  return {{cursor.sized(kField).as<std::string>(), cursor.get<Kind>(kField), cursor.get<DType>(kField),
-           cursor.get<bool>(kField), cursor.get<bool>(kField), cursor.get<u32>(kField)},
-          cursor.get<Kind>(kField), cursor.get<Marker>(kField), cursor.get<u8>(kField),
-          cursor.get<bool>(kField)};
+  return {
+      {cursor.sized(kField).as<std::string>(), cursor.get<Kind>(kField), cursor.get<DType>(kField),
+       cursor.get<bool>(kField), cursor.get<bool>(kField), cursor.get<u32>(kField)},
+      cursor.get<Kind>(kField),
+      cursor.get<Marker>(kField),
+      cursor.get<u8>(kField),
+      cursor.get<bool>(kField)};
 }
 
 Definition VariableTable::define(const Put& put) const {
@@ -114,7 +120,9 @@ Definition VariableTable::define(const Put& put) const {
            .dtype = dtype,
            .has_minmax = stats_ && !is_value(stored) && is_ordered(dtype),
            .item_size = static_cast<u32>(size_of(dtype))},
-          put.kind, put.cells.marker, static_cast<u8>(put.cells.view.ndim)};
+          put.kind,
+          put.cells.marker,
+          static_cast<u8>(put.cells.view.ndim)};
 }
 
 Slot& VariableTable::add(Definition definition) {
@@ -150,13 +158,14 @@ Slot& VariableTable::admit(const Put& put) {
   }
   if (slot.is_in_step) {
     if (shape_ != slot.entry.shape) {
-      fail(Fault::bad_value, "variable '", put.name, "' has the shape ", format_shape(slot.entry.shape),
-           " in this step, not ", format_shape(shape_));
+      fail(Fault::bad_value, "variable '", put.name, "' has the shape ",
+           format_shape(slot.entry.shape), " in this step, not ", format_shape(shape_));
     }
     return slot;
   }
   if (Definition& definition = slot.definition; definition.is_inherited) {
-    definition = {definition.variable, put.kind, put.cells.marker, static_cast<u8>(put.cells.view.ndim)};
+    definition = {definition.variable, put.kind, put.cells.marker,
+                  static_cast<u8>(put.cells.view.ndim)};
     completed_.push_back(&slot);
   }
   slot.is_in_step = true;
@@ -181,8 +190,8 @@ void VariableTable::learn(const Definition& definition) {
   Slot& slot = *found->second;
   if (slot.definition == definition) return;
   if (!completes(slot.definition, definition)) {
-    fail(Fault::mismatch, "variable '", definition.variable.name, "' is ", describe(slot.definition),
-         " on one rank, but ", describe(definition), " on another");
+    fail(Fault::mismatch, "variable '", definition.variable.name, "' is ",
+         describe(slot.definition), " on one rank, but ", describe(definition), " on another");
   }
   slot.definition = {slot.variable(), definition.kind, definition.marker, definition.ndim};
   completed_.push_back(&slot);
@@ -201,7 +210,8 @@ void VariableTable::end_step(bool committed) {
   in_step_.clear();
   if (!committed) {
     for (Slot* slot : completed_) slot->definition = inherited_definition(slot->variable());
-    for (; slots_.size() > agreed_; slots_.pop_back()) by_name_.erase(slots_.back().variable().name);
+    for (; slots_.size() > agreed_; slots_.pop_back())
+      by_name_.erase(slots_.back().variable().name);
   }
   completed_.clear();
   agreed_ = slots_.size();

@@ -6,9 +6,10 @@ namespace bp5 {
 namespace {
 
 std::string describe_request(const Directory& directory, const WriteOptions& options) {
-  return concat(directory.path, " with mode ", std::string_view("wxa").at(static_cast<int>(options.mode)),
-                ", subfiles=", options.subfiles, ", keep_steps=", options.keep_steps.value_or(-1),
-                ", durable=", options.durable, ", checksums=", options.checksums, ", stats=", options.stats);
+  return concat(
+      directory.path, " with mode ", std::string_view("wxa").at(static_cast<int>(options.mode)),
+      ", subfiles=", options.subfiles, ", keep_steps=", options.keep_steps.value_or(-1),
+      ", durable=", options.durable, ", checksums=", options.checksums, ", stats=", options.stats);
 }
 
 }  // namespace
@@ -17,7 +18,8 @@ Writer::Writer(const Directory& directory, std::shared_ptr<Team> team, const Wri
     : team_(std::move(team)), options_(options) {
   try {
     const RunSettings settings = open(directory);
-    payload_.emplace(directory, *team_, options_, settings, *variables_, journal_ ? &*journal_ : nullptr);
+    payload_.emplace(directory, *team_, options_, settings, *variables_,
+                     journal_ ? &*journal_ : nullptr);
   } catch (const std::exception&) {
     abandon();
     throw;
@@ -27,11 +29,12 @@ Writer::Writer(const Directory& directory, std::shared_ptr<Team> team, const Wri
 RunSettings Writer::open(const Directory& directory) {
   const Bytes reply = team_->run({
       .activity = "opening a dataset for writing",
-      .contribute = [&] {
-        Bytes request;
-        append(request, bytes_of(describe_request(directory, options_)));
-        return request;
-      },
+      .contribute =
+          [&] {
+            Bytes request;
+            append(request, bytes_of(describe_request(directory, options_)));
+            return request;
+          },
       .decide = [&](const Messages& requests) { return settle(directory, requests); },
   });
   Cursor cursor(Region(reply, "a message between ranks"));
@@ -54,8 +57,8 @@ Bytes Writer::settle(const Directory& directory, const Messages& requests) {
          text_of(requests[rank]));
   }
   if (options_.subfiles > team_->size()) {
-    fail(Fault::bad_value, "subfiles is ", options_.subfiles, ", but cannot exceed the number of ranks, ",
-         team_->size());
+    fail(Fault::bad_value, "subfiles is ", options_.subfiles,
+         ", but cannot exceed the number of ranks, ", team_->size());
   }
   const ResumePoint& state = journal_.emplace(directory, options_).state();
   std::random_device random;
@@ -69,7 +72,8 @@ Bytes Writer::settle(const Directory& directory, const Messages& requests) {
   Bytes reply;
   bp5::put<RunSettings>(reply, settings);
   put_sized(reply, bytes_of(state.warning));
-  for (const Variable& variable : state.variables) encode_definition(inherited_definition(variable), reply);
+  for (const Variable& variable : state.variables)
+    encode_definition(inherited_definition(variable), reply);
   return reply;
 }
 
@@ -161,15 +165,20 @@ void Writer::publish() {
   payload_->place(check);
   const Bytes news = team_->run({
       .activity = kWritingStep,
-      .contribute = [&] {
-        check();
-        return encode_parcel(own_parcel(payload_->finish()));
-      },
-      .combine = [&](Messages parcels) { return Messages{encode_parcel(node_merger_->merge(std::move(parcels)))}; },
+      .contribute =
+          [&] {
+            check();
+            return encode_parcel(own_parcel(payload_->finish()));
+          },
+      .combine =
+          [&](Messages parcels) {
+            return Messages{encode_parcel(node_merger_->merge(std::move(parcels)))};
+          },
       .decide = [&](Messages parcels) { return encode_parcel(store(std::move(parcels), false)); },
       .aborts = true,
   });
-  for (const Definition& definition : decode_parcel(news).definitions) variables_->learn(definition);
+  for (const Definition& definition : decode_parcel(news).definitions)
+    variables_->learn(definition);
   variables_->end_step(true);
   attributes_.commit(attributes_.all());
   ++step_;
@@ -216,17 +225,22 @@ void Writer::close() {
     if (team_->is_broken()) return abandon();
     team_->run({
         .activity = "closing the dataset",
-        .contribute = [&] {
-          payload_->close();
-          return encode_parcel(own_parcel({}));
-        },
-        .combine = [&](Messages parcels) { return Messages{encode_parcel(node_merger_->merge(std::move(parcels)))}; },
-        .decide = [&](Messages parcels) {
-          if (!fatal_.empty()) journal_->roll_back();
-          store(std::move(parcels), true);
-          journal_->close();
-          return Bytes();
-        },
+        .contribute =
+            [&] {
+              payload_->close();
+              return encode_parcel(own_parcel({}));
+            },
+        .combine =
+            [&](Messages parcels) {
+              return Messages{encode_parcel(node_merger_->merge(std::move(parcels)))};
+            },
+        .decide =
+            [&](Messages parcels) {
+              if (!fatal_.empty()) journal_->roll_back();
+              store(std::move(parcels), true);
+              journal_->close();
+              return Bytes();
+            },
     });
   } catch (const std::exception&) {
     abandon();

@@ -1,0 +1,88 @@
+# One command per chore; docs/contributing.md describes them. Each installs what it needs into VENV.
+
+PYTHON ?= python3
+VENV ?= .venv
+# Compiling sources in batches parses each header once, which makes a full build much faster.
+UNITY ?= ON
+SANITIZE ?=
+PYTEST_FLAGS ?= -n 2
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+BIN := $(VENV)/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Expanded late, once an mpiexec may have been installed.
+MPIEXEC ?= $(shell test -x $(BIN)/mpiexec && echo $(BIN)/mpiexec || echo mpiexec)
+
+CXX_FILES := $(shell find cpp src -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
+# Folders are listed so that deleting a source also causes a build.
+NATIVE := $(CXX_FILES) CMakeLists.txt $(shell find cpp src -name CMakeLists.txt -o -type d)
+comma := ,
+CPP_BUILD := build/cpp$(if $(SANITIZE),-$(subst $(comma),-,$(SANITIZE)))
+
+export PATH := $(abspath $(BIN)):$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+# By default Open MPI refuses more ranks than cores, and the root user of a container.
+export OMPI_MCA_rmaps_base_oversubscribe ?= 1
+export PRTE_MCA_rmaps_default_mapping_policy ?= :oversubscribe
+export OMPI_ALLOW_RUN_AS_ROOT ?= 1
+export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM ?= 1
+
+.PHONY: demo test test-cpp lint lint-python lint-cpp format clean
+# The targets share one environment, which pip cannot change from two processes at once.
+.NOTPARALLEL:
+
+demo: $(VENV)/.demo
+	@mkdir -p build/demo
+	$(MPIEXEC) -n 2 $(BIN)/python docs/examples/two_stream.py build/demo/two_stream.bp
+	$(BIN)/bp5 ls -la build/demo/two_stream.bp
+	$(BIN)/python docs/examples/plot_two_stream.py build/demo/two_stream.bp build/demo/two_stream.png
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+test-cpp: $(VENV)/.tools
+	$(BIN)/cmake -S cpp -B $(CPP_BUILD) -G Ninja -DCMAKE_BUILD_TYPE=Debug \
+	  -DCMAKE_UNITY_BUILD=$(UNITY) -DBP5_TESTS=ON -DBP5_SANITIZE=$(SANITIZE)
+	$(BIN)/cmake --build $(CPP_BUILD)
+	$(BIN)/ctest --test-dir $(CPP_BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
+
+lint: lint-python lint-cpp
+
+lint-python: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml bp5._core
+
+# clang-tidy reads the compile commands of the installed module.
+lint-cpp: $(VENV)/.dev
+	@echo clang-format --dry-run
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/run-clang-tidy.py -p build/editable -j $(JOBS) -quiet
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --select I --fix --quiet
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(CXX_FILES)
+
+clean:
+	rm -rf build $(VENV)
+
+$(VENV)/.tools: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("bp5 needs Python 3.11 or newer: set PYTHON")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' \
+	  > $(VENV)/build-requirements.txt
+	$(PIP_INSTALL) cmake ninja 'pip>=23.1' -r $(VENV)/build-requirements.txt
+	@touch $@
+
+# Without build isolation the tools keep their paths, so only changed sources are compiled again.
+$(VENV)/.demo: EXTRAS := mpi,examples
+$(VENV)/.dev: EXTRAS := all,test,lint
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.tools $(NATIVE)
+	@echo "Building bp5 and installing it into $(VENV). The first time takes a few minutes."
+	$(PIP_INSTALL) --no-build-isolation --editable '.[$(EXTRAS)]' -Cbuild-dir=build/editable \
+	  -Ccmake.define.CMAKE_UNITY_BUILD=$(UNITY) -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+	@if ! { command -v $(MPIEXEC) && $(BIN)/python -c 'import mpi4py; mpi4py.rc.initialize = False; import mpi4py.MPI'; } \
+	  > /dev/null 2>&1; then echo "Found no MPI: installing MPICH into $(VENV)."; $(PIP_INSTALL) mpich; fi
+	@touch $@

@@ -1,0 +1,77 @@
+"""Draw what two_stream.py wrote: python plot_two_stream.py two_stream.bp two_stream.png"""
+
+import argparse
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+import bp5
+
+RIGHT, LEFT = "#d1495b", "#00798c"
+TIME = r"time $t\,\omega_p$"
+POSITION = r"position $x\,\omega_p / v_0$"
+
+
+def draw_phase_space(axes: Axes, step: bp5.Step, length: float) -> None:
+    """Scatter the electrons of one step, coloured by the beam they started in."""
+    x, v = step["electrons/x"][:], step["electrons/v"][:]
+    beam = step["electrons/id"][:] % 2
+    for parity, colour in enumerate((RIGHT, LEFT)):
+        axes.plot(x[beam == parity], v[beam == parity], ".", c=colour, ms=0.7, mew=0, alpha=0.5)
+    axes.set(xlim=(0, length), ylim=(-2.8, 2.8), xlabel=POSITION)
+    axes.set_title(rf"Electrons at $t\,\omega_p$ = {step['time'][()]:g}")
+
+
+def draw_field(axes: Axes, run: bp5.Reader) -> None:
+    """Show the field at all times: one read across the steps."""
+    time, field = run["time"][:], run["fields/E"][:]
+    x = np.linspace(0, run.attrs["length"], field.shape[1], endpoint=False)
+    limit = np.abs(field).max()
+    mesh = axes.pcolormesh(time, x, field.T, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    axes.figure.colorbar(mesh, ax=axes, label=r"$e E / (m v_0 \omega_p)$", pad=0.02)
+    axes.set(title="Electric field", xlabel=TIME, ylabel=POSITION)
+
+
+def draw_growth(axes: Axes, run: bp5.Reader) -> None:
+    """Compare the field energy with the slope that linear theory predicts."""
+    time, energy = run["time"][:], run["energy/field"][:]
+    rate = run.attrs["growth_rate"]
+    anchor = np.argmax(energy >= energy.max() / 100)  # Past the transient, before saturation.
+    theory = energy[anchor] * np.exp(2 * rate * (time - time[anchor]).clip(max=20))
+    axes.semilogy(time, energy, c=LEFT, lw=2, label="simulation")
+    axes.semilogy(time, theory, "k--", lw=1, label=rf"theory, $\gamma$ = {rate:.3f} $\omega_p$")
+    axes.set(title="Field energy", xlabel=TIME, ylabel=r"energy density / $(n m v_0^2)$")
+    axes.set_ylim(energy.min() / 3, energy.max() * 10)
+    axes.margins(x=0)
+    axes.legend(loc="lower right", frameon=False)
+
+
+def main() -> None:
+    """Save the picture that the command line asks for."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", nargs="?", default="two_stream.bp")
+    parser.add_argument("picture", nargs="?", default="two_stream.png")
+    arguments = parser.parse_args()
+
+    figure = Figure(figsize=(12, 7), layout="constrained")
+    top, bottom = figure.subfigures(2)
+    phase_spaces = top.subplots(1, 3, sharey=True)
+    phase_spaces[0].set_ylabel(r"velocity $v / v_0$")
+    field, growth = bottom.subplots(1, 2)
+
+    with bp5.open(arguments.dataset) as run:
+        figure.suptitle(str(run.attrs["title"]), weight="bold")
+        dumps = run["electrons/x"].steps
+        for axes, fraction in zip(phase_spaces, (0.5, 0.6, 1.0), strict=True):
+            step = run.steps[dumps[round(fraction * (len(dumps) - 1))]]
+            draw_phase_space(axes, step, run.attrs["length"])
+        draw_field(field, run)
+        draw_growth(growth, run)
+
+    figure.savefig(arguments.picture, dpi=120)
+    print(f"Saved {arguments.picture}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,217 @@
+"""One variable in one step, and its blocks."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from bp5 import _core
+from bp5._dataset import Attributes, Dataset
+from bp5._indexing import Axis, indices_of, parse_index, read_selection
+from bp5._text import encode
+
+MinMax: TypeAlias = tuple[Any, Any] | None
+
+_WORTH_CHECKING_BYTES = 2**30
+"""From this size on, a result is allocated only once the files are known to hold its blocks."""
+
+
+class LazyArray(ABC):
+    """What makes `Array` and `Variable` pass for NumPy arrays."""
+
+    name: str
+    dtype: np.dtype[Any]
+    ndim: int
+
+    @property
+    @abstractmethod
+    def attrs(self) -> Mapping[str, Any]: ...
+
+    @abstractmethod
+    def _require_shape(self) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def read(
+        self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
+    ) -> Any: ...
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.read(index)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError(f"variable {self.name!r} must be read, which makes a copy")
+        return np.asarray(self.read(), dtype)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._require_shape())
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __bool__(self) -> bool:
+        return True  # As in h5py: the object, not its values.
+
+    def _repr_html_(self) -> str:
+        from bp5._html import array_html
+
+        return array_html(self)
+
+
+class Array(LazyArray):
+    """One variable in one step. Indexing reads it, and nothing is read before."""
+
+    def __init__(self, dataset: Dataset, stored: _core.StoredArray) -> None:
+        self._dataset, self._stored = dataset, stored
+        self.name, self.dtype, self.ndim = stored.name, stored.dtype, stored.ndim
+        self.kind: str = stored.kind
+        """One of scalar, local values, global, joined and local."""
+        self.shape: tuple[int, ...] | None = None if self.kind == "local" else stored.shape
+        """None for a local array, which is read through `blocks`."""
+
+    @property
+    def minmax(self) -> MinMax:
+        """The least and greatest value, ignoring NaN, from the metadata. None if unknown."""
+        return self._stored.bounds(None)
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        """The attributes named ``NAME/...``, as of this step."""
+        return Attributes(self._dataset, self._stored.step, f"{self.name}/")
+
+    @cached_property
+    def blocks(self) -> "list[Block]":
+        """What each put stored, by rank and then in order."""
+        if self.kind == "scalar":
+            return [Block(self, 0, (), ())]
+        if self.kind == "local values":
+            return [Block(self, i, (i,), (1,)) for i in range(self.size)]
+        places = zip(self._stored.starts.tolist(), self._stored.counts.tolist(), strict=True)
+        return [
+            Block(self, i, None if self.shape is None else tuple(start), tuple(count))
+            for i, (start, count) in enumerate(places)
+        ]
+
+    @property
+    def _is_value(self) -> bool:
+        return self.kind in ("scalar", "local values")
+
+    def _require_shape(self) -> tuple[int, ...]:
+        if self.shape is None:
+            raise TypeError(f"variable {self.name!r} is a local array: read it through its blocks")
+        return self.shape
+
+    def read(
+        self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
+    ) -> Any:
+        """Read the cells that `index` selects, as in NumPy, with a list on at most one axis.
+
+        Parameters
+        ----------
+        out
+            An array of the selection's shape, in any layout, to fill and return.
+        fill_value
+            The value of cells that no block covers.
+        """
+        core = self._dataset.core
+        selection = parse_index(index, self._require_shape())
+        axes = selection.axes
+        if math.prod(selection.counts) * self.dtype.itemsize >= _WORTH_CHECKING_BYTES:
+            core.require_stored(self._stored, axes)
+        return read_selection(
+            selection, self.dtype, out, lambda cells: self._read_cells(axes, cells, fill_value)
+        )
+
+    def _read_cells(self, axes: list[Axis], cells: NDArray[Any], fill_value: Any) -> None:
+        if self._is_value:
+            cells[...] = self._stored.values[indices_of(axes[0]) if axes else 0]
+            return
+        stored = self._as_stored(cells)
+        fill = np.array(fill_value, self.dtype).astype(stored.dtype).tobytes()
+        self._dataset.core.read(self._stored, axes, stored, fill)
+        if stored is not cells:
+            cells[...] = stored
+
+    def _as_stored(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """`cells`, or an array to stand in for it if the dtype is one that BP5 lacks."""
+        if self.dtype.char in "?e":
+            return np.empty(cells.shape, self._stored.stored_dtype)
+        return cells
+
+    def __len__(self) -> int:
+        if not (shape := self._require_shape()):
+            raise TypeError(f"variable {self.name!r} is a scalar, which has no length")
+        return shape[0]
+
+    def __iter__(self) -> Any:
+        return (self[i] for i in range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_array, (self._dataset, self._stored.step, self.name)
+
+    def __repr__(self) -> str:
+        shape = "local" if self.shape is None else self.shape
+        return f"<bp5.Array {self.name!r} of step {self._stored.step}: {shape} {type_name(self)}>"
+
+
+def type_name(array: LazyArray) -> str:
+    return "str" if array.dtype.kind == "O" else str(array.dtype)
+
+
+def find_array(dataset: Dataset, step: int, name: object) -> Array:
+    stored = dataset.core.find(step, encode(name)) if isinstance(name, str) else None
+    if stored is None:
+        raise KeyError(f"step {step} has no variable {name!r}")
+    return Array(dataset, stored)
+
+
+class Block:
+    """What one put stored."""
+
+    def __init__(
+        self, array: Array, index: int, start: tuple[int, ...] | None, shape: tuple[int, ...]
+    ) -> None:
+        self._array = array
+        self.index = index
+        self.start = start
+        """None in a local array."""
+        self.shape = shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._array.dtype
+
+    @property
+    def minmax(self) -> MinMax:
+        """The least and greatest value, ignoring NaN, from the metadata. None if unknown."""
+        return self._array._stored.bounds(self.index)
+
+    def read(self, index: Any = ..., *, out: NDArray[Any] | None = None) -> Any:
+        """Read the block, or the part of it that `index` selects, whatever other blocks hold."""
+        array, core = self._array, self._array._dataset.core
+        selection = parse_index(index, self.shape)
+        if array._is_value:
+            value = array._stored.values[self.index]
+            return read_selection(selection, self.dtype, out, lambda cells: cells.fill(value))
+
+        def read_cells(cells: NDArray[Any]) -> None:
+            stored = array._as_stored(cells)
+            core.read_block(array._stored, self.index, selection.axes, stored)
+            if stored is not cells:
+                cells[...] = stored
+
+        core.require_block(array._stored, self.index)
+        return read_selection(selection, self.dtype, out, read_cells)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.read(index)
+
+    def __repr__(self) -> str:
+        place = "" if self.start is None else f" at {self.start}"
+        return f"<bp5.Block {self.index} of {self._array.name!r}: {self.shape}{place}>"

@@ -1,0 +1,85 @@
+"""What all objects from one `bp5.open` share: the core's reader, until it is closed."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from bp5 import _core
+from bp5._errors import NotADatasetError
+from bp5._text import encode
+
+AT_END = 2**62
+"""As a step: after all that there are."""
+
+
+class Dataset:
+    def __init__(self, path: Path, threads: int, verify: bool, snapshot: bytes = b"") -> None:
+        self.path = path
+        self._settings = (threads, verify)
+        self._core: _core.Reader | None = _core.Reader(os.fsencode(path), threads, verify, snapshot)
+
+    @property
+    def core(self) -> _core.Reader:
+        core = self._core
+        if core is None:
+            raise ValueError(f"the dataset {self.path} is closed")
+        return core
+
+    @property
+    def closed(self) -> bool:
+        return self._core is None
+
+    def close(self) -> None:
+        """The files close as soon as no thread is reading them."""
+        self._core = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dataset, (self.path, *self._settings)
+
+
+def pauses(timeout: float | None) -> Iterator[None]:
+    """Sleep before each item, longer and longer, and end when `timeout` seconds are over."""
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    pause = 0.001
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
+        pause = min(2 * pause, 0.1)
+        yield
+
+
+def await_dataset(path: Path, threads: int, verify: bool, timeout: float) -> Dataset:
+    waiting = pauses(timeout)
+    while True:
+        try:
+            return Dataset(path, threads, verify)
+        except (FileNotFoundError, NotADatasetError):
+            if next(waiting, "over") == "over":
+                raise
+
+
+class Attributes(Mapping[str, Any]):
+    """The attributes as of one step whose names have a prefix, without that prefix."""
+
+    def __init__(self, dataset: Dataset, step: int, prefix: str = "") -> None:
+        self._dataset, self._step, self._prefix = dataset, step, prefix
+
+    def __getitem__(self, name: str) -> Any:
+        if isinstance(name, str):
+            value = self._dataset.core.attribute(self._step, encode(self._prefix + name))
+            if value is not None:
+                return value
+        raise KeyError(name)
+
+    def _names(self) -> list[str]:
+        return self._dataset.core.attribute_names(self._step, encode(self._prefix))
+
+    def __iter__(self) -> Iterator[str]:
+        return (name[len(self._prefix) :] for name in self._names())
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+    def __repr__(self) -> str:
+        return "<attributes of a closed dataset>" if self._dataset.closed else repr(dict(self))

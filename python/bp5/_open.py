@@ -1,0 +1,90 @@
+"""`bp5.open`."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, Unpack, overload
+
+from bp5._comm import Communicator, Team
+from bp5._options import WRITE_MODES, ReadOptions, WriteOptions, check_names
+from bp5._reader import Reader
+from bp5._writer import Writer
+
+PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+
+def absolute(path: PathLike) -> Path:
+    """Fixed now, since the working directory may change while a dataset is open."""
+    text = os.fsdecode(path)
+    if not text or "\0" in text:
+        raise ValueError(f"{text!r} is no path")
+    return Path(text).absolute()
+
+
+@overload
+def open(
+    path: PathLike,
+    mode: Literal["r"] = "r",
+    *,
+    comm: "Communicator | None" = None,
+    **options: Unpack[ReadOptions],
+) -> Reader: ...
+@overload
+def open(
+    path: PathLike,
+    mode: Literal["w", "x", "a"],
+    *,
+    comm: "Communicator | None" = None,
+    **options: Unpack[WriteOptions],
+) -> Writer: ...
+def open(
+    path: PathLike, mode: str = "r", *, comm: "Communicator | None" = None, **options: Any
+) -> Reader | Writer:
+    """Open a dataset. With `comm` this is collective, and if it fails, it raises on every rank.
+
+    Parameters
+    ----------
+    path
+        The dataset's directory, by custom named ``*.bp``.
+    mode
+        ``"r"`` reads. ``"w"`` writes a new dataset in place of any old one, ``"x"`` does so only
+        if the path is free, and ``"a"`` appends to a dataset or makes it.
+    comm
+        The mpi4py communicator of the ranks that share the dataset.
+
+    Other Parameters
+    ----------------
+    steps
+        Reading: the steps to show, as a slice, as indices, or as ADIOS2's text (``"0:n:10"``).
+    threads
+        Reading: the most threads for one read. By default the usable processors, up to 8.
+    verify
+        Reading: also verify the tiles that a read covers only in part.
+    timeout
+        Reading: how many seconds to wait for the dataset to appear.
+    subfiles
+        Writing: the number of data files, from 1 to the number of ranks.
+    keep_steps
+        Appending: how many steps to keep. -1 keeps all, -2 all but the last, and so on.
+    durable
+        Writing: sync each step, so that it survives a power loss. False by default.
+    checksums, stats
+        Writing: store checksums of the data, and each block's range. True by default.
+    """
+
+    def check() -> Path:
+        if mode != "r" and mode not in WRITE_MODES:
+            raise ValueError(f"mode must be 'r', 'w', 'x' or 'a', not {mode!r}")
+        check_names(options, mode)
+        return absolute(path)
+
+    team = Team(comm)
+    try:
+        where = team.each("opening a dataset", check)
+        if mode != "r":
+            return Writer(where, mode, team, options)
+        reader = Reader(where, team, **options)
+    except BaseException:
+        team.close()
+        raise
+    team.close()
+    return reader

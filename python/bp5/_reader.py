@@ -1,0 +1,216 @@
+"""An open dataset and its steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, overload
+
+import numpy as np
+
+from bp5._array import Array, find_array
+from bp5._comm import Team
+from bp5._dataset import AT_END, Attributes, Dataset, await_dataset, pauses
+from bp5._options import flag, integer
+from bp5._step_filter import StepChoice, parse_filter
+from bp5._text import encode
+from bp5._variable import Variable
+
+
+class Step(Mapping[str, Array]):
+    """The variables of one step, by name."""
+
+    def __init__(self, dataset: Dataset, index: int) -> None:
+        self._dataset = dataset
+        self.index = index
+        """The step's number in the dataset, whatever the filter."""
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        """All attributes, as of this step."""
+        return Attributes(self._dataset, self.index)
+
+    def __getitem__(self, name: str) -> Array:
+        return find_array(self._dataset, self.index, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._dataset.core.step_names(self.index))
+
+    def __len__(self) -> int:
+        return len(self._dataset.core.step_names(self.index))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Step) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self._dataset, self.index))
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+    def __repr__(self) -> str:
+        return f"<bp5.Step {self.index} of {str(self._dataset.path)!r}>"
+
+    def _repr_html_(self) -> str | None:
+        from bp5._html import step_html
+
+        return None if self._dataset.closed else step_html(repr(self), self, self.attrs)
+
+
+class Steps(Sequence[Step]):
+    """The steps that a reader shows."""
+
+    def __init__(self, dataset: Dataset, indices: Sequence[int]) -> None:
+        self._dataset, self._indices = dataset, indices
+
+    @overload
+    def __getitem__(self, position: int) -> Step: ...
+    @overload
+    def __getitem__(self, position: slice) -> "Steps": ...
+    def __getitem__(self, position: int | slice) -> "Step | Steps":
+        if isinstance(position, slice):
+            return Steps(self._dataset, self._indices[position])
+        try:
+            return Step(self._dataset, self._indices[position])
+        except IndexError:
+            raise IndexError(f"step {position} is out of range for {len(self)} steps") from None
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} steps of {str(self._dataset.path)!r}>"
+
+
+class Reader(Mapping[str, Variable]):
+    """A dataset's variables, by name. `bp5.open` makes it. Threads can share it."""
+
+    def __init__(
+        self,
+        path: Path,
+        team: Team,
+        steps: StepChoice | None = None,
+        threads: int | None = None,
+        verify: bool = False,
+        timeout: float | None = None,
+    ) -> None:
+        def check() -> tuple[int, bool, float]:
+            by_default = 0 if team.size == 1 else 1  # Ranks have the processors already.
+            most = by_default if threads is None else integer("threads", threads, least=0)
+            return most, flag("verify", verify), float(timeout or 0)
+
+        threads, verify, timeout = team.each("checking the options", check)
+        if team.size == 1:
+            self._dataset = await_dataset(path, threads, verify, timeout)
+        else:
+            self._dataset = _open_together(team, path, threads, verify, timeout)
+        core = self._dataset.core
+        may_grow = steps is not None and team.size == 1 and core.refresh() in ("alive", "unknown")
+        count = core.step_count()
+        self._filter = team.each(
+            "choosing steps", lambda: parse_filter(steps, count, may_grow=may_grow)
+        )
+        self._indices = self._filter.among(count)
+
+    @property
+    def path(self) -> Path:
+        return self._dataset.path
+
+    @property
+    def format(self) -> str:
+        """BP5."""
+        return self._dataset.core.format()
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        """The steps that there were at opening, or at the last `refresh`."""
+        return Steps(self._dataset, self._indices)
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        """The final values of all attributes."""
+        return Attributes(self._dataset, AT_END)
+
+    def refresh(self) -> str:
+        """Take in the steps committed since, and return the state of the writer.
+
+        That is ``"closed"``, ``"alive"``, ``"dead"``, or ``"unknown"`` if no lock can tell.
+        """
+        core = self._dataset.core
+        state = core.refresh()
+        self._indices = self._filter.among(core.step_count())
+        return state
+
+    def follow(self, timeout: float | None = None) -> Iterator[Step]:
+        """Yield every step, waiting for those that a live writer has yet to commit.
+
+        It ends when the writer closes or is known to be dead, or when the filter allows no more.
+        If `timeout` seconds pass without a new step in the dataset, it raises `TimeoutError`.
+        """
+        yielded, known = 0, -1
+        while True:
+            state = self.refresh()
+            count, steps = self._dataset.core.step_count(), self.steps
+            yield from steps[yielded:]
+            yielded = len(steps)
+            if state in ("closed", "dead") or not self._filter.has_more_than(count):
+                return
+            if count != known:
+                known, waiting = count, pauses(timeout)
+            elif next(waiting, "over") == "over":
+                raise TimeoutError(f"{self.path} has had no new step for {timeout} s")
+
+    def __getitem__(self, name: str) -> Variable:
+        return Variable(self._dataset, self._indices, name)
+
+    def __contains__(self, name: object) -> bool:
+        core = self._dataset.core
+        return isinstance(name, str) and any(core.find(i, encode(name)) for i in self._indices)
+
+    def _names(self) -> list[str]:
+        return self._dataset.core.names(np.array(self._indices, np.uint64))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names())
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    @property
+    def closed(self) -> bool:
+        return self._dataset.closed
+
+    def close(self) -> None:
+        """Release the files. Not collective."""
+        self._dataset.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._names()
+
+    def __repr__(self) -> str:
+        count = len(self._indices)
+        state = "closed" if self.closed else f"{count} step{'' if count == 1 else 's'}"
+        return f"<bp5.Reader {str(self.path)!r}: {state}>"
+
+    def _repr_html_(self) -> str | None:
+        from bp5._html import reader_html
+
+        return None if self.closed else reader_html(self)
+
+
+def _open_together(team: Team, path: Path, threads: int, verify: bool, timeout: float) -> Dataset:
+    """Only rank 0 reads the index and the formats. Collective."""
+
+    def look() -> tuple[Path, bytes]:
+        return path, await_dataset(path, threads, verify, timeout).core.snapshot()
+
+    root_path, snapshot = team.from_root("opening a dataset for reading", look)
+    own = snapshot if path == root_path else b""
+    return team.each("opening the index", lambda: Dataset(path, threads, verify, own))

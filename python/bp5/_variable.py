@@ -1,0 +1,107 @@
+"""One variable through the steps."""
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bp5._array import Array, LazyArray, MinMax, find_array, type_name
+from bp5._dataset import AT_END, Attributes, Dataset
+from bp5._indexing import Axis, indices_of, parse_index, read_selection
+from bp5._text import encode
+
+
+class Variable(LazyArray):
+    """An array whose first axis runs over the steps that hold the variable."""
+
+    def __init__(self, dataset: Dataset, steps: Sequence[int], name: object) -> None:
+        if not isinstance(name, str):
+            raise KeyError(name)
+        history = dataset.core.history(np.array(steps, np.uint64), encode(name))
+        self.steps: Sequence[int] = history.steps
+        """The numbers of the steps that hold it."""
+        if not self.steps:
+            raise KeyError(f"{dataset.path} has no variable {name!r}")
+        first = Array(dataset, history.first)
+        self._dataset = dataset
+        self.name, self.dtype, self.ndim = name, first.dtype, 1 + first.ndim
+        self.kind = first.kind
+        self.shape: tuple[int, ...] | None = None
+        """None if the shape changes, or if the array is local."""
+        if history.keeps_shape and first.shape is not None:
+            self.shape = (len(self.steps), *first.shape)
+        self._scalars = history.values if first.kind == "scalar" and history.keeps_type else None
+        if not history.keeps_type:
+            self.dtype = np.result_type(*{array.dtype for array in self._arrays()})
+
+    def _array(self, position: int) -> Array:
+        return find_array(self._dataset, self.steps[position], self.name)
+
+    def _arrays(self) -> Iterator[Array]:
+        return map(self._array, range(len(self)))
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        """The final values of the attributes named ``NAME/...``."""
+        return Attributes(self._dataset, AT_END, f"{self.name}/")
+
+    @property
+    def minmax(self) -> MinMax:
+        """The least and greatest value in any step, from the metadata. None if unknown."""
+        pairs = []
+        for array in self._arrays():
+            if (pair := array.minmax) is not None:
+                pairs.append(pair)
+            elif array.kind != "scalar" and any(all(block.shape) for block in array.blocks):
+                return None
+        return (min(low for low, _ in pairs), max(high for _, high in pairs)) if pairs else None
+
+    def _require_shape(self) -> tuple[int, ...]:
+        if self.kind == "local":
+            raise TypeError(f"variable {self.name!r} is a local array: read each step's blocks")
+        if self.shape is None:
+            raise ValueError(f"variable {self.name!r} changes its shape: read one step at a time")
+        return self.shape
+
+    def read(
+        self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
+    ) -> Any:
+        """As `Array.read`. If the shape changes, the first index must be an integer."""
+        self._dataset.core  # noqa: B018 - raises if the dataset is closed
+        items = index if isinstance(index, tuple) else (index,)
+        if self.shape is None and items and isinstance(items[0], int | np.integer):
+            position = operator.index(items[0])
+            if not -len(self) <= position < len(self):
+                raise IndexError(f"index {position} is out of bounds for {len(self)} steps")
+            return self._array(position).read(items[1:], out=out, fill_value=fill_value)
+        selection = parse_index(index, self._require_shape())
+        return read_selection(
+            selection, self.dtype, out, lambda cells: self._fill(selection.axes, cells, fill_value)
+        )
+
+    def _fill(self, axes: list[Axis], cells: NDArray[Any], fill_value: Any) -> None:
+        positions = indices_of(axes[0])
+        if self._scalars is not None:
+            cells[...] = self._scalars[positions]
+            return
+        for i, position in enumerate(positions):
+            array, target = self._array(position), cells[i, ...]
+            own = target if array.dtype == self.dtype else np.empty(target.shape, array.dtype)
+            array._read_cells(axes[1:], own, fill_value)
+            if own is not target:
+                target[...] = own
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variable, (self._dataset, self.steps, self.name)
+
+    def __repr__(self) -> str:
+        shape = self.shape or f"{len(self)} steps of"
+        return f"<bp5.Variable {self.name!r}: {shape} {type_name(self)}>"

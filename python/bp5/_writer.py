@@ -1,0 +1,217 @@
+"""Writing a dataset, step by step."""
+
+import os
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from pathlib import Path
+from types import TracebackType
+from typing import Any, NoReturn, Self
+
+from numpy.typing import ArrayLike
+
+from bp5 import _core
+from bp5._comm import Team
+from bp5._options import core_write_options
+from bp5._put import Extents, Placement, as_attribute, as_data, position_of
+from bp5._text import encode, encode_name
+
+
+class AttributeWriter(MutableMapping[str, Any]):
+    """Sets attributes, and shows those that were set through it."""
+
+    def __init__(self, core: Callable[[], _core.Writer], *, with_step: bool) -> None:
+        self._core = core
+        self._with_step = with_step
+        self._values: dict[str, Any] = {}
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        stored = as_attribute(value, f"attribute {name!r}")
+        self._core().set_attribute(encode_name(name, "an attribute"), stored, self._with_step)
+        self._values[name] = value
+
+    def __delitem__(self, name: str) -> NoReturn:
+        raise TypeError(f"BP5 cannot delete an attribute, so {name!r} stays")
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+def _not_plain(*_: object) -> bool:
+    return False
+
+
+class StepWriter:
+    """One step, which is a transaction. Use it in a ``with`` block, or call `commit` or `abort`.
+
+    Ending it is collective. If any rank fails, no rank's part is published, and every rank raises.
+    """
+
+    def __init__(self, writer: "Writer") -> None:
+        writer._core.begin_step()
+        self._writer: Writer | None = writer
+        self._plain_put = writer._plain_put
+        self._attrs: AttributeWriter | None = None
+        self.index: int = writer._core.step
+        """The step's number in the dataset."""
+
+    def _open_core(self) -> _core.Writer:
+        if self._writer is None:
+            raise ValueError(f"step {self.index} has ended")
+        return self._writer._core
+
+    @property
+    def attrs(self) -> MutableMapping[str, Any]:
+        """Attributes that hold from this step on. They are dropped if the step is."""
+        if self._attrs is None:
+            self._attrs = AttributeWriter(self._open_core, with_step=True)
+        return self._attrs
+
+    def put(
+        self,
+        name: str,
+        data: ArrayLike,
+        *,
+        shape: Extents | Placement | None = None,
+        start: Extents | None = None,
+        copy: bool = True,
+    ) -> None:
+        """Add one block of a variable, or a value. Not collective.
+
+        Parameters
+        ----------
+        name
+            Such as ``"fields/E/x"``.
+        data
+            An array in any memory layout, a number or a string. The first put fixes the dtype.
+        shape
+            That of the global array, `bp5.JOINED` or `bp5.LOCAL`. By default `data` is the whole.
+        start
+            Where the block lies in the global array. By default at the origin.
+        copy
+            If false, lend `data`: leave it unchanged until the step is on disk. That spares a
+            copy where one would be needed.
+        """
+        if copy and self._plain_put(name, data, shape, start):
+            return
+        title = f"variable {name!r}"
+        values = as_data(data, title)
+        count = () if isinstance(values, bytes) else values.shape
+        position = position_of(count, shape, start, title)
+        self._open_core().put(encode_name(name, "a variable"), values, *position, not copy)
+
+    def __setitem__(self, name: str, data: ArrayLike) -> None:
+        """Store a number, a string, or an array that this rank holds whole."""
+        if not self._plain_put(name, data, None, None):
+            self.put(name, data)
+
+    def _end(self) -> _core.Writer:
+        core = self._open_core()
+        self._writer, self._plain_put = None, _not_plain
+        return core
+
+    def commit(self) -> None:
+        """Publish the step. Collective."""
+        self._end().commit()
+
+    def abort(self, cause: str = "it aborted the step") -> None:
+        """Discard the step. Collective: ranks that commit raise `AbortedError` with the cause."""
+        self._end().abort(encode(cause))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        if self._writer is None:
+            return
+        if kind is None:
+            self.commit()
+        elif not self._writer.closed:
+            self.abort(_describe(kind, error))
+
+    def __repr__(self) -> str:
+        return f"<bp5.StepWriter {self.index}{' (ended)' if self._writer is None else ''}>"
+
+
+def _describe(kind: type[BaseException], error: BaseException | None) -> str:
+    import traceback
+
+    text = "".join(traceback.format_exception_only(kind, error)).strip()
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _close_forgotten(core: _core.Writer, is_alone: bool, process: int) -> None:
+    if os.getpid() != process:
+        return  # A forked child must leave its parent's dataset alone.
+    if is_alone:
+        core.close()
+    else:
+        core.abandon()  # The other ranks may be anywhere, or gone.
+
+
+class Writer:
+    """A dataset that is being written. `bp5.open` makes it."""
+
+    def __init__(self, path: Path, mode: str, team: Team, options: Mapping[str, Any]) -> None:
+        settings = team.each("checking the options", lambda: core_write_options(mode, options))
+        self._team = team
+        self._core = core = _core.Writer(os.fsencode(path), team.core, settings)
+        self._plain_put = core.make_plain_put()
+        self._finalizer = weakref.finalize(
+            self, _close_forgotten, core, team.size == 1, os.getpid()
+        )
+        self.path = path
+        self.attrs: MutableMapping[str, Any] = AttributeWriter(lambda: core, with_step=False)
+        """Attributes that hold from the current or next step on, or else at the end."""
+        if core.warning:
+            warnings.warn(core.warning, RuntimeWarning, stacklevel=3)
+
+    @property
+    def step_count(self) -> int:
+        """The steps in the dataset, those of earlier runs included."""
+        return self._core.step
+
+    @property
+    def closed(self) -> bool:
+        return not self._finalizer.alive
+
+    def step(self) -> StepWriter:
+        """Begin the next step, as in ``with out.step() as step:``."""
+        return StepWriter(self)
+
+    def close(self) -> None:
+        """Finish the dataset, discarding a step that has not ended. Collective."""
+        if self.closed:
+            return
+        try:
+            self._core.close()
+        finally:
+            self._finalizer.detach()
+            self._team.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, _kind: object, error: BaseException | None, _traceback: TracebackType | None
+    ) -> None:
+        try:
+            self.close()
+        except Exception as later:
+            if error is None:
+                raise
+            error.add_note(f"Closing {self.path} failed too: {later}")
+
+    def __repr__(self) -> str:
+        return f"<bp5.Writer {str(self.path)!r}: {'closed' if self.closed else 'open'}>"

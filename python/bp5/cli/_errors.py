@@ -1,0 +1,58 @@
+"""Turns failures into one line on standard error and a non-zero exit status."""
+
+import functools
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import ParamSpec
+
+import typer
+
+import bp5
+from bp5.cli._terminal import printable
+
+P = ParamSpec("P")
+
+
+class CommandError(Exception):
+    """A request that a command cannot meet. The message is for the user."""
+
+
+# What bad input or a bad environment raises. Anything else is a bug and keeps its traceback.
+_EXPECTED = (CommandError, bp5.Error, OSError, ValueError, LookupError, ImportError, MemoryError)
+
+
+def one_line_errors(command: Callable[P, None]) -> Callable[P, None]:
+    """Wrap a command so that an expected failure ends the process without a traceback."""
+
+    @functools.wraps(command)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            command(*args, **kwargs)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _flush_or_discard()
+            raise typer.Exit(128 + signal.SIGPIPE) from None  # As other tools do under `| head`.
+        except _EXPECTED as error:
+            _flush_or_discard()
+            print(f"bp5: error: {printable(_describe(error))}", file=sys.stderr)
+            raise typer.Exit(1) from None
+
+    return guarded
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, KeyError) and error.args:
+        return str(error.args[0])  # str(error) would add quotes.
+    return str(error) or type(error).__name__
+
+
+def _flush_or_discard() -> None:
+    """Empty standard output now, since Python reports a flush that fails at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,34 @@
+"""Writes NumPy values as strict JSON."""
+
+import json
+import math
+import sys
+from collections.abc import Mapping
+
+import numpy as np
+
+
+def write_json(document: Mapping[str, object]) -> None:
+    """Write one line of ASCII to standard output."""
+    sys.stdout.write(json.dumps(_plain(document), allow_nan=False) + "\n")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    if isinstance(value, complex | np.complexfloating):
+        return [_real(value.real), _real(value.imag)]
+    if isinstance(value, float | np.floating):
+        return _real(value)
+    return _plain(value.item()) if isinstance(value, np.generic) else value
+
+
+def _real(value: float | np.floating) -> float | str:
+    """JSON lacks NaN and infinity. These strings are parsed by Python and by JavaScript."""
+    if math.isfinite(value):
+        return float(value)
+    if np.isfinite(value):
+        return str(value)  # A long double beyond the range of a double.
+    return "NaN" if np.isnan(value) else "Infinity" if value > 0 else "-Infinity"

@@ -1,0 +1,37 @@
+"""Finds the dataset that a typed path means."""
+
+import os
+import re
+from pathlib import Path
+
+from bp5.cli._errors import CommandError
+
+_MEMBER = re.compile(r"md\.idx|(md|mmd|data)\.\d+")
+_MOST_SUGGESTIONS = 3
+
+
+def find_dataset(typed: str) -> Path:
+    """Resolve ``~``, a file inside a dataset, and a folder that holds just one dataset.
+
+    Any other path is returned as it is, for `bp5.open` to say what is wrong with it.
+    """
+    if not typed:
+        raise CommandError("the path is empty")
+    path = Path(typed)
+    if not path.exists():
+        path = Path(os.path.expanduser(typed))  # Path.expanduser raises for an unknown user.
+    if _MEMBER.fullmatch(path.name) and path.is_file():
+        return path.parent
+    if not path.is_dir() or _is_dataset(path):
+        return path
+
+    inside = sorted(child for child in path.iterdir() if _is_dataset(child))
+    if len(inside) > 1:
+        names = ", ".join(child.name for child in inside[:_MOST_SUGGESTIONS])
+        more = ", ..." if len(inside) > _MOST_SUGGESTIONS else ""
+        raise CommandError(f"{path} holds {len(inside)} datasets; name one of them: {names}{more}")
+    return inside[0] if inside else path
+
+
+def _is_dataset(path: Path) -> bool:
+    return os.access(path / "md.idx", os.F_OK)

@@ -1,0 +1,87 @@
+"""Summarizes a dataset's variables from its metadata, in one pass over the steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+import bp5
+
+MinMax: TypeAlias = tuple[Any, Any] | None
+
+
+class BlockSummary(NamedTuple):
+    """Where a block lies, and the range of its values if that was asked for and is known."""
+
+    start: tuple[int, ...] | None
+    shape: tuple[int, ...]
+    minmax: MinMax
+
+
+@dataclass
+class Summary:
+    """One variable over the steps seen so far."""
+
+    dtype: np.dtype[Any]
+    kind: str
+    shape: tuple[int | None, ...]
+    """An axis is None if its length changes, or if the array is local."""
+    steps: list[int] = field(default_factory=list)
+    minmax: MinMax = None
+    value: object = None
+    """A scalar's last value."""
+    blocks: dict[int, list[BlockSummary]] = field(default_factory=dict)
+    """By step number."""
+    _range_is_unknown: bool = False
+
+    def add_step(self, index: int, array: bp5.Array) -> None:
+        """Count the step and note the axes that differ in it."""
+        self.steps.append(index)
+        shape = _shape(array)
+        if len(shape) != len(self.shape):
+            self.shape = (None,) * len(shape)
+        elif shape != self.shape:
+            self.shape = tuple(
+                n if n == m else None for n, m in zip(shape, self.shape, strict=True)
+            )
+
+    def add_values(self, array: bp5.Array) -> None:
+        """Widen the range. Values of unknown range make the whole range unknown."""
+        if array.kind == "scalar":
+            self.value = array[()]
+        if self._range_is_unknown:
+            return
+        found = array.minmax
+        if found is not None:
+            low, high = self.minmax or found
+            self.minmax = (min(low, found[0]), max(high, found[1]))
+        elif array.kind != "scalar" and any(all(block.shape) for block in array.blocks):
+            self.minmax, self._range_is_unknown = None, True
+
+
+def survey(
+    reader: bp5.Reader, wanted: Callable[[str], bool], *, values: bool, blocks: bool
+) -> dict[str, Summary]:
+    """Summarize the wanted variables, sorted by name. `values` and `blocks` add that detail."""
+    summaries: dict[str, Summary] = {}
+    for step in reader.steps:  # Outermost, because metadata is decoded a step at a time.
+        for name in filter(wanted, step):
+            array = step[name]
+            if name not in summaries:
+                summaries[name] = Summary(array.dtype, array.kind, _shape(array))
+            summary = summaries[name]
+            summary.add_step(step.index, array)
+            if values:
+                summary.add_values(array)
+            if blocks:
+                summary.blocks[step.index] = [
+                    BlockSummary(block.start, block.shape, block.minmax if values else None)
+                    for block in array.blocks
+                ]
+    return dict(sorted(summaries.items()))
+
+
+def _shape(array: bp5.Array) -> tuple[int | None, ...]:
+    shape = array.shape
+    return (None,) * array.ndim if shape is None else shape

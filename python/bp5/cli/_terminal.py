@@ -1,0 +1,63 @@
+"""Writes text that comes from files without letting it act as markup or control the terminal."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+Line: TypeAlias = Sequence[tuple[str, str]]
+"""Pieces of printable text, each with the name of a Rich style or ``""``."""
+
+# One very long cell should not push every other row off the screen.
+_WIDEST_COLUMN = 72
+
+
+def printable(text: str) -> str:
+    """Replace control, formatting and undecodable characters with Python's escapes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], styles: Sequence[str]
+) -> Iterator[Line]:
+    """Yield the header, then one aligned line per row.
+
+    Rich's own tables wrap or cut cells, which defeats grep, and are slow with thousands of rows.
+    """
+    body = [[printable(cell) for cell in row] for row in rows]
+    widths = [
+        min(max(map(_width, cells)), _WIDEST_COLUMN) for cells in zip(header, *body, strict=True)
+    ]
+    yield [("".join(_pad(header, widths)), "dim")]
+    for row in body:
+        yield list(zip(_pad(row, widths), styles, strict=False))
+
+
+def write_lines(lines: Iterable[Line]) -> None:
+    """Write to standard output, with styles only if it is a terminal."""
+    if not sys.stdout.isatty():
+        sys.stdout.writelines("".join(text for text, _ in line) + "\n" for line in lines)
+        return
+
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(soft_wrap=True)
+    for line in lines:
+        console.print(Text.assemble(*line))
+
+
+def _pad(row: Sequence[str], widths: Sequence[int]) -> list[str]:
+    """Pad every cell before the last one with content, so that no line ends in spaces."""
+    last = max((i for i, cell in enumerate(row) if cell), default=0)
+    return [*(row[i] + " " * (widths[i] - _width(row[i])) + "  " for i in range(last)), row[last]]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+
+    from rich.cells import cell_len
+
+    return cell_len(text)

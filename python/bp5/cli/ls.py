@@ -1,0 +1,184 @@
+"""``bp5 ls``: the table of contents of a dataset."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+import typer
+
+import bp5
+from bp5.cli._describe import (
+    attribute_type,
+    count_text,
+    range_text,
+    shape_text,
+    type_name,
+    value_text,
+)
+from bp5.cli._errors import CommandError
+from bp5.cli._json import write_json
+from bp5.cli._paths import find_dataset
+from bp5.cli._survey import BlockSummary, Summary, survey
+from bp5.cli._terminal import Line, printable, table, write_lines
+
+
+@dataclass(frozen=True)
+class _Listing:
+    path: str
+    format: str
+    step_count: int
+    variables: dict[str, Summary]
+    attributes: dict[str, object] | None
+    long: bool
+
+
+def ls(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="The dataset.")],
+    patterns: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="PATTERN...", help="List only names that match a shell pattern."),
+    ] = None,
+    *,
+    long: Annotated[
+        bool, typer.Option("--long", "-l", help="Add min/max and the values of scalars.")
+    ] = False,
+    attrs: Annotated[bool, typer.Option("--attrs", "-a", help="Add attributes.")] = False,
+    blocks: Annotated[
+        bool, typer.Option("--decomp", "-D", help="Add the blocks of every step.")
+    ] = False,
+    steps: Annotated[
+        str | None,
+        typer.Option("--steps", metavar="FIRST:LAST:STRIDE", help="Look only at these steps."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write JSON.")] = False,
+) -> None:
+    """List the variables of a dataset. Reads only metadata.
+
+    Example: bp5 ls -la run.bp 'fields/*' --steps 0:n:10
+    """
+    wanted = _matcher(patterns or ["*"])
+    with bp5.open(find_dataset(path), steps=steps) as reader:
+        listing = _Listing(
+            path=str(reader.path),
+            format=reader.format,
+            step_count=len(reader.steps),
+            variables=survey(reader, wanted, values=long, blocks=blocks),
+            attributes=_attributes(reader, wanted) if attrs else None,
+            long=long,
+        )
+    if patterns and not listing.variables and not listing.attributes:
+        what = "variable or attribute" if attrs else "variable"
+        raise CommandError(f"{listing.path}: no {what} matches {' or '.join(patterns)}")
+    if as_json:
+        write_json(_document(listing))
+    else:
+        write_lines(_lines(listing))
+
+
+def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    @functools.cache  # Every step asks about the same names.
+    def matches(name: str) -> bool:
+        # A name such as "B[0]" does not match itself as a pattern.
+        return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+
+    return matches
+
+
+def _attributes(reader: bp5.Reader, wanted: Callable[[str], bool]) -> dict[str, object]:
+    attributes = reader.attrs
+    return {name: attributes[name] for name in sorted(filter(wanted, attributes))}
+
+
+def _lines(listing: _Listing) -> Iterator[Line]:
+    steps = count_text(listing.step_count, "step")
+    yield [(printable(listing.path), "bold"), (f": {listing.format}, {steps}", "")]
+    if listing.variables:
+        yield []
+        yield from _variable_lines(listing.variables, long=listing.long)
+    if listing.attributes:
+        yield []
+        rows = [
+            (name, attribute_type(value), value_text(value, brief=not listing.long))
+            for name, value in listing.attributes.items()
+        ]
+        yield from table(("attribute", "type", "value"), rows, ("green", "", ""))
+
+
+def _variable_lines(variables: dict[str, Summary], *, long: bool) -> Iterator[Line]:
+    header = ("variable", "type", "steps", "shape", "min / max" if long else "")
+    rows = [
+        (name, type_name(v.dtype), str(len(v.steps)), _layout(v), _values(v) if long else "")
+        for name, v in variables.items()
+    ]
+    lines = table(header, rows, ("cyan", "", "", "", ""))
+    yield next(lines)
+    for line, variable in zip(lines, variables.values(), strict=True):
+        yield line
+        for step, blocks in variable.blocks.items():
+            yield [(f"  step {step}: {count_text(len(blocks), 'block')}", "dim")]
+            for number, block in enumerate(blocks):
+                values = f"  {range_text(block.minmax)}" if long and block.minmax else ""
+                yield [(f"    block {number}: {_place(block)}{values}", "")]
+
+
+def _layout(variable: Summary) -> str:
+    if variable.kind == "scalar":
+        return "scalar"
+    shape = shape_text(variable.shape)
+    return shape if variable.kind == "global" else f"{shape} {variable.kind}"
+
+
+def _values(variable: Summary) -> str:
+    if variable.kind == "scalar" and len(variable.steps) == 1:
+        return f"= {value_text(variable.value)}"
+    if variable.kind == "scalar" and variable.minmax is None:
+        return f"last = {value_text(variable.value)}"
+    return range_text(variable.minmax)
+
+
+def _place(block: BlockSummary) -> str:
+    """The slice that reads the block or, if it has no place in an array, its shape."""
+    if not block.shape:
+        return "scalar"
+    if block.start is None:
+        return shape_text(block.shape)
+    axes = zip(block.start, block.shape, strict=True)
+    return "[" + ", ".join(f"{start}:{start + length}" for start, length in axes) + "]"
+
+
+def _document(listing: _Listing) -> dict[str, object]:
+    document: dict[str, object] = {
+        "path": listing.path,
+        "format": listing.format,
+        "step_count": listing.step_count,
+        "variables": {n: _record(v, long=listing.long) for n, v in listing.variables.items()},
+    }
+    if listing.attributes is not None:
+        document["attributes"] = {
+            name: {"type": attribute_type(value), "value": value}
+            for name, value in listing.attributes.items()
+        }
+    return document
+
+
+def _record(variable: Summary, *, long: bool) -> dict[str, object]:
+    record: dict[str, object] = {
+        "type": type_name(variable.dtype),
+        "kind": variable.kind,
+        "shape": variable.shape,
+        "steps": variable.steps,
+    }
+    if long:
+        record["minmax"] = variable.minmax
+        if variable.kind == "scalar":
+            record["value"] = variable.value
+    if variable.blocks:
+        record["blocks"] = [
+            {"step": step, "start": block.start, "shape": block.shape}
+            | ({"minmax": block.minmax} if long else {})
+            for step, blocks in variable.blocks.items()
+            for block in blocks
+        ]
+    return record

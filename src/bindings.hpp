@@ -1,0 +1,52 @@
+// What the parts of the module share.
+#pragma once
+
+#include <pybind11/native_enum.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "bp5/base/view.hpp"
+#include "bp5/format/marker.hpp"
+
+namespace bp5::python {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+void register_errors();
+void register_team(py::module_& module);
+void register_writer(py::module_& module);
+void register_reader(py::module_& module);
+
+/// Names and strings are UTF-8, and other bytes survive the round trip as surrogates.
+py::str to_text(std::string_view bytes);
+py::list to_texts(const std::vector<std::string>& strings);
+py::bytes to_bytes(ByteSpan bytes);
+py::tuple to_tuple(ExtentSpan extents);
+
+py::dtype to_dtype(DType type, Marker marker = Marker::none);
+/// A copy of stored elements, as a 1-D array of the type that the user gave.
+py::array to_numbers(ByteSpan bytes, DType type, Marker marker);
+
+struct ElementType {
+  DType dtype;
+  Marker marker;
+  bool is_big_endian;
+};
+std::optional<ElementType> element_type_of(const py::dtype& dtype);
+
+/// Fills in all but the data pointer.
+void describe_layout(const py::array& array, Layout& layout);
+MutableView writable_view(py::array& array);
+
+/// Keeps `object` alive. It may be dropped on any thread.
+std::shared_ptr<py::object> keep_alive(py::object object);
+
+template <class Action>
+auto without_gil(const Action& action) {
+  const py::gil_scoped_release unlocked;
+  return action();
+}
+
+}  // namespace bp5::python

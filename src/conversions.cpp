@@ -1,0 +1,92 @@
+#include "bindings.hpp"
+
+namespace bp5::python {
+
+py::str to_text(std::string_view bytes) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape");
+  if (text == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::str>(text);
+}
+
+py::list to_texts(const std::vector<std::string>& strings) {
+  py::list texts(strings.size());
+  for (std::size_t i = 0; i < strings.size(); ++i) texts[i] = to_text(strings[i]);
+  return texts;
+}
+
+py::bytes to_bytes(ByteSpan bytes) { return {text_of(bytes).data(), bytes.size()}; }
+
+py::tuple to_tuple(ExtentSpan extents) {
+  py::tuple tuple(extents.size());
+  for (std::size_t i = 0; i < extents.size(); ++i) tuple[i] = extents[i];
+  return tuple;
+}
+
+py::dtype to_dtype(DType type, Marker marker) {
+  if (type == DType::string) return py::dtype("O");
+  if (type == DType::long_double && sizeof(long double) != size_of(type)) {
+    fail(Fault::unsupported, "long double has no 16 bytes on this machine");
+  }
+  return py::dtype(std::string(name_of(type == DType::character ? DType::int8 : type, marker)));
+}
+
+py::array to_numbers(ByteSpan bytes, DType type, Marker marker) {
+  py::array stored(to_dtype(type), std::vector{bytes.size() / size_of(type)});
+  std::ranges::copy(bytes, static_cast<std::byte*>(stored.mutable_data()));
+  if (marker == Marker::none) return stored;
+  return stored.attr("astype")(to_dtype(type, marker));
+}
+
+std::optional<ElementType> element_type_of(const py::dtype& dtype) {
+  const auto size = static_cast<std::size_t>(dtype.itemsize());
+  const auto among = [&](DType first, DType last) -> std::optional<ElementType> {
+    for (auto code = static_cast<u8>(first); code <= static_cast<u8>(last); ++code) {
+      const auto type = static_cast<DType>(code);
+      if (size_of(type) == size) return ElementType{type, Marker::none, dtype.byteorder() == '>'};
+    }
+    return std::nullopt;
+  };
+  switch (dtype.kind()) {
+    case 'b':
+      return ElementType{DType::uint8, Marker::boolean, false};
+    case 'i':
+      return among(DType::int8, DType::int64);
+    case 'u':
+      return among(DType::uint8, DType::uint64);
+    case 'c':
+      return among(DType::complex64, DType::complex128);
+    case 'f':
+      if (size == 2) return ElementType{DType::float32, Marker::half, dtype.byteorder() == '>'};
+      return among(DType::float32, DType::long_double);
+    default:
+      return std::nullopt;
+  }
+}
+
+void describe_layout(const py::array& array, Layout& layout) {
+  layout.ndim = array.ndim();
+  if (layout.ndim > kMaxDims) {
+    fail(Fault::bad_value, "an array has ", layout.ndim, " dimensions; the limit is ", kMaxDims);
+  }
+  layout.item_size = array.itemsize();
+  for (std::size_t axis = 0; axis < layout.ndim; ++axis) {
+    layout.lengths[axis] = array.shape()[axis];
+    layout.strides[axis] = array.strides()[axis];
+  }
+}
+
+MutableView writable_view(py::array& array) {
+  MutableView view;
+  describe_layout(array, view);
+  view.data = static_cast<std::byte*>(array.mutable_data());
+  return view;
+}
+
+std::shared_ptr<py::object> keep_alive(py::object object) {
+  return {new py::object(std::move(object)), [](py::object* owned) {
+            const py::gil_scoped_acquire locked;
+            delete owned;
+          }};
+}
+
+}  // namespace bp5::python

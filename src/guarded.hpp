@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "bindings.hpp"
+
+namespace bp5::python {
+
+/// Lets Python's threads take turns at an object of the core.
+template <class T>
+class Guarded {
+ public:
+  template <class... Arguments>
+  explicit Guarded(Arguments&&... arguments) : object_(std::forward<Arguments>(arguments)...) {}
+
+  /// Call with the GIL, which is released while waiting for the turn and during `action`.
+  template <class Action>
+  auto use(const Action& action) {
+    if (user_ == std::this_thread::get_id()) {
+      fail(Fault::bad_value, "a writer cannot be used while one of its calls is interrupted");
+    }
+    const py::gil_scoped_release unlocked;
+    const std::scoped_lock lock(mutex_);
+    const Turn turn(user_);
+    return action(object_);
+  }
+
+  /// Keeps the GIL, which costs less. Returns false if it is not our turn, else what `action` does.
+  /// `action` must not call Python.
+  template <class Action>
+  bool try_use(const Action& action) {
+    if (user_.load(std::memory_order_relaxed) != std::thread::id()) return false;
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    return lock.owns_lock() && action(object_);
+  }
+
+ private:
+  struct Turn {
+    explicit Turn(std::atomic<std::thread::id>& of) : user(&of) {
+      *user = std::this_thread::get_id();
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { *user = std::thread::id(); }
+    std::atomic<std::thread::id>* user;
+  };
+
+  T object_;
+  std::mutex mutex_;
+  std::atomic<std::thread::id> user_;
+};
+
+}  // namespace bp5::python

@@ -1,0 +1,224 @@
+#include "bp5/read/reader.hpp"
+
+#include "bindings.hpp"
+#include "bp5/read/history.hpp"
+
+namespace bp5::python {
+namespace {
+
+struct OpenDataset {
+  OpenDataset(const std::string& path, const ReadOptions& options, ByteSpan snapshot)
+      : reader(Directory{&posix_file_system(), path}, options, snapshot),
+        attributes(reader.catalog()) {}
+
+  Catalog& catalog() { return reader.catalog(); }
+
+  Reader reader;
+  AttributeLog attributes;
+};
+
+using Numbers = py::array_t<u64, py::array::c_style | py::array::forcecast>;
+
+ExtentSpan span_of(const Numbers& numbers) {
+  return {numbers.data(), static_cast<std::size_t>(numbers.size())};
+}
+
+/// Each axis is `(start, count, step)`, or a uint64 array, which is borrowed.
+Selection selection_of(const py::list& axes, const StoredArray& array) {
+  Selection selection;
+  for (const py::handle axis : axes) {
+    if (Numbers::check_(axis)) {
+      const ExtentSpan list = span_of(py::reinterpret_borrow<Numbers>(axis));
+      selection.push_back({.count = list.size(), .list = list.data()});
+    } else {
+      const auto [start, count, step] = axis.cast<std::array<u64, 3>>();
+      selection.push_back({start, count, step});
+    }
+  }
+  if (selection.size() != array.ndim) throw py::value_error("the selection does not fit the array");
+  return selection;
+}
+
+MutableView view_for(py::array& out, const StoredArray& array, const Selection& selection) {
+  const MutableView view = writable_view(out);
+  if (view.item_size != array.variable.item_size ||
+      !std::ranges::equal(view.shape(), selection, {}, {}, &Axis::count)) {
+    throw py::value_error("the buffer does not fit the selection");
+  }
+  return view;
+}
+
+void read_selection(OpenDataset& self, const StoredArray& array, const py::list& axes,
+                    py::array out, std::string_view fill_value) {
+  const Selection selection = selection_of(axes, array);
+  const MutableView view = view_for(out, array, selection);
+  if (fill_value.size() != view.item_size) throw py::value_error("the fill value does not fit");
+  without_gil([&] { self.reader.read(array, selection, view, bytes_of(fill_value)); });
+}
+
+std::size_t checked_block(const StoredArray& array, std::size_t block) {
+  if (block >= array.places.size()) throw py::index_error("no such block");
+  return block;
+}
+
+void read_block(OpenDataset& self, const StoredArray& array, std::size_t block,
+                const py::list& axes, py::array out) {
+  const Selection selection = selection_of(axes, array);
+  const MutableView view = view_for(out, array, selection);
+  without_gil([&] { self.reader.read_block(array, checked_block(array, block), selection, view); });
+}
+
+py::dtype dtype_of(const StoredArray& array, Marker marker) {
+  if (array.variable.dtype != DType::structure) return to_dtype(array.variable.dtype, marker);
+  py::list names;
+  py::list formats;
+  py::list offsets;
+  for (const Member& member : array.members) {
+    const py::object element = to_dtype(member.dtype);
+    names.append(to_text(member.name));
+    formats.append(member.length == 0 ? element
+                                      : py::make_tuple(element, py::make_tuple(member.length)));
+    offsets.append(member.offset);
+  }
+  return {names, formats, offsets, array.variable.item_size};
+}
+
+py::object values_of(const StoredArray& array, ByteSpan numbers,
+                     const std::vector<std::string>& strings) {
+  if (array.variable.dtype != DType::string)
+    return to_numbers(numbers, array.variable.dtype, array.marker);
+  return py::module_::import("numpy").attr("array")(to_texts(strings), "O");
+}
+
+py::object bounds_of(const StoredArray& array, std::optional<std::size_t> block) {
+  const std::size_t count =
+      is_value(array.variable.kind) ? volume(array.shape) : array.places.size();
+  if (block && *block >= count) throw py::index_error("no such block");
+  const Bytes bounds = block ? array.bounds(*block, *block + 1) : array.bounds(0, count);
+  if (bounds.empty()) return py::none();
+  return py::tuple(to_numbers(bounds, array.variable.dtype, array.marker));
+}
+
+py::array table_of(const StoredArray& array, const Extents& tuples) {
+  return py::array_t<std::int64_t>({array.places.size(), array.ndim},
+                                   reinterpret_cast<const std::int64_t*>(tuples.data()));
+}
+
+py::object value_of(const Attribute& attribute) {
+  const py::object values = attribute.dtype == DType::string
+                                ? py::object(to_texts(attribute.strings))
+                                : to_numbers(attribute.numbers, attribute.dtype, attribute.marker);
+  return attribute.is_array ? values : values[py::int_(0)];
+}
+
+void register_stored_array(py::module_& module) {
+  using Self = const StoredArray&;
+  py::class_<StoredArray>(module, "StoredArray")
+      .def_property_readonly("name", [](Self self) { return to_text(self.variable.name); })
+      .def_property_readonly("kind", [](Self self) { return name_of(self.variable.kind); })
+      .def_property_readonly("dtype", [](Self self) { return dtype_of(self, self.marker); })
+      .def_property_readonly("stored_dtype", [](Self self) { return dtype_of(self, Marker::none); })
+      .def_property_readonly("shape", [](Self self) { return to_tuple(self.shape); })
+      .def_property_readonly("values",
+                             [](Self self) { return values_of(self, self.numbers, self.strings); })
+      .def_property_readonly("starts", [](Self self) { return table_of(self, self.starts); })
+      .def_property_readonly("counts", [](Self self) { return table_of(self, self.counts); })
+      .def_readonly("step", &StoredArray::step)
+      .def_readonly("ndim", &StoredArray::ndim)
+      .def_readonly("writers_disagree", &StoredArray::writers_disagree)
+      .def("bounds", &bounds_of, "block"_a);
+
+  py::class_<History>(module, "History")
+      .def_readonly("steps", &History::steps)
+      .def_readonly("first", &History::first)
+      .def_readonly("keeps_shape", &History::keeps_shape)
+      .def_readonly("keeps_type", &History::keeps_type)
+      .def_property_readonly("values", [](const History& self) {
+        return values_of(self.first, self.numbers, self.strings);
+      });
+}
+
+}  // namespace
+
+void register_reader(py::module_& module) {
+  register_stored_array(module);
+  using Self = OpenDataset&;
+  using Unlocked = py::call_guard<py::gil_scoped_release>;
+  py::class_<OpenDataset>(module, "Reader")
+      .def(py::init([](const std::string& path, std::size_t threads, bool verify_all,
+                       std::string_view snapshot) {
+             return without_gil([&] {
+               return std::make_unique<OpenDataset>(path, ReadOptions{threads, verify_all},
+                                                    bytes_of(snapshot));
+             });
+           }),
+           "path"_a, "threads"_a, "verify_all"_a, "snapshot"_a)
+      .def("snapshot",
+           [](Self self) {
+             return to_bytes(without_gil([&] { return self.catalog().snapshot(); }));
+           })
+      .def("format", [](Self self) { return self.catalog().format(); })
+      .def(
+          "step_count", [](Self self) { return self.catalog().step_count(); }, Unlocked())
+      .def(
+          "refresh",
+          [](Self self) {
+            constexpr std::array kStates{"closed", "alive", "dead", "unknown"};
+            return kStates.at(static_cast<std::size_t>(self.catalog().refresh()));
+          },
+          Unlocked())
+      .def(
+          "step_names",
+          [](Self self, std::size_t step) {
+            return to_texts(*without_gil([&] { return self.catalog().names(step); }));
+          },
+          "step"_a)
+      .def(
+          "names",
+          [](Self self, const Numbers& steps) {
+            return to_texts(without_gil([&] { return names_in(self.catalog(), span_of(steps)); }));
+          },
+          "steps"_a)
+      .def(
+          "find",
+          [](Self self, std::size_t step, std::string_view name) {
+            return self.catalog().find(step, name);
+          },
+          "step"_a, "name"_a, Unlocked())
+      .def(
+          "history",
+          [](Self self, const Numbers& steps, std::string_view name) {
+            return without_gil([&] { return history_of(self.catalog(), span_of(steps), name); });
+          },
+          "steps"_a, "name"_a)
+      .def(
+          "attribute_names",
+          [](Self self, std::size_t step, std::string_view prefix) {
+            return to_texts(without_gil([&] { return self.attributes.names(step, prefix); }));
+          },
+          "step"_a, "prefix"_a)
+      .def(
+          "attribute",
+          [](Self self, std::size_t step, std::string_view name) -> py::object {
+            const auto found = without_gil([&] { return self.attributes.find(step, name); });
+            return found ? value_of(*found) : py::none();
+          },
+          "step"_a, "name"_a)
+      .def(
+          "require_stored",
+          [](Self self, const StoredArray& array, const py::list& axes) {
+            const Selection selection = selection_of(axes, array);
+            without_gil([&] { self.reader.require_stored(array, selection); });
+          },
+          "array"_a, "axes"_a)
+      .def(
+          "require_block",
+          [](Self self, const StoredArray& array, std::size_t block) {
+            self.reader.require_stored(array, checked_block(array, block));
+          },
+          "array"_a, "block"_a, Unlocked())
+      .def("read", &read_selection, "array"_a, "axes"_a, "out"_a.noconvert(), "fill_value"_a)
+      .def("read_block", &read_block, "array"_a, "block"_a, "axes"_a, "out"_a.noconvert());
+}
+
+}  // namespace bp5::python

@@ -1,0 +1,197 @@
+#include "bp5/write/writer.hpp"
+
+#include "guarded.hpp"
+
+namespace bp5::python {
+namespace {
+
+using GuardedWriter = Guarded<Writer>;
+
+bool describe_cells(const py::array& array, Cells& cells) {
+  const std::optional<ElementType> type = element_type_of(array.dtype());
+  if (!type) return false;
+  describe_layout(array, cells.view);
+  cells.view.data = static_cast<const std::byte*>(array.data());
+  cells.dtype = type->dtype;
+  cells.marker = type->marker;
+  cells.is_big_endian = type->is_big_endian;
+  return true;
+}
+
+void require_cells(const py::array& array, Cells& cells, std::string_view what,
+                   std::string_view name) {
+  if (describe_cells(array, cells)) return;
+  fail(Fault::bad_type, what, " '", name, "': BP5 cannot store the dtype ",
+       std::string(py::str(array.dtype())));
+}
+
+void put_through(GuardedWriter& guarded, const Put& put,
+                 const std::shared_ptr<const void>& lender = nullptr) {
+  const bool is_done = !lender && guarded.try_use([&](Writer& writer) {
+    if (!writer.is_quick(put)) return false;
+    writer.put(put);
+    return true;
+  });
+  if (!is_done) guarded.use([&](Writer& writer) { writer.put(put, lender); });
+}
+
+/// Takes a tuple of plain integers that are not negative, and nothing else.
+bool read_plain_tuple(PyObject* tuple, std::array<u64, kMaxDims>& memory, ExtentSpan& extents) {
+  if (!PyTuple_CheckExact(tuple) || PyTuple_GET_SIZE(tuple) > std::ssize(memory)) return false;
+  extents = {memory.data(), static_cast<std::size_t>(PyTuple_GET_SIZE(tuple))};
+  for (std::size_t i = 0; i < extents.size(); ++i) {
+    PyObject* item = PyTuple_GET_ITEM(tuple, i);
+    int overflow = 0;
+    const long long value =
+        PyLong_CheckExact(item) ? PyLong_AsLongLongAndOverflow(item, &overflow) : -1;
+    if (value < 0) return false;
+    memory[i] = value;
+  }
+  return true;
+}
+
+struct PlainPutTarget {
+  std::shared_ptr<GuardedWriter> writer;
+  PyTypeObject* ndarray;
+};
+
+bool put_if_plain(const PlainPutTarget& target, PyObject* name, PyObject* data, PyObject* shape,
+                  PyObject* start) {
+  if (!PyUnicode_CheckExact(name) || !PyUnicode_IS_COMPACT_ASCII(name)) return false;
+  if (!Py_IS_TYPE(data, target.ndarray)) return false;
+  Put put;
+  put.name = {static_cast<const char*>(PyUnicode_DATA(name)),
+              static_cast<std::size_t>(PyUnicode_GET_LENGTH(name))};
+  if (!describe_cells(py::reinterpret_borrow<py::array>(data), put.cells)) return false;
+  put.kind = put.cells.view.ndim == 0 ? Kind::scalar : Kind::global;
+  static constexpr std::array<u64, kMaxDims> kOrigin{};
+  std::array<u64, kMaxDims> shape_memory;
+  std::array<u64, kMaxDims> start_memory;
+  if (shape == Py_None && start == Py_None) {
+    put.shape = put.cells.view.shape();
+    put.start = ExtentSpan(kOrigin).first(put.shape.size());
+  } else if (put.kind == Kind::scalar || !read_plain_tuple(shape, shape_memory, put.shape) ||
+             !read_plain_tuple(start, start_memory, put.start)) {
+    return false;
+  }
+  put_through(*target.writer, put);
+  return true;
+}
+
+/// A simulation makes thousands of small puts per step, and pybind11's dispatch would cost more
+/// than the put itself.
+PyObject* plain_put(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) {
+  try {
+    if (count != 4) throw py::type_error("expected name, data, shape and start");
+    const auto* target = static_cast<const PlainPutTarget*>(PyCapsule_GetPointer(capsule, nullptr));
+    return PyBool_FromLong(
+        put_if_plain(*target, arguments[0], arguments[1], arguments[2], arguments[3]) ? 1 : 0);
+  } catch (const std::exception&) {
+    py::detail::try_translate_exceptions();
+    return nullptr;
+  }
+}
+
+py::object make_plain_put(const std::shared_ptr<GuardedWriter>& writer) {
+  static PyMethodDef definition{
+      "plain_put", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&plain_put)),
+      METH_FASTCALL, nullptr};
+  const py::object ndarray = py::module_::import("numpy").attr("ndarray");
+  const py::capsule target(
+      new PlainPutTarget{writer, reinterpret_cast<PyTypeObject*>(ndarray.ptr())},
+      [](void* owned) { delete static_cast<PlainPutTarget*>(owned); });
+  PyObject* function = PyCFunction_New(&definition, target.ptr());
+  if (function == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(function);
+}
+
+void put_any(GuardedWriter& writer, std::string_view name, const py::object& data, Kind kind,
+             const Extents& shape, const Extents& start, bool lend) {
+  Put put{.name = name, .kind = kind, .shape = shape, .start = start};
+  if (py::isinstance<py::bytes>(data)) {
+    put.cells.dtype = DType::string;
+    put.text = data.cast<std::string_view>();
+  } else {
+    require_cells(data, put.cells, "variable", name);
+  }
+  put_through(writer, put, lend ? keep_alive(data) : nullptr);
+}
+
+void set_attribute(GuardedWriter& writer, const std::string& name, const py::object& value,
+                   bool with_step) {
+  Attribute attribute{name, DType::string};
+  if (py::isinstance<py::bytes>(value)) {
+    attribute.strings = {value.cast<std::string>()};
+  } else if (py::isinstance<py::list>(value)) {
+    attribute.is_array = true;
+    attribute.strings = value.cast<std::vector<std::string>>();
+  } else {
+    Cells cells;
+    require_cells(value, cells, "attribute", name);
+    attribute = {name, cells.dtype, cells.view.ndim > 0, Bytes(cells.stored_size()),
+                 {},   cells.marker};
+    if (!attribute.numbers.empty()) cells.load(0, cells.view.cells(), attribute.numbers.data());
+  }
+  const auto set = [&](Writer& core) {
+    core.set_attribute(std::move(attribute), with_step);
+    return true;
+  };
+  if (!writer.try_use(set)) writer.use(set);
+}
+
+void register_options(py::module_& module) {
+  py::native_enum<Kind>(module, "Kind", "enum.Enum")
+      .value("SCALAR", Kind::scalar)
+      .value("LOCAL_VALUE", Kind::local_value)
+      .value("GLOBAL", Kind::global)
+      .value("JOINED", Kind::joined)
+      .value("LOCAL", Kind::local)
+      .finalize();
+  py::native_enum<WriteMode>(module, "WriteMode", "enum.Enum")
+      .value("REPLACE", WriteMode::replace)
+      .value("CREATE", WriteMode::create)
+      .value("APPEND", WriteMode::append)
+      .finalize();
+  py::class_<WriteOptions>(module, "WriteOptions")
+      .def(py::init<>())
+      .def_readwrite("mode", &WriteOptions::mode)
+      .def_readwrite("subfiles", &WriteOptions::subfiles)
+      .def_readwrite("keep_steps", &WriteOptions::keep_steps)
+      .def_readwrite("durable", &WriteOptions::durable)
+      .def_readwrite("checksums", &WriteOptions::checksums)
+      .def_readwrite("stats", &WriteOptions::stats);
+}
+
+template <auto Method, class... Arguments>
+auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
+  return guarded.use([&](Writer& writer) { return (writer.*Method)(arguments...); });
+}
+
+}  // namespace
+
+void register_writer(py::module_& module) {
+  register_options(module);
+  py::class_<GuardedWriter, std::shared_ptr<GuardedWriter>>(module, "Writer")
+      .def(py::init([](const std::string& path, const std::shared_ptr<Team>& team,
+                       const WriteOptions& options) {
+             return without_gil([&] {
+               return std::make_shared<GuardedWriter>(Directory{&posix_file_system(), path}, team,
+                                                      options);
+             });
+           }),
+           "path"_a, "team"_a, "options"_a)
+      .def_property_readonly("step", &call_writer<&Writer::step>)
+      .def_property_readonly(
+          "warning",
+          [](GuardedWriter& self) { return to_text(call_writer<&Writer::warning>(self)); })
+      .def("make_plain_put", &make_plain_put)
+      .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a)
+      .def("set_attribute", &set_attribute, "name"_a, "value"_a, "with_step"_a)
+      .def("begin_step", &call_writer<&Writer::begin_step>)
+      .def("commit", &call_writer<&Writer::commit>)
+      .def("abort", &call_writer<&Writer::abort, std::string>, "cause"_a)
+      .def("close", &call_writer<&Writer::close>)
+      .def("abandon", &call_writer<&Writer::abandon>);
+}
+
+}  // namespace bp5::python

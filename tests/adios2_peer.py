@@ -1,0 +1,142 @@
+"""ADIOS2's side of the comparisons: `python adios2_peer.py RESULT FUNCTION ARGUMENT...`.
+
+It runs in a process of its own, since ADIOS2 may crash and may belong to another Python. It uses
+the low-level bindings, which releases 2.9 to 2.12 share.
+"""
+
+import contextlib
+import pickle
+import sys
+from pathlib import Path
+
+import adios2
+import numpy as np
+
+api = getattr(adios2, "bindings", adios2)
+
+DTYPES = {"float": "f4", "double": "f8", "long double": "g", "char": "i1"}
+DTYPES |= {"float complex": "c8", "double complex": "c16"}
+
+
+@contextlib.contextmanager
+def opened(path, mode, **parameters):
+    adios = api.ADIOS()
+    io = adios.DeclareIO("peer")
+    io.SetEngine("BP5")
+    io.SetParameters(parameters)
+    engine = io.Open(path, mode)
+    yield io, engine
+    engine.Close()
+
+
+def get(engine, variable, shape):
+    if variable.Type() == "string":
+        return np.array(engine.Get(variable, api.Mode.Sync), object)
+    values = np.zeros(shape, DTYPES.get(variable.Type(), variable.Type().removesuffix("_t")))
+    # From 2.12 the bindings take long doubles only by address.
+    by_address = values.dtype == np.longdouble and "pointer" in api.Engine.Get.__doc__
+    if values.size:
+        engine.Get(variable, values.ctypes.data if by_address else values, api.Mode.Sync)
+    return values
+
+
+def get_whole(engine, variable, shape):
+    if variable.ShapeID() == api.ShapeID.LocalArray:
+        return None
+    if shape:
+        variable.SetSelection([[0] * len(shape), shape])
+    return get(engine, variable, shape)
+
+
+def get_blocks(engine, variable):
+    # BlocksInfo would say how many there are, but it fails for int8 and, in 2.9, local arrays.
+    blocks = []
+    while variable.ShapeID() != api.ShapeID.GlobalValue:
+        variable.SetBlockSelection(len(blocks))
+        try:
+            shape = variable.Count()
+        except ValueError:
+            break
+        blocks.append(get(engine, variable, shape))
+    return blocks
+
+
+def get_attributes(io):
+    found = {name: io.InquireAttribute(name) for name in io.AvailableAttributes()}
+    return {n: a.DataString() if a.Type() == "string" else a.Data() for n, a in found.items()}
+
+
+def read_step_by_step(*paths):
+    """For each dataset and step: ({name: (whole array, blocks, min, max)}, attributes)."""
+    datasets = []
+    for path in paths:
+        steps = []
+        with opened(path, api.Mode.Read) as (io, engine):
+            while engine.BeginStep() == api.StepStatus.OK:
+                variables = {}
+                for name, info in io.AvailableVariables().items():
+                    variable = io.InquireVariable(name)
+                    whole = get_whole(engine, variable, variable.Shape())
+                    variables[name] = whole, get_blocks(engine, variable), info["Min"], info["Max"]
+                steps.append((variables, get_attributes(io)))
+                engine.EndStep()
+        datasets.append(steps)
+    return datasets
+
+
+def read_at_random(*paths):
+    """For each dataset: ({name: [(whole array, blocks) in each of its steps]}, attributes)."""
+    datasets = []
+    for path in paths:
+        with opened(path, api.Mode.ReadRandomAccess) as (io, engine):
+            variables = {name: [] for name in io.AvailableVariables()}
+            for name, steps in variables.items():
+                variable = io.InquireVariable(name)
+                for step in reversed(range(variable.Steps())):
+                    variable.SetStepSelection([step, 1])
+                    # ADIOS2 gets the shape of a joined array wrong here, in its own files too.
+                    joined = name.startswith(("joined", "particles"))
+                    whole = None if joined else get_whole(engine, variable, variable.Shape(step))
+                    steps.insert(0, (whole, get_blocks(engine, variable)))
+            datasets.append((variables, get_attributes(io)))
+    return datasets
+
+
+def version():
+    return tuple(int(part) for part in adios2.__version__.split(".")[:2])
+
+
+def select_steps(path, *selections):
+    """For each SelectSteps text, the values of the scalar "n" in the steps that it selects."""
+    found = []
+    for text in selections:
+        found.append([])
+        with opened(path, api.Mode.Read, SelectSteps=text) as (io, engine):
+            while engine.BeginStep() == api.StepStatus.OK:
+                found[-1].append(int(get(engine, io.InquireVariable("n"), ())))
+                engine.EndStep()
+    return found
+
+
+def write(path, source):
+    """Write step s of each array in the .npz file `source` as a global array of two blocks."""
+    with np.load(source) as arrays, opened(path, api.Mode.Write) as (io, engine):
+        io.DefineAttribute("code", "peer")
+        io.DefineAttribute("axes", ["x", "y"])
+        for name, steps in arrays.items():
+            shape = list(steps.shape[1:])
+            io.DefineVariable(name, steps, shape, [0] * len(shape), shape)
+            io.DefineAttribute("corner", steps[0, 0].copy(), name)
+        for index in range(2):
+            engine.BeginStep()
+            for name, steps in arrays.items():
+                variable = io.InquireVariable(name)
+                for start, block in (([0, 0], steps[index, :, :2]), ([0, 2], steps[index, :, 2:])):
+                    variable.SetSelection([start, list(block.shape)])
+                    engine.Put(variable, block.copy(), api.Mode.Sync)
+            engine.EndStep()
+
+
+if __name__ == "__main__":
+    result, function, *arguments = sys.argv[1:]
+    Path(result).write_bytes(pickle.dumps(globals()[function](*arguments)))

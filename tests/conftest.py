@@ -1,0 +1,108 @@
+"""Fixtures that start other processes, and the Hypothesis settings."""
+
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("model", "support")
+
+TESTS = Path(__file__).parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("thorough", max_examples=5000, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def run_process(command, *, env=None, timeout=120, cwd=None):
+    """Run `command` and return its standard output. Fail the test if it fails or hangs."""
+    command = [str(word) for word in command]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        cwd=cwd,
+        env=os.environ | (env or {}),
+    ) as process:
+        try:
+            output, errors = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            process.terminate()  # Unlike a kill, this lets mpiexec end its ranks.
+            output, errors = process.communicate()
+            pytest.fail(f"{command} still ran after {timeout} s\n{output}{errors}")
+    if process.returncode != 0:
+        pytest.fail(f"{command} ended with status {process.returncode}\n{output}{errors}")
+    return output
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Where a test may create a dataset."""
+    return tmp_path / "run.bp"
+
+
+@pytest.fixture(scope="session")
+def python():
+    """`python(code, *arguments)` runs code in a fresh interpreter and returns what it prints."""
+    return lambda code, *arguments: run_process([sys.executable, "-c", code, *arguments])
+
+
+@pytest.fixture(scope="session")
+def mpirun():
+    """`mpirun(ranks, script, *arguments, env=, timeout=, cwd=)` returns what the ranks print."""
+    # The launcher beside the interpreter belongs to the MPI library that mpi4py will load.
+    launcher = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
+    if launcher is None or find_spec("mpi4py") is None:
+        pytest.skip("needs mpiexec and mpi4py")
+    more_ranks_than_cores = {
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    }
+
+    def launch(ranks, script, *arguments, env=None, **options):
+        # With `-m mpi4py`, an exception on one rank ends the others instead of leaving them waiting.
+        command = [launcher, "-n", ranks, sys.executable, "-m", "mpi4py", script, *arguments]
+        return run_process(command, env=more_ranks_than_cores | (env or {}), **options)
+
+    return launch
+
+
+@pytest.fixture(scope="session")
+def adios2(tmp_path_factory):
+    """`adios2(function, *arguments)` calls a function of `adios2_peer.py` in another process.
+
+    BP5_ADIOS2_PYTHON names the interpreter of another ADIOS2 installation to use.
+    """
+    interpreter = os.environ.get("BP5_ADIOS2_PYTHON")
+    if interpreter is None and find_spec("adios2") is None:
+        pytest.skip("needs adios2")
+    result = tmp_path_factory.mktemp("adios2") / "result.pickle"
+
+    def call(function, *arguments):
+        script = TESTS / "adios2_peer.py"
+        run_process([interpreter or sys.executable, script, result, function, *arguments])
+        return pickle.loads(result.read_bytes())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def parallel_output(mpirun, tmp_path_factory):
+    """`parallel_output(ranks)` is the folder in which that many ranks ran `mpi_write_plans.py`."""
+    folders = {}
+
+    def folder_of(ranks):
+        if ranks not in folders:
+            folder = tmp_path_factory.mktemp(f"ranks{ranks}-")
+            mpirun(ranks, TESTS / "mpi_write_plans.py", folder)
+            folders[ranks] = folder
+        return folders[ranks]
+
+    return folder_of
