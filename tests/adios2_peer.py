@@ -61,9 +61,15 @@ def get_blocks(engine, variable):
     return blocks
 
 
+def get_attribute(attribute):
+    if attribute.Type() == "long double":
+        return None  # From 2.12 the bindings cannot return one, even from ADIOS2's own files.
+    return attribute.DataString() if attribute.Type() == "string" else attribute.Data()
+
+
 def get_attributes(io):
     found = {name: io.InquireAttribute(name) for name in io.AvailableAttributes()}
-    return {n: a.DataString() if a.Type() == "string" else a.Data() for n, a in found.items()}
+    return {name: get_attribute(attribute) for name, attribute in found.items()}
 
 
 def read_step_by_step(*paths):
@@ -77,7 +83,8 @@ def read_step_by_step(*paths):
                 for name, info in io.AvailableVariables().items():
                     variable = io.InquireVariable(name)
                     whole = get_whole(engine, variable, variable.Shape())
-                    variables[name] = whole, get_blocks(engine, variable), info["Min"], info["Max"]
+                    bounds = info.get("Min"), info.get("Max")  # Complex numbers have none.
+                    variables[name] = whole, get_blocks(engine, variable), *bounds
                 steps.append((variables, get_attributes(io)))
                 engine.EndStep()
         datasets.append(steps)
@@ -89,10 +96,11 @@ def read_at_random(*paths):
     datasets = []
     for path in paths:
         with opened(path, api.Mode.ReadRandomAccess) as (io, engine):
-            variables = {name: [] for name in io.AvailableVariables()}
+            listed = io.AvailableVariables()
+            variables = {name: [] for name in listed}
             for name, steps in variables.items():
                 variable = io.InquireVariable(name)
-                for step in reversed(range(variable.Steps())):
+                for step in reversed(range(int(listed[name]["AvailableStepsCount"]))):
                     variable.SetStepSelection([step, 1])
                     # ADIOS2 gets the shape of a joined array wrong here, in its own files too.
                     joined = name.startswith(("joined", "particles"))
@@ -134,6 +142,17 @@ def write(path, source):
                 for start, block in (([0, 0], steps[index, :, :2]), ([0, 2], steps[index, :, 2:])):
                     variable.SetSelection([start, list(block.shape)])
                     engine.Put(variable, block.copy(), api.Mode.Sync)
+            engine.EndStep()
+
+
+def write_counting(path, count, mode="Write", first="0", keep_steps=None):
+    """Write `count` steps in which the array "a" is [n, n], for n from `first` on."""
+    parameters = {} if keep_steps is None else {"AppendAfterSteps": keep_steps}
+    with opened(path, getattr(api.Mode, mode), **parameters) as (io, engine):
+        variable = io.DefineVariable("a", np.zeros(2, "i8"), [2], [0], [2])
+        for n in range(int(first), int(first) + int(count)):
+            engine.BeginStep()
+            engine.Put(variable, np.array([n, n], "i8"), api.Mode.Sync)
             engine.EndStep()
 
 

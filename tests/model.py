@@ -7,9 +7,9 @@ must find in one of its steps.
 from dataclasses import dataclass, field
 
 import numpy as np
-from support import assert_same, box
 
 import bp5
+from support import assert_same, box
 
 
 @dataclass
@@ -58,7 +58,9 @@ def _predict_variable(puts):
     shape = puts[0].shape
     if parts[0].ndim == 0:
         if shape is bp5.LOCAL:
-            return Prediction("local values", np.stack(parts), [])
+            # Numbers are stored as a global array, which is also how ADIOS2 shows local values.
+            kind = "local values" if parts[0].dtype == object else "global"
+            return Prediction(kind, np.stack(parts), [])
         return Prediction("scalar", parts[0], [])
     if shape is bp5.LOCAL:
         return Prediction("local", None, [(None, part) for part in parts])

@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from support import write_steps
 
 import bp5
+from support import write_steps
 
 SCENARIOS = []
 
@@ -24,7 +24,7 @@ def scenario(function):
 def outcome_of(function, *arguments):
     try:
         return function(*arguments)
-    except Exception as error:  # noqa: BLE001 - the test decides which errors are right
+    except Exception as error:
         return error
 
 

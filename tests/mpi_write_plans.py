@@ -4,8 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from model import write_plan
 from mpi4py import MPI
+
+from model import write_plan
 from plans import PLANS, dataset_name, layouts
 
 

@@ -4,10 +4,10 @@ import itertools
 import random
 
 import numpy as np
-from model import PlannedStep, Put
-from support import DTYPES, sample
 
 import bp5
+from model import PlannedStep, Put
+from support import DTYPES, sample
 
 
 def every_kind(ranks):

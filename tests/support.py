@@ -10,7 +10,10 @@ import bp5
 TESTS = Path(__file__).parent
 DATA = TESTS / "data"
 
-NATIVE_DTYPES = [np.dtype(code) for code in "i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 g c8 c16".split()]
+NATIVE_DTYPES = [
+    np.dtype(code)
+    for code in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "g", "c8", "c16"]
+]
 DTYPES = [*NATIVE_DTYPES, np.dtype(bool), np.dtype("f2")]
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, sample
 
 import bp5
+from support import DTYPES, assert_same, sample
 
 
 def round_trip(path, value):

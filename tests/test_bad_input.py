@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import read_steps, write_steps
 
 import bp5
+from support import read_steps, write_steps
 
 FOUR = np.arange(4.0)
 

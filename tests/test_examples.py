@@ -69,4 +69,6 @@ def test_the_plotting_script_draws_a_picture(run, python, tmp_path):
     picture = tmp_path / "picture.png"
     python(RUN_WITHOUT_MPI, EXAMPLES / "plot_two_stream.py", run.path, picture)
     coloured = np.ptp(image.imread(picture)[..., :3], axis=-1) > 0.1
-    assert coloured.mean() > 0.05
+    top, bottom = np.array_split(coloured, 2)
+    panels = [*np.array_split(top, 3, axis=1), *np.array_split(bottom, 2, axis=1)]
+    assert all(panel.mean() > 0.005 for panel in panels)

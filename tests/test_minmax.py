@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import DATA, NATIVE_DTYPES, write_steps
 
 import bp5
+from support import DATA, NATIVE_DTYPES, write_steps
 
 NAN, INF = np.nan, np.inf
 

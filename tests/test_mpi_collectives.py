@@ -3,9 +3,9 @@
 import pickle
 
 import pytest
-from support import TESTS, read_steps
 
 import bp5
+from support import TESTS, read_steps
 
 GOOD_STEPS = [{"rank": [0, 1, 2]}, {"rank": [20, 21, 22]}]
 
@@ -56,7 +56,9 @@ def test_ranks_that_disagree_all_raise_and_store_nothing(folder, outcomes, name)
 
 def test_a_dtype_cannot_change_by_moving_to_another_rank(folder, outcomes):
     name = "dtype_changes_on_a_new_rank"
-    assert [type(outcome) for outcome in outcomes[name]] == [bp5.MismatchError] * 3
+    errors = [bp5.AbortedError, TypeError, bp5.AbortedError]
+    assert [type(outcome) for outcome in outcomes[name]] == errors
+    assert all("disputed" in str(outcome) for outcome in outcomes[name])
     assert read_steps(folder / f"{name}.bp") == [{"disputed": [1.0, 1.0]}]
 
 

@@ -1,10 +1,10 @@
 """What 1 to 4 ranks write, in every subfile layout, is what the model predicts."""
 
 import pytest
-from model import assert_matches_plan
-from plans import PLANS, dataset_name, layouts
 
 import bp5
+from model import assert_matches_plan
+from plans import PLANS, dataset_name, layouts
 
 CASES = [(ranks, layout) for ranks in (1, 2, 3, 4) for layout in layouts(ranks)]
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
-from model import PlannedStep, Put, assert_matches_plan, predict, write_plan
-from support import DTYPES, assert_same, box, sample
 
 import bp5
+from model import PlannedStep, Put, assert_matches_plan, predict, write_plan
+from support import DTYPES, assert_same, box, sample
 
 dtypes = st.sampled_from(DTYPES)
 seeds = st.integers(0, 1000)

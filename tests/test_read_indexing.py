@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy import s_
-from support import assert_same, counting, write_steps, write_tiled
 
 import bp5
+from support import assert_same, counting, write_steps, write_tiled
 
 CUBE = counting(5, 6, 7)
 

@@ -4,9 +4,9 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import assert_same, counting, write_steps, write_tiled
 
 import bp5
+from support import assert_same, counting, write_steps, write_tiled
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy import s_
-from support import assert_same, counting, write_steps
 
 import bp5
+from support import assert_same, counting, write_steps
 
 FIELD = counting(12, 3, 4)
 
@@ -37,8 +37,19 @@ def test_everything_is_listed_straight_after_opening(run):
 
 @pytest.mark.parametrize(
     "index",
-    [..., 3, s_[-1, 2, 3], s_[::-5], s_[2:9:3, 1], s_[..., 0], s_[4:4, 1], s_[[7, 0, 7], :, 1:]]
-    + [s_[None, :, None], s_[2, :, [3, 0]], s_[:, 1, [3, 0]]],
+    [
+        ...,
+        3,
+        s_[-1, 2, 3],
+        s_[::-5],
+        s_[2:9:3, 1],
+        s_[..., 0],
+        s_[4:4, 1],
+        s_[[7, 0, 7], :, 1:],
+        s_[None, :, None],
+        s_[2, :, [3, 0]],
+        s_[:, 1, [3, 0]],
+    ],
     ids=str,
 )
 def test_the_step_is_the_first_axis(run, index):

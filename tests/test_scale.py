@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_same, write_steps
 
 import bp5
+from support import assert_same, write_steps
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's counters")
 
@@ -49,8 +49,8 @@ def test_a_block_over_2_gib(path):
         shutil.rmtree(path, ignore_errors=True)
 
 
-def test_300_subfiles_with_64_descriptors(path, python):
-    write_steps(path, *({"a": [n, n]} for n in range(300)))
+def test_300_subfiles_with_64_descriptors(path, python, adios2):
+    adios2("write_counting", path, 300)  # bp5's own steps would notice the rewritten index.
     give_each_step_a_subfile(path, 300)
     code = """if True:
         import resource, sys, bp5

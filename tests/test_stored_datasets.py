@@ -6,9 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
-from support import DATA, assert_same
 
 import bp5
+from support import DATA, assert_same
 
 KINDS = {
     "global value": "scalar",

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import read_steps, write_steps
 
 import bp5
+from support import read_steps, write_steps
 
 
 def test_w_replaces_a_dataset_and_spares_other_files(path):

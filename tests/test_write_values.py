@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+
+import bp5
 from model import assert_matches_plan, write_plan
 from plans import PLANS
 from support import DTYPES, assert_same, counting, read_steps, sample, write_steps
-
-import bp5
 
 
 def unaligned(values):

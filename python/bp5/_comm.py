@@ -46,7 +46,7 @@ class Channel:
 
     def receive(self, source: int) -> bytearray:
         status = self._mpi.Status()
-        pieces = []
+        pieces: list[bytearray] = []
         while not pieces or status.tag == _MORE:
             matched = self._comm.Mprobe(source, status=status)
             pieces.append(bytearray(status.count))

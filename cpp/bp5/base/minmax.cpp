@@ -104,8 +104,10 @@ bool MinMax::has_values() const { return classify_bounds(type_, bounds()) == Bou
 void MinMax::mark_if_only_nan() {
   if (has_values()) return;
   with_ordered_type(type_, [this]<class T>(T) {
-    const T nan = std::numeric_limits<T>::quiet_NaN();
-    store_bounds(bounds_.data(), nan, nan);
+    if constexpr (std::numeric_limits<T>::has_quiet_NaN) {
+      const T nan = std::numeric_limits<T>::quiet_NaN();
+      store_bounds(bounds_.data(), nan, nan);
+    }
   });
 }
 

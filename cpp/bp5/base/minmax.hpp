@@ -21,7 +21,8 @@ class MinMax {
   /// The minimum, then the maximum.
   ByteSpan bounds() const { return {bounds_.data(), 2 * size_of(type_)}; }
 
-  /// Makes both bounds NaN if every value was. Requires that there was a value.
+  /// Makes both bounds NaN if the type has one and there was no other value. ADIOS2 takes the
+  /// bounds of an empty block for values, but passes over NaN.
   void mark_if_only_nan();
 
  private:

@@ -48,14 +48,14 @@ const std::vector<Bp5Step::Writer>& Bp5Step::writers() {
 }
 
 Bytes Bp5Step::signature() {
-  std::set<Bytes> distinct;
+  std::set<std::string> distinct;
   for (std::size_t writer = 0; writer < writers().size(); ++writer) {
-    auto presence = writers_[writer].record.bitmap().as<Bytes>();
-    append(presence, Record::format_of(block_.records[writer]));
+    auto presence = writers_[writer].record.bitmap().as<std::string>();
+    presence += text_of(Record::format_of(block_.records[writer]));
     distinct.insert(std::move(presence));
   }
   Bytes all;
-  for (const Bytes& presence : distinct) put_sized(all, presence);
+  for (const std::string& presence : distinct) put_sized(all, bytes_of(presence));
   return all;
 }
 

@@ -39,6 +39,10 @@ void encode_entry(RecordBuilder& record, u64 at, const Variable& variable, const
   point(kShape, entry.shape);
   point(kCount, entry.counts);
   point(kOffset, entry.starts);
+  if (entry.locations.empty()) {  // ADIOS2 looks at the first block even if there is none.
+    record.point_to_zeros(at + kCount, 8 * entry.ndim);
+    if (variable.kind == Kind::global) record.point_to_zeros(at + kOffset, 8 * entry.ndim);
+  }
   point(kLocation, entry.locations);
   if (variable.framed) point(kOptional, entry.frame_sizes);
   if (variable.has_minmax) record.point_to_array(at + minmax_slot(variable), entry.minmax);

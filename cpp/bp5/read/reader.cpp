@@ -94,7 +94,8 @@ void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
     const auto& [block, pick] = sources[source];
     const Place& place = array.places[block];
     require_stored(array, block);
-    if (place.framed) fail(Fault::unsupported, array.title(), " is compressed");
+    if (place.framed)
+      fail(Fault::unsupported, array.title(), " is stored with an operator, which bp5 lacks");
     const u64 unit = place.checksumming.tile_size > 0 ? tile_cells : 1;
     const u64 longest = round_up(request_cells, unit);
     for (CellRange range : pick.ranges(gap_bytes_ / item_size, options_.verify_all ? unit : 1)) {

@@ -38,7 +38,7 @@ void BlockWriter::write(const Cells& cells, const Variable& variable, Entry& ent
     write_large(cells, entry, inspect);
   }
   if (!minmax) return;
-  if (size > 0) minmax->mark_if_only_nan();
+  minmax->mark_if_only_nan();
   append(entry.minmax, minmax->bounds());
 }
 
