@@ -5,6 +5,7 @@ the low-level bindings, which releases 2.9 to 2.12 share.
 """
 
 import contextlib
+import os
 import pickle
 import sys
 from pathlib import Path
@@ -48,17 +49,51 @@ def get_whole(engine, variable, shape):
     return get(engine, variable, shape)
 
 
-def get_blocks(engine, variable):
+def block_shapes(variable):
     # BlocksInfo would say how many there are, but it fails for int8 and, in 2.9, local arrays.
-    blocks = []
+    shapes = []
     while variable.ShapeID() != api.ShapeID.GlobalValue:
-        variable.SetBlockSelection(len(blocks))
+        variable.SetBlockSelection(len(shapes))
         try:
-            shape = variable.Count()
+            shapes.append(variable.Count())
         except ValueError:
             break
+    return shapes
+
+
+def get_blocks(engine, variable, shapes):
+    blocks = []
+    for number, shape in enumerate(shapes):
+        variable.SetBlockSelection(number)
         blocks.append(get(engine, variable, shape))
     return blocks
+
+
+def unless_it_fails(function, *arguments):
+    """Call `function` in a child process. None if it crashes or raises."""
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            with open(writing, "wb") as pipe:
+                pipe.write(pickle.dumps(function(*arguments)))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        content = pipe.read()
+    os.waitpid(child, 0)
+    return pickle.loads(content) if content else None
+
+
+def steps_holding(path):
+    """For each variable, the numbers of the steps that hold it."""
+    holders = {}
+    with opened(path, api.Mode.Read) as (io, engine):
+        while engine.BeginStep() == api.StepStatus.OK:
+            for name in io.AvailableVariables():
+                holders.setdefault(name, []).append(engine.CurrentStep())
+            engine.EndStep()
+    return holders
 
 
 def get_attribute(attribute):
@@ -76,6 +111,9 @@ def read_step_by_step(*paths):
     """For each dataset and step: ({name: (whole array, blocks, min, max)}, attributes)."""
     datasets = []
     for path in paths:
+        # 2.9 fails to select a block if a writer before the first one that has the variable once
+        # had it, in its own files too.
+        may_fail = version() == (2, 9) and Path(path).name.startswith("wandering")
         steps = []
         with opened(path, api.Mode.Read) as (io, engine):
             while engine.BeginStep() == api.StepStatus.OK:
@@ -84,7 +122,11 @@ def read_step_by_step(*paths):
                     variable = io.InquireVariable(name)
                     whole = get_whole(engine, variable, variable.Shape())
                     bounds = info.get("Min"), info.get("Max")  # Complex numbers have none.
-                    variables[name] = whole, get_blocks(engine, variable), *bounds
+                    request = engine, variable, block_shapes(variable)
+                    blocks = (
+                        unless_it_fails(get_blocks, *request) if may_fail else get_blocks(*request)
+                    )
+                    variables[name] = whole, blocks, *bounds
                 steps.append((variables, get_attributes(io)))
                 engine.EndStep()
         datasets.append(steps)
@@ -95,6 +137,7 @@ def read_at_random(*paths):
     """For each dataset: ({name: [(whole array, blocks) in each of its steps]}, attributes)."""
     datasets = []
     for path in paths:
+        holders = steps_holding(path) if version() == (2, 9) else None
         with opened(path, api.Mode.ReadRandomAccess) as (io, engine):
             listed = io.AvailableVariables()
             variables = {name: [] for name in listed}
@@ -105,7 +148,11 @@ def read_at_random(*paths):
                     # ADIOS2 gets the shape of a joined array wrong here, in its own files too.
                     joined = name.startswith(("joined", "particles"))
                     whole = None if joined else get_whole(engine, variable, variable.Shape(step))
-                    steps.insert(0, (whole, get_blocks(engine, variable)))
+                    # Count() of 2.9 wants the dataset's step number, in its own files too.
+                    variable.SetStepSelection([holders[name][step] if holders else step, 1])
+                    shapes = block_shapes(variable)
+                    variable.SetStepSelection([step, 1])
+                    steps.insert(0, (whole, get_blocks(engine, variable, shapes)))
             datasets.append((variables, get_attributes(io)))
     return datasets
 

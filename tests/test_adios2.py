@@ -42,6 +42,13 @@ def assert_attributes(found, wanted, what):
             assert_same(np.ravel(found[name]), np.ravel(stored(value)), f"{name} of {what}")
 
 
+def has_left_a_lower_rank(plan, index, name):
+    def ranks(steps):
+        return [put.rank for step in steps for put in step.puts if put.name == name]
+
+    return min(ranks(plan[: index + 1])) < min(ranks([plan[index]]))
+
+
 def datasets(folder, name, ranks):
     return [folder / dataset_name(name, layout) for layout in layouts(ranks)]
 
@@ -60,7 +67,10 @@ def test_adios2_reads_step_by_step(adios2, parallel_output, ranks, name):
             for variable, prediction in predictions.items():
                 whole, blocks, *bounds = variables[variable]
                 assert_whole(whole, prediction, f"{variable} in {what}")
-                assert_blocks(blocks, prediction, f"{variable} in {what}")
+                if blocks is None:  # Only from ADIOS2 2.9; see read_step_by_step.
+                    assert has_left_a_lower_rank(plan, index, variable), f"{variable} in {what}"
+                else:
+                    assert_blocks(blocks, prediction, f"{variable} in {what}")
                 assert_bounds(bounds, prediction, f"{variable} in {what}")
             attrs |= planned.attrs
             assert_attributes(found, attrs, what)
