@@ -67,7 +67,7 @@ def mpirun():
     }
 
     def launch(ranks, script, *arguments, env=None, **options):
-        # With `-m mpi4py`, an exception on one rank ends the others instead of leaving them waiting.
+        # With `-m mpi4py`, an exception on one rank ends the others and leaves none waiting.
         command = [launcher, "-n", ranks, sys.executable, "-m", "mpi4py", script, *arguments]
         return run_process(command, env=more_ranks_than_cores | (env or {}), **options)
 

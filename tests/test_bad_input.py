@@ -24,6 +24,8 @@ BAD_PUTS = {
     "string array": (TypeError, np.array(["a", "bc"]), {}),
     "list of strings": (TypeError, ["a", "bc"], {}),
     "objects": (TypeError, np.array([{}, {}]), {}),
+    "masked rows": (TypeError, [np.ma.array([1, 2], mask=[0, 1])], {}),
+    "shape without an order": (TypeError, np.ones((2, 2)), {"shape": {3, 5}}),
     "None": (TypeError, None, {}),
     "dates": (TypeError, np.zeros(2, "datetime64[s]"), {}),
     "structs": (TypeError, np.zeros(2, "i4,f8"), {}),
@@ -111,6 +113,10 @@ def test_bad_names(path, name, error):
         ("w", {"subfiles": 0}, ValueError, "subfiles"),
         ("w", {"subfiles": -1}, ValueError, "subfiles"),
         ("r", {"threads": -1}, ValueError, "threads"),
+        ("r", {"steps": [True]}, TypeError, "steps"),
+        ("r", {"steps": b"0"}, TypeError, "steps"),
+        ("r", {"steps": 0.5}, TypeError, "steps"),
+        (["w"], {}, ValueError, "mode"),
         ("rw", {}, ValueError, "mode"),
     ],
 )
@@ -172,6 +178,46 @@ def test_a_closed_reader(path):
         array = run.steps[0]["a"]
     with pytest.raises(ValueError, match="closed"):
         array[...]
+
+
+@pytest.mark.parametrize("fill", [np.nan, np.float64("nan"), 1.5, np.int64(2**40), 2**40, [1, 2]])
+@pytest.mark.parametrize("dtype", ["i4", "?"])
+def test_a_fill_value_is_never_changed_into_another(path, dtype, fill):
+    write_steps(path, {"culprit": FOUR.astype(dtype)})
+    with bp5.open(path) as run, pytest.raises(ValueError, match=r"culprit.*fill value"):
+        run.steps[0]["culprit"].read(fill_value=fill)
+
+
+@pytest.mark.parametrize(
+    ("out", "error"),
+    [
+        (np.zeros(4, "i1"), TypeError),
+        (np.zeros(4, "U1"), TypeError),
+        (np.lib.stride_tricks.as_strided(np.zeros(1, "i8"), (4,), (0,)), ValueError),
+    ],
+    ids=["narrower integers", "text", "broadcast"],
+)
+def test_an_out_that_would_lose_values(path, out, error):
+    write_steps(path, {"a": np.arange(1000, 1004)})
+    with bp5.open(path) as run, pytest.raises(error, match="out"):
+        run.steps[0]["a"].read(out=out)
+
+
+@pytest.mark.parametrize("name", ["\ud800", 3], ids=["no Unicode", "no str"])
+def test_an_impossible_name_is_just_missing(path, name):
+    write_steps(path, {"a": FOUR})
+    with bp5.open(path) as run:
+        for mapping in (run, run.attrs, run.steps[0]):
+            assert name not in mapping
+            assert mapping.get(name) is None
+
+
+def test_a_bool_is_no_step_index(path):
+    write_steps(path, {"a": [1]}, {"a": [2, 3]})
+    with bp5.open(path) as run:
+        assert run["a"][np.array(1)].tolist() == [2, 3]
+        with pytest.raises(ValueError, match="one step at a time"):
+            run["a"][True]
 
 
 def test_the_errors_have_one_base():

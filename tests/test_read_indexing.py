@@ -153,3 +153,16 @@ def test_a_local_array_is_read_through_its_blocks(path):
         with pytest.raises((TypeError, ValueError), match="blocks"):
             array[...]
         assert array.blocks[-1].read().tolist() == [1, 2]
+
+
+def test_numpy_reads_a_block(holed):
+    assert_same(np.asarray(holed.blocks[0]), np.array([1.0, 2.0]))
+
+
+def test_a_scalar_converts_as_its_value(path):
+    write_steps(path, {"converged": False, "time": 2.5, "a": [1.0]})
+    with bp5.open(path) as run:
+        step = run.steps[0]
+        assert (bool(step["converged"]), float(step["time"]), int(step["time"])) == (False, 2.5, 2)
+        with pytest.raises(TypeError, match="no scalar"):
+            float(step["a"])

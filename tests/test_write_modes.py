@@ -52,11 +52,14 @@ def test_a_step_appears_when_its_block_is_left(path):
 
 
 def test_a_step_left_by_an_exception_leaves_no_trace(path):
+    def fail_in(step):
+        step["a"] = np.ones(500_000, bool)
+        step.attrs["lost"] = 1
+        raise ZeroDivisionError
+
     with bp5.open(path, "w") as out:
         with pytest.raises(ZeroDivisionError), out.step() as step:
-            step["a"] = np.ones(500_000, bool)
-            step.attrs["lost"] = 1
-            raise ZeroDivisionError
+            fail_in(step)
         with out.step() as step:
             step["a"] = np.array([7], "u1")
     assert read_steps(path) == [{"a": [7]}]
@@ -65,11 +68,14 @@ def test_a_step_left_by_an_exception_leaves_no_trace(path):
 
 
 def test_finished_steps_outlive_an_exception(path):
-    with pytest.raises(ZeroDivisionError), bp5.open(path, "w") as out:
+    def count_down(out):
         for n in (2, 1, 0):
             with out.step() as step:
                 step["n"] = n
                 step["inverse"] = 1 / n
+
+    with pytest.raises(ZeroDivisionError), bp5.open(path, "w") as out:
+        count_down(out)
     assert read_steps(path) == [{"n": 2, "inverse": 0.5}, {"n": 1, "inverse": 1.0}]
 
 

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from bp5 import _core
 from bp5._dataset import Attributes, Dataset
 from bp5._indexing import Axis, indices_of, parse_index, read_selection
-from bp5._text import encode
+from bp5._text import lookup_key
 
 MinMax: TypeAlias = tuple[Any, Any] | None
 
@@ -133,16 +133,42 @@ class Array(LazyArray):
             cells[...] = self._stored.values[indices_of(axes[0]) if axes else 0]
             return
         stored = self._as_stored(cells)
-        fill = np.array(fill_value, self.dtype).astype(stored.dtype).tobytes()
+        fill = self._as_fill(fill_value).astype(stored.dtype).tobytes()
         self._dataset.core.read(self._stored, axes, stored, fill)
         if stored is not cells:
             cells[...] = stored
+
+    def _as_fill(self, value: Any) -> NDArray[Any]:
+        """NumPy alone would turn NaN, 1.5 or 2**40 into an int32 that looks like data."""
+        try:
+            with np.errstate(all="ignore"):
+                fill = np.array(value, self.dtype)
+            if fill.ndim == 0 and (self.dtype.kind not in "biu" or fill == value):
+                return fill
+        except (ValueError, OverflowError):
+            pass
+        raise ValueError(f"variable {self.name!r}: the fill value {value!r} is no {self.dtype}")
 
     def _as_stored(self, cells: NDArray[Any]) -> NDArray[Any]:
         """`cells`, or an array to stand in for it if the dtype is one that BP5 lacks."""
         if self.dtype.char in "?e":
             return np.empty(cells.shape, self._stored.stored_dtype)
         return cells
+
+    def __bool__(self) -> bool:
+        """A scalar's truth is that of its value, so that ``if step["converged"]`` holds no trap."""
+        return bool(self[()]) if self.kind == "scalar" else True
+
+    def __float__(self) -> float:
+        return float(self._scalar())
+
+    def __int__(self) -> int:
+        return int(self._scalar())
+
+    def _scalar(self) -> Any:
+        if self.kind != "scalar":
+            raise TypeError(f"variable {self.name!r} is no scalar")
+        return self[()]
 
     def __len__(self) -> int:
         if not (shape := self._require_shape()):
@@ -165,7 +191,7 @@ def type_name(array: LazyArray) -> str:
 
 
 def find_array(dataset: Dataset, step: int, name: object) -> Array:
-    stored = dataset.core.find(step, encode(name)) if isinstance(name, str) else None
+    stored = None if (key := lookup_key(name)) is None else dataset.core.find(step, key)
     if stored is None:
         raise KeyError(f"step {step} has no variable {name!r}")
     return Array(dataset, stored)
@@ -211,6 +237,11 @@ class Block:
 
     def __getitem__(self, index: Any) -> Any:
         return self.read(index)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError(f"variable {self._array.name!r} must be read, which makes a copy")
+        return np.asarray(self.read(), dtype)
 
     def __repr__(self) -> str:
         place = "" if self.start is None else f" at {self.start}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from bp5 import _core
 from bp5._errors import NotADatasetError
-from bp5._text import encode
+from bp5._text import encode, lookup_key
 
 AT_END = 2**62
 """As a step: after all that there are."""
@@ -66,8 +66,8 @@ class Attributes(Mapping[str, Any]):
         self._dataset, self._step, self._prefix = dataset, step, prefix
 
     def __getitem__(self, name: str) -> Any:
-        if isinstance(name, str):
-            value = self._dataset.core.attribute(self._step, encode(self._prefix + name))
+        if (key := lookup_key(name)) is not None:
+            value = self._dataset.core.attribute(self._step, encode(self._prefix) + key)
             if value is not None:
                 return value
         raise KeyError(name)

@@ -31,7 +31,7 @@ class Selection:
         return cells[tuple(self.arrangement)]
 
     def cells_of(self, result: NDArray[Any]) -> NDArray[Any]:
-        """The view of `result` that `arrange` would turn into it. Requires that there is no list."""
+        """The view of `result` that `arrange` would turn into it, if there is no list."""
         undo = [0 if item is None else None if item == 0 else item for item in self.arrangement]
         return result[tuple(undo) if ... in undo else (*undo, ...)]
 
@@ -108,6 +108,13 @@ def _check_bounds(position: int, axis: int, length: int) -> None:
         raise IndexError(f"index {position} is out of bounds for axis {axis} with size {length}")
 
 
+def _holds(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
+    """Floats may be rounded, but integers must not wrap around, nor numbers turn into text."""
+    if target.kind in "SUV" and target.kind != source.kind:
+        return False
+    return np.can_cast(source, target, "same_kind" if target.kind in "fc" else "safe")
+
+
 def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
@@ -115,7 +122,9 @@ def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None
         raise ValueError(f"out has the shape {out.shape}, but the selection has {shape}")
     if not out.flags.writeable:
         raise ValueError("out is read-only")
-    if not np.can_cast(dtype, out.dtype, "same_kind"):
+    if out.size and any(n > 1 and not stride for n, stride in zip(shape, out.strides, strict=True)):
+        raise ValueError("out is a broadcast array, whose cells share memory")
+    if not _holds(out.dtype, dtype):
         raise TypeError(f"out has the dtype {out.dtype}, which cannot take values of {dtype}")
 
 

@@ -72,7 +72,7 @@ def open(
     """
 
     def check() -> Path:
-        if mode != "r" and mode not in WRITE_MODES:
+        if mode not in ("r", *WRITE_MODES):
             raise ValueError(f"mode must be 'r', 'w', 'x' or 'a', not {mode!r}")
         check_names(options, mode)
         return absolute(path)

@@ -2,7 +2,7 @@
 
 import enum
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -34,13 +34,21 @@ class Position(NamedTuple):
     start: Sequence[int] = ()
 
 
+def _has_masked_cells(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        nested = (item for item in value if isinstance(item, list | tuple | np.ndarray))
+        return any(map(_has_masked_cells, nested))
+    return bool(np.any(getattr(value, "_mask", False)))
+
+
 def as_array(value: object, title: str) -> NDArray[Any]:
-    if type(value) is not np.ndarray and np.any(getattr(value, "_mask", False)):
-        raise TypeError(f"{title}: BP5 cannot store a mask; pass the array's filled() values")
     try:
-        return np.asarray(value)
+        array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{title}: {error}") from None
+    if array is not value and _has_masked_cells(value):
+        raise TypeError(f"{title}: BP5 cannot store a mask; pass the array's filled() values")
+    return array
 
 
 def as_data(value: object, title: str) -> NDArray[Any] | bytes:
@@ -66,6 +74,8 @@ def as_attribute(value: object, title: str) -> NDArray[Any] | bytes | list[bytes
 
 
 def as_extents(value: Any, what: str, title: str) -> list[int]:
+    if isinstance(value, Set | Mapping | bytes):
+        raise TypeError(f"{title}: the {what} must be a sequence of integers, not {value!r}")
     try:
         extents = [operator.index(n) for n in (value if np.iterable(value) else [value])]
     except TypeError:

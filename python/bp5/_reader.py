@@ -11,7 +11,7 @@ from bp5._comm import Team
 from bp5._dataset import AT_END, Attributes, Dataset, await_dataset, pauses
 from bp5._options import flag, integer
 from bp5._step_filter import StepChoice, parse_filter
-from bp5._text import encode
+from bp5._text import lookup_key
 from bp5._variable import Variable
 
 
@@ -162,8 +162,8 @@ class Reader(Mapping[str, Variable]):
         return Variable(self._dataset, self._indices, name)
 
     def __contains__(self, name: object) -> bool:
-        core = self._dataset.core
-        return isinstance(name, str) and any(core.find(i, encode(name)) for i in self._indices)
+        core, key = self._dataset.core, lookup_key(name)
+        return key is not None and any(core.find(i, key) for i in self._indices)
 
     def _names(self) -> list[str]:
         return self._dataset.core.names(np.array(self._indices, np.uint64))

@@ -1,10 +1,13 @@
 """Which steps a reader shows."""
 
+import contextlib
 import operator
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
 
 StepChoice: TypeAlias = str | slice | SupportsIndex | Iterable[SupportsIndex]
 
@@ -35,11 +38,20 @@ def parse_filter(choice: StepChoice | None, count: int, *, may_grow: bool) -> St
         return StepFilter(tuple(_parse_term(term) for term in choice.split() or [choice]))
     if isinstance(choice, slice):
         return StepFilter((_range_of_slice(choice, count),))
-    indices = [operator.index(i) for i in (choice if isinstance(choice, Iterable) else [choice])]
+    indices = _indices(choice)
     for index in indices:
         if index < -count or (index >= count and not may_grow):
             raise IndexError(f"step {index} is out of range for {count} steps")
     return StepFilter(tuple(range(i, i + 1) for i in (i + count if i < 0 else i for i in indices)))
+
+
+def _indices(choice: Any) -> list[int]:
+    items = list(choice) if np.iterable(choice) else [choice]
+    # Python would take a mask, or bytes, for step numbers.
+    if not isinstance(choice, bytes) and not any(isinstance(i, bool | np.bool_) for i in items):
+        with contextlib.suppress(TypeError):
+            return [operator.index(item) for item in items]
+    raise TypeError(f"steps must be a str, a slice or integers, not {choice!r}")
 
 
 def _parse_term(term: str) -> range:

@@ -6,6 +6,14 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def lookup_key(name: object) -> bytes | None:
+    """The stored form of a name, or None if nothing can have that name."""
+    try:
+        return encode(name) if isinstance(name, str) else None
+    except UnicodeEncodeError:
+        return None
+
+
 def encode_name(name: object, what: str) -> bytes:
     if not isinstance(name, str):
         raise TypeError(f"the name of {what} must be a str, not {type(name).__name__}")

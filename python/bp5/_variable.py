@@ -10,16 +10,22 @@ from numpy.typing import NDArray
 from bp5._array import Array, LazyArray, MinMax, find_array, type_name
 from bp5._dataset import AT_END, Attributes, Dataset
 from bp5._indexing import Axis, indices_of, parse_index, read_selection
-from bp5._text import encode
+from bp5._text import lookup_key
+
+
+def _is_integer(item: object) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.ndim == 0 and item.dtype.kind in "iu"
+    return isinstance(item, int | np.integer) and not isinstance(item, bool)
 
 
 class Variable(LazyArray):
     """An array whose first axis runs over the steps that hold the variable."""
 
     def __init__(self, dataset: Dataset, steps: Sequence[int], name: object) -> None:
-        if not isinstance(name, str):
+        if not isinstance(name, str) or (key := lookup_key(name)) is None:
             raise KeyError(name)
-        history = dataset.core.history(np.array(steps, np.uint64), encode(name))
+        history = dataset.core.history(np.array(steps, np.uint64), key)
         self.steps: Sequence[int] = history.steps
         """The numbers of the steps that hold it."""
         if not self.steps:
@@ -71,7 +77,7 @@ class Variable(LazyArray):
         """As `Array.read`. If the shape changes, the first index must be an integer."""
         self._dataset.core  # noqa: B018 - raises if the dataset is closed
         items = index if isinstance(index, tuple) else (index,)
-        if self.shape is None and items and isinstance(items[0], int | np.integer):
+        if self.shape is None and items and _is_integer(items[0]):
             position = operator.index(items[0])
             if not -len(self) <= position < len(self):
                 raise IndexError(f"index {position} is out of bounds for {len(self)} steps")
@@ -103,5 +109,5 @@ class Variable(LazyArray):
         return Variable, (self._dataset, self.steps, self.name)
 
     def __repr__(self) -> str:
-        shape = self.shape or f"{len(self)} steps of"
+        shape = self.shape or f"{len(self)} step{'' if len(self) == 1 else 's'} of"
         return f"<bp5.Variable {self.name!r}: {shape} {type_name(self)}>"
