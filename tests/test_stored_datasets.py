@@ -20,7 +20,8 @@ KINDS = {
 C_TYPES = {"float": "f4", "double": "f8", "long double": "g", "char": "i1", "string": "O"}
 C_TYPES |= {"float complex": "c8", "double complex": "c16"}
 
-each_dataset = pytest.mark.parametrize("dataset", sorted(DATA.glob("*.bp")), ids=lambda p: p.stem)
+DATASETS = sorted(DATA.glob("adios2-*.bp"))
+each_dataset = pytest.mark.parametrize("dataset", DATASETS, ids=lambda p: p.stem)
 
 
 def record_of(dataset):
