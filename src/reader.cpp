@@ -32,6 +32,7 @@ Selection selection_of(const py::list& axes, const StoredArray& array) {
       selection.push_back({.count = list.size(), .list = list.data()});
     } else {
       const auto [start, count, step] = axis.cast<std::array<u64, 3>>();
+      if (step == 0) throw py::value_error("the step of a selection cannot be zero");
       selection.push_back({start, count, step});
     }
   }

@@ -100,18 +100,26 @@ void Bp5Catalog::require_same_dataset() const {
   }
 }
 
-const File& Bp5Catalog::steps_file() {
-  if (!steps_file_) {
-    auto file = directory_.open_part(kStepsFile);
+/// A writer replaces the index first, so only a check after opening proves whose file this is.
+std::unique_ptr<File> Bp5Catalog::open_own_part(std::string_view name) const {
+  std::unique_ptr<File> file;
+  try {
+    file = directory_.open_part(name);
+  } catch (const Error&) {
     require_same_dataset();
-    steps_file_ = std::move(file);
+    throw;
   }
+  require_same_dataset();
+  return file;
+}
+
+const File& Bp5Catalog::steps_file() {
+  if (!steps_file_) steps_file_ = open_own_part(kStepsFile);
   return *steps_file_;
 }
 
 std::unique_ptr<File> Bp5Catalog::open_subfile(u64 number) {
-  require_same_dataset();
-  return directory_.open_part(subfile_name(number));
+  return open_own_part(subfile_name(number));
 }
 
 Bp5Step& Bp5Catalog::load(std::size_t step) {
@@ -168,7 +176,12 @@ WriterState Bp5Catalog::refresh() {
   require_same_dataset();
   // The lock is tested first, so that a step committed just before the writer died is found.
   const LockState before = index_file_->lock_state();
-  index_.truncate(indexed_steps());  // An appending writer replaces the closing step.
+  // An appending writer replaces the closing step and its formats, and a snapshot may hold the
+  // formats of a step that was never committed.
+  if (indexed_steps() < index_.steps().size() || formats_.is_preloaded()) {
+    formats_ = FormatTable(directory_);
+  }
+  index_.truncate(indexed_steps());
   recent_.clear();
   if (!index_.steps().empty() && index_file_->size() < index_.steps().back().end) {
     fail(Fault::damaged, directory_.path, " was cut back to fewer steps after it was opened");

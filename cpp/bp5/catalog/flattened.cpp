@@ -5,7 +5,7 @@
 namespace bp5 {
 namespace {
 
-void add_later_blocks(StoredArray& all, StoredArray later) {
+void add_later_blocks(StoredArray& all, const StoredArray& later) {
   const auto extend = [](auto& to, const auto& from) {
     to.insert(to.end(), from.begin(), from.end());
   };
@@ -48,7 +48,7 @@ class Flattened final : public Catalog {
       std::optional<StoredArray> array = steps_->find(step, name);
       if (!array) continue;
       if (all) {
-        add_later_blocks(*all, std::move(*array));
+        add_later_blocks(*all, *array);
         continue;
       }
       all = std::move(array);

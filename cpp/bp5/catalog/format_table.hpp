@@ -20,6 +20,7 @@ class FormatTable {
 
   /// Supplies the start of the file, as another rank read it.
   void preload(Bytes start) { start_ = std::move(start); }
+  bool is_preloaded() const { return !start_.empty(); }
   const File& file();
 
   /// With `verified`, the description must hash to its ID, as bp5's do. `user` is for messages.

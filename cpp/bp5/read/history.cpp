@@ -26,7 +26,7 @@ History history_of(Catalog& catalog, ExtentSpan steps, std::string_view name) {
     history.keeps_shape &= array->shape == first.shape && array->ndim == first.ndim;
     history.keeps_type &=
         array->variable.dtype == first.variable.dtype && array->marker == first.marker;
-    if (array->variable.kind != Kind::scalar) continue;
+    if (array->variable.kind != Kind::scalar || !history.keeps_type) continue;
     append(history.numbers, array->numbers);
     for (std::string& text : array->strings) history.strings.push_back(std::move(text));
   }

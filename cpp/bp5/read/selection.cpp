@@ -6,7 +6,7 @@ namespace bp5 {
 
 u64 Axis::count_below(u64 index) const {
   if (list != nullptr) return std::lower_bound(list, list + count, index) - list;
-  return index <= start ? 0 : std::min(count, divide_up(index - start, step));
+  return index <= start ? 0 : std::min(count, (index - start - 1) / step + 1);
 }
 
 std::optional<Pick> Pick::of(const Selection& selection, ExtentSpan start, ExtentSpan count) {

@@ -24,8 +24,11 @@ void PendingAttributes::set(Attribute attribute, bool with_step) {
     }
   }
   if (const auto known = type_of(attribute.name); !known.empty() && known != type_name(attribute)) {
-    fail(Fault::bad_type, "attribute '", attribute.name, "' has the type ", known,
-         " and cannot take ", type_name(attribute), ": convert the value first");
+    if (correctable_.erase(attribute.name) == 0) {
+      fail(Fault::bad_type, "attribute '", attribute.name, "' has the type ", known,
+           " and cannot take ", type_name(attribute), ": convert the value first");
+    }
+    of_dataset_.erase(attribute.name);
   }
   const std::string name = attribute.name;
   of_step_.erase(name);
@@ -54,6 +57,14 @@ void PendingAttributes::commit(std::span<const Attribute> attributes) {
   }
   of_dataset_.clear();
   of_step_.clear();
+  correctable_.clear();
+}
+
+void PendingAttributes::drop_step() {
+  of_step_.clear();
+  for (const auto& [name, attribute] : of_dataset_) {
+    if (!committed_types_.contains(name)) correctable_.insert(name);
+  }
 }
 
 }  // namespace bp5

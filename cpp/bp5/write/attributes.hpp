@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "bp5/format/marker.hpp"
 
@@ -18,7 +19,8 @@ class PendingAttributes {
   void check_foreign(const Attribute& attribute) const;
   /// Clears those that were committed, and keeps the types of all in `attributes`.
   void commit(std::span<const Attribute> attributes);
-  void drop_step() { of_step_.clear(); }
+  /// One that still waits may be what failed the step, so it can now be set with another type.
+  void drop_step();
 
  private:
   /// Empty if the name is new.
@@ -27,6 +29,7 @@ class PendingAttributes {
   std::map<std::string, Attribute> of_dataset_;
   std::map<std::string, Attribute> of_step_;
   std::map<std::string, std::string_view> committed_types_;
+  std::set<std::string> correctable_;
 };
 
 inline std::string_view type_name(const Attribute& attribute) {

@@ -1,6 +1,5 @@
 #include "bp5/write/journal.hpp"
 
-#include <filesystem>
 #include <set>
 
 #include "bp5/format/checksums.hpp"
@@ -26,7 +25,7 @@ void Journal::use_subfiles(u64 count) {
 
 void Journal::sync_names() const {
   directory_.file_system->sync_directory(directory_.path);
-  directory_.file_system->sync_directory(std::filesystem::path(directory_.path).parent_path());
+  directory_.file_system->sync_directory(directory_.path_of(".."));
 }
 
 void Journal::cut(File& file, u64 size) const {

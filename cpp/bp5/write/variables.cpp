@@ -28,6 +28,7 @@ void check_put(const Put& put) {
   const ExtentSpan count = put.cells.view.shape();
   if (is_value(put.kind)) return;
   if (put.kind == Kind::joined && count.empty()) refuse("a scalar has no axis to be joined along");
+  if (count.empty()) refuse("a block of an array needs at least one dimension");
   if (!checked_bytes(count, size_of(put.cells.dtype))) refuse("the block is too large");
   if (put.kind != Kind::global) return;
   if (put.shape.size() != count.size() || put.start.size() != count.size()) {
@@ -44,6 +45,10 @@ void check_put(const Put& put) {
 }
 
 void check_against(const Definition& known, const Put& put) {
+  if (known.variable.framed) {
+    fail(Fault::unsupported, "variable '", put.name,
+         "' is stored with an operator, and cannot take plain blocks");
+  }
   const DType dtype = known.variable.dtype == DType::character ? DType::int8 : known.variable.dtype;
   if (dtype != put.cells.dtype || (known.marker != put.cells.marker && !known.is_inherited)) {
     fail(Fault::bad_type, "variable '", put.name, "' has the dtype ", name_of(dtype, known.marker),
