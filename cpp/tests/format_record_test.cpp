@@ -154,7 +154,10 @@ TEST(Record, RefusesImpossibleArrays) {
 }
 
 TEST(Record, DamageNeverLeavesTheBytes) {
-  const EncodedRecord encoded(every_kind());
+  // An array without blocks ends in zeros that only ADIOS2 reads, so it must not come last.
+  Stored stored = every_kind();
+  std::swap(stored.back(), stored[stored.size() - 2]);
+  const EncodedRecord encoded(stored);
   const Bytes& description = encoded.formats[0].description;
   for (std::size_t at = 0; at < encoded.bytes.size(); at += 3) {
     EXPECT_FAULT(decode_whole_record(description, ByteSpan(encoded.bytes).first(at)), damaged,
