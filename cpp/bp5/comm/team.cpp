@@ -70,7 +70,8 @@ struct Report {
       failure = error;
       own = std::current_exception();
     } catch (const std::exception& error) {
-      failure.emplace(Fault::aborted, error.what());
+      const std::string text = error.what();  // A Python exception comes with its traceback.
+      failure.emplace(Fault::aborted, text.substr(0, text.find("\n\nAt:")));
       own = std::current_exception();
     }
     failed_rank = rank;

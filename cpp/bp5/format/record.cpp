@@ -50,11 +50,8 @@ void encode_entry(RecordBuilder& record, u64 at, const Variable& variable, const
 
 }  // namespace
 
-Bytes RecordEncoder::encode(std::span<RecordItem> items, u64 stream_size,
+Bytes RecordEncoder::encode(std::span<const RecordItem> items, u64 stream_size,
                             std::vector<Format>& new_formats) {
-  if (!std::ranges::is_sorted(items, {}, &RecordItem::serial)) {
-    std::ranges::sort(items, {}, &RecordItem::serial);
-  }
   std::vector<u64> serials(items.size());
   std::ranges::transform(items, serials.begin(), &RecordItem::serial);
   auto found = plans_.find(serials);
@@ -71,12 +68,15 @@ Bytes RecordEncoder::encode(std::span<RecordItem> items, u64 stream_size,
   const Plan& plan = found->second;
 
   RecordBuilder record(plan.id, plan.fixed_size);
-  std::vector<u64> bitmap(divide_up(items.size(), 64), ~u64{0});
-  if (items.size() % 64 != 0) bitmap.back() >>= 64 - items.size() % 64;
+  std::vector<u64> bitmap(divide_up(items.size(), 64));
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (items[i].entry != nullptr) bitmap[i / 64] |= u64{1} << (i % 64);
+  }
   record.set(0, bitmap.size());
   record.point_to_array(8, std::as_bytes(std::span(bitmap)));
   record.set(16, stream_size);
   for (std::size_t i = 0; i < items.size(); ++i) {
+    if (items[i].entry == nullptr) continue;
     encode_entry(record, plan.offsets[i], *items[i].variable, *items[i].entry);
   }
   return std::move(record).finish();

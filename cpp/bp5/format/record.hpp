@@ -11,15 +11,21 @@ namespace bp5 {
 struct RecordItem {
   u64 serial = 0;  ///< Stands for `variable` in one encoder: never reused for another.
   const Variable* variable = nullptr;
-  const Entry* entry = nullptr;
+  const Entry* entry = nullptr;  ///< Null leaves the field empty.
 };
+
+/// Gives the same variables the same order, and so the same format, however they were put.
+inline void sort_items(std::span<RecordItem> items) {
+  if (!std::ranges::is_sorted(items, {}, &RecordItem::serial))
+    std::ranges::sort(items, {}, &RecordItem::serial);
+}
 
 /// Encodes records, building each format once.
 class RecordEncoder {
  public:
-  /// Sorts `items`, so that the order of puts makes no new format. If the record's format has not
-  /// been handed out before, it is added to `new_formats`.
-  Bytes encode(std::span<RecordItem> items, u64 stream_size, std::vector<Format>& new_formats);
+  /// If the record's format has not been handed out before, it is added to `new_formats`.
+  Bytes encode(std::span<const RecordItem> items, u64 stream_size,
+               std::vector<Format>& new_formats);
 
   /// Hands every format out again, after some may have been lost.
   void forget() { plans_.clear(); }

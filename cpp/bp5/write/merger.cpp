@@ -89,13 +89,13 @@ void Merger::survey(const Part& part) {
   });
 }
 
-RecordItem Merger::item_of(const Tally& tally) {
-  return {tally.slot->serial, &tally.slot->variable(), &tally.entry};
+RecordItem Merger::item_of(const Tally& tally) const {
+  return {tally.slot->serial, &tally.slot->variable(),
+          tally.writer == writer_ ? &tally.entry : nullptr};
 }
 
-Merger::Items Merger::join(std::span<const Part> parts, bool takes_scalars) {
+void Merger::join(std::span<const Part> parts, bool takes_scalars) {
   ++writer_;
-  Items items;
   for (const Part& part : parts) {
     for_each_field(part, [&](const Record& record, std::size_t field, Tally& tally) {
       const Kind kind = tally.slot->variable().kind;
@@ -111,28 +111,46 @@ Merger::Items Merger::join(std::span<const Part> parts, bool takes_scalars) {
       }
     });
   }
-  for (const Tally* tally : in_step_) {
-    const bool is_scalar = tally->slot->variable().kind == Kind::scalar;
-    if (is_scalar ? takes_scalars : tally->writer == writer_) items.push_back(item_of(*tally));
+  if (!takes_scalars) return;
+  for (Tally* tally : in_step_) {
+    if (tally->slot->variable().kind == Kind::scalar) tally->writer = writer_;
   }
-  return items;
 }
 
-/// Reading step by step, ADIOS2 looks for a variable wherever a writer once had it. An entry
-/// without blocks keeps it from taking other bytes for one.
-void Merger::add_placeholders(std::size_t writer, Items& items) {
+/// Reading step by step, ADIOS2 looks for a variable wherever a writer once had it. So a writer's
+/// fields keep their places, empty if need be. Since that would make formats grow without end,
+/// many empty ones are given up. If one of those is wanted after all, an entry without blocks
+/// tells ADIOS2 the new place.
+Merger::Items Merger::arrange(std::size_t writer) {
+  constexpr std::size_t kSpareFields = 32;
+  if (fields_.size() <= writer) fields_.resize(writer + 1);
+  std::vector<Tally*>& fields = fields_[writer];
+  const auto is_empty = [&](const Tally* tally) { return tally->writer != writer_; };
+  if (2 * static_cast<std::size_t>(std::ranges::count_if(fields, is_empty)) >
+      fields.size() + kSpareFields) {
+    std::erase_if(fields, is_empty);
+  }
+  for (Tally* tally : fields) tally->listed = writer_;
+
   for (Tally* tally : in_step_) {
     Slot& slot = *tally->slot;
-    if (slot.variable().kind == Kind::scalar) continue;
-    if (slot.stored_by.size() <= writer) slot.stored_by.resize(writer + 1, slot.predates_run);
-    if (tally->writer == writer_) {
-      slot.stored_by[writer] = true;
-    } else if (slot.stored_by[writer]) {
-      tally->entry.clear_blocks();
-      tally->entry.value.assign(slot.variable().item_size, '\0');
-      items.push_back(item_of(*tally));
+    const Kind kind = slot.variable().kind;
+    if (kind != Kind::scalar) {
+      if (slot.stored_by.size() <= writer) slot.stored_by.resize(writer + 1, slot.predates_run);
+      const bool has_place = tally->listed == writer_ && kind != Kind::local_value;
+      if (is_empty(tally) && slot.stored_by[writer] && !has_place) {
+        tally->writer = writer_;
+        tally->entry.clear_blocks();
+        tally->entry.value.assign(slot.variable().item_size, '\0');
+      }
+      if (!is_empty(tally)) slot.stored_by[writer] = true;
     }
+    if (!is_empty(tally) && tally->listed != writer_) fields.push_back(tally);
   }
+  Items items;
+  items.reserve(fields.size());
+  for (const Tally* tally : fields) items.push_back(item_of(*tally));
+  return items;
 }
 
 Parcel Merger::merge(Messages messages) {
@@ -141,7 +159,12 @@ Parcel Merger::merge(Messages messages) {
   for (std::span<const Part> rest = parts; !rest.empty();) {
     const std::span<const Part> group = first_group(rest);
     rest = rest.subspan(group.size());
-    Items items = join(group, all.parts.empty());
+    join(group, all.parts.empty());
+    Items items;
+    for (const Tally* tally : in_step_) {
+      if (tally->writer == writer_) items.push_back(item_of(*tally));
+    }
+    sort_items(items);
     all.parts.emplace_back(part_for(group)).record = encoder_.encode(items, 0, all.formats);
   }
   return all;
@@ -157,12 +180,12 @@ Parcel Merger::finish(Messages messages, ExtentSpan bases) {
     const Part merged = part_for(group);
     const u64 base = bases[merged.subfile];
     for (u64 left = is_writer_per_rank ? merged.rank_count : 1; left > 0; --left) {
-      Items items = join(std::exchange(group, {}), all.parts.empty());
+      join(std::exchange(group, {}), all.parts.empty());
       for (Tally* tally : in_step_) {
         if (tally->writer != writer_) continue;
         for (u64& location : tally->entry.locations) location -= std::min(location, base);
       }
-      add_placeholders(all.parts.size(), items);
+      const Items items = arrange(all.parts.size());
       const u64 stream_size = std::max(merged.end, base) - base;
       all.parts.emplace_back(merged).record = encoder_.encode(items, stream_size, all.formats);
     }

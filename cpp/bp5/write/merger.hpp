@@ -28,6 +28,7 @@ class Merger {
     Slot* slot = nullptr;
     u64 step = 0;    ///< The last call and ...
     u64 writer = 0;  ///< ... the last output record in which it was met.
+    u64 listed = 0;  ///< The last output record that had a place for it.
     Entry entry;
   };
   struct KnownFormat {
@@ -41,14 +42,16 @@ class Merger {
   template <class Visit>
   void for_each_field(const Part& part, const Visit& visit);
   void survey(const Part& part);
-  Items join(std::span<const Part> parts, bool takes_scalars);
-  void add_placeholders(std::size_t writer, Items& items);
-  static RecordItem item_of(const Tally& tally);
+  /// Gathers the next writer's entries in the tallies.
+  void join(std::span<const Part> parts, bool takes_scalars);
+  Items arrange(std::size_t writer);
+  RecordItem item_of(const Tally& tally) const;
 
   VariableTable* table_;
   std::map<FormatId, KnownFormat> formats_;
   std::unordered_map<const Slot*, Tally> tallies_;
   std::vector<Tally*> in_step_;
+  std::vector<std::vector<Tally*>> fields_;  ///< Of each writer, as stored last.
   RecordEncoder encoder_;
   u64 step_ = 0;
   u64 writer_ = 0;

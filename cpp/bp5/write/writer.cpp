@@ -141,6 +141,7 @@ Parcel Writer::own_parcel(Part part) {
     items.push_back({slot->serial, &slot->variable(), &slot->entry});
     part.has_local_values |= slot->variable().kind == Kind::local_value;
   }
+  sort_items(items);
   part.record = encoder_.encode(items, 0, parcel.formats);
   parcel.parts.push_back(std::move(part));
   return parcel;
