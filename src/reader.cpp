@@ -1,6 +1,7 @@
 #include "bp5/read/reader.hpp"
 
 #include "bindings.hpp"
+#include "bp5/read/consistency.hpp"
 #include "bp5/read/history.hpp"
 
 namespace bp5::python {
@@ -127,6 +128,11 @@ void register_stored_array(py::module_& module) {
       .def_readonly("step", &StoredArray::step)
       .def_readonly("ndim", &StoredArray::ndim)
       .def_readonly("writers_disagree", &StoredArray::writers_disagree)
+      .def("consistency",
+           [](Self self) {
+             const auto [outside, overlap, missing_cells] = check_consistency(self);
+             return std::tuple(outside, overlap, missing_cells);
+           })
       .def("bounds", &bounds_of, "block"_a);
 
   py::class_<History>(module, "History")
@@ -146,14 +152,14 @@ void register_reader(py::module_& module) {
   using Self = OpenDataset&;
   using Unlocked = py::call_guard<py::gil_scoped_release>;
   py::class_<OpenDataset>(module, "Reader")
-      .def(py::init([](const std::string& path, std::size_t threads, bool verify_all,
+      .def(py::init([](const std::string& path, std::size_t threads, bool verify_all, bool flatten,
                        std::string_view snapshot) {
              return without_gil([&] {
-               return std::make_unique<OpenDataset>(path, ReadOptions{threads, verify_all},
+               return std::make_unique<OpenDataset>(path, ReadOptions{threads, verify_all, flatten},
                                                     bytes_of(snapshot));
              });
            }),
-           "path"_a, "threads"_a, "verify_all"_a, "snapshot"_a)
+           "path"_a, "threads"_a, "verify_all"_a, "flatten"_a, "snapshot"_a)
       .def("snapshot",
            [](Self self) {
              return to_bytes(without_gil([&] { return self.catalog().snapshot(); }));
@@ -218,6 +224,21 @@ void register_reader(py::module_& module) {
             self.reader.require_stored(array, checked_block(array, block));
           },
           "array"_a, "block"_a, Unlocked())
+      .def(
+          "check_attributes",
+          [](Self self, std::size_t step) {
+            Catalog& catalog = self.catalog();
+            step < catalog.step_count() ? catalog.attributes_set_in(step)
+                                        : catalog.closing_attributes();
+          },
+          "step"_a, Unlocked())
+      .def(
+          "verify",
+          [](Self self, const StoredArray& array) {
+            const auto [checked, unchecked] = self.reader.verify(array);
+            return std::pair(checked, unchecked);
+          },
+          "array"_a, Unlocked())
       .def("read", &read_selection, "array"_a, "axes"_a, "out"_a.noconvert(), "fill_value"_a)
       .def("read_block", &read_block, "array"_a, "block"_a, "axes"_a, "out"_a.noconvert());
 }

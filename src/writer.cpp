@@ -162,6 +162,18 @@ void register_options(py::module_& module) {
       .def_readwrite("stats", &WriteOptions::stats);
 }
 
+std::map<std::string, u64> sizes_after_cutting(const std::string& path, std::int64_t keep_steps) {
+  const ResumePoint point = find_resume_point({&posix_file_system(), path}, keep_steps);
+  const auto [index, steps, formats] = point.sizes_with_closing;
+  std::map<std::string, u64> sizes{{std::string(kIndexFile), index},
+                                   {std::string(kStepsFile), steps},
+                                   {std::string(kFormatsFile), formats}};
+  for (u64 number = 0; number < point.subfile_sizes.size(); ++number) {
+    sizes[subfile_name(number)] = point.subfile_sizes[number];
+  }
+  return sizes;
+}
+
 template <auto Method, class... Arguments>
 auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
   return guarded.use([&](Writer& writer) { return (writer.*Method)(arguments...); });
@@ -171,6 +183,7 @@ auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
 
 void register_writer(py::module_& module) {
   register_options(module);
+  module.def("sizes_after_cutting", &sizes_after_cutting, "path"_a, "keep_steps"_a);
   py::class_<GuardedWriter, std::shared_ptr<GuardedWriter>>(module, "Writer")
       .def(py::init([](const std::string& path, const std::shared_ptr<Team>& team,
                        const WriteOptions& options) {

@@ -11,10 +11,12 @@ from bp5._errors import (
     NotADatasetError,
     UnsupportedError,
 )
+from bp5._findings import Finding
 from bp5._open import open
 from bp5._put import JOINED, LOCAL
 from bp5._reader import Reader, Step
 from bp5._variable import Variable
+from bp5._verify import Repair, Verification, repair, verify
 from bp5._writer import StepWriter, Writer
 
 __all__ = [
@@ -25,15 +27,20 @@ __all__ = [
     "Block",
     "DamagedError",
     "Error",
+    "Finding",
     "LockedError",
     "MismatchError",
     "NotADatasetError",
     "Reader",
+    "Repair",
     "Step",
     "StepWriter",
     "UnsupportedError",
     "Variable",
+    "Verification",
     "Writer",
     "__version__",
     "open",
+    "repair",
+    "verify",
 ]

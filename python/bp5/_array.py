@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from bp5 import _core
 from bp5._dataset import Attributes, Dataset
+from bp5._findings import Finding, check_blocks
 from bp5._indexing import Axis, indices_of, parse_index, read_selection
 from bp5._text import lookup_key
 
@@ -97,6 +98,10 @@ class Array(LazyArray):
             Block(self, i, None if self.shape is None else tuple(start), tuple(count))
             for i, (start, count) in enumerate(places)
         ]
+
+    def check(self) -> list[Finding]:
+        """Look for blocks that overlap or leave the shape, and for gaps. Reads no values."""
+        return check_blocks(self._stored)
 
     @property
     def _is_value(self) -> bool:

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bp5 import _core
 from bp5._errors import NotADatasetError
@@ -14,11 +14,17 @@ AT_END = 2**62
 """As a step: after all that there are."""
 
 
+class ReadSettings(NamedTuple):
+    threads: int = 0
+    verify_all: bool = False
+    flatten: bool = True
+    """Whether to show all steps as one, if the dataset asks for that."""
+
+
 class Dataset:
-    def __init__(self, path: Path, threads: int, verify: bool, snapshot: bytes = b"") -> None:
-        self.path = path
-        self._settings = (threads, verify)
-        self._core: _core.Reader | None = _core.Reader(os.fsencode(path), threads, verify, snapshot)
+    def __init__(self, path: Path, settings: ReadSettings, snapshot: bytes = b"") -> None:
+        self.path, self._settings = path, settings
+        self._core: _core.Reader | None = _core.Reader(os.fsencode(path), *settings, snapshot)
 
     @property
     def core(self) -> _core.Reader:
@@ -36,7 +42,7 @@ class Dataset:
         self._core = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.path, *self._settings)
+        return Dataset, (self.path, self._settings)
 
 
 def pauses(timeout: float | None) -> Iterator[None]:
@@ -49,11 +55,11 @@ def pauses(timeout: float | None) -> Iterator[None]:
         yield
 
 
-def await_dataset(path: Path, threads: int, verify: bool, timeout: float) -> Dataset:
+def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> Dataset:
     waiting = pauses(timeout)
     while True:
         try:
-            return Dataset(path, threads, verify)
+            return Dataset(path, settings)
         except (FileNotFoundError, NotADatasetError):
             if next(waiting, "over") == "over":
                 raise

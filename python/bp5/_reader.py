@@ -8,7 +8,7 @@ import numpy as np
 
 from bp5._array import Array, find_array
 from bp5._comm import Team
-from bp5._dataset import AT_END, Attributes, Dataset, await_dataset, pauses
+from bp5._dataset import AT_END, Attributes, Dataset, ReadSettings, await_dataset, pauses
 from bp5._options import flag, integer
 from bp5._step_filter import StepChoice, parse_filter
 from bp5._text import lookup_key
@@ -92,16 +92,16 @@ class Reader(Mapping[str, Variable]):
         verify: bool = False,
         timeout: float | None = None,
     ) -> None:
-        def check() -> tuple[int, bool, float]:
+        def check() -> tuple[ReadSettings, float]:
             by_default = 0 if team.size == 1 else 1  # Ranks have the processors already.
             most = by_default if threads is None else integer("threads", threads, least=0)
-            return most, flag("verify", verify), float(timeout or 0)
+            return ReadSettings(most, flag("verify", verify)), float(timeout or 0)
 
-        threads, verify, timeout = team.each("checking the options", check)
+        settings, timeout = team.each("checking the options", check)
         if team.size == 1:
-            self._dataset = await_dataset(path, threads, verify, timeout)
+            self._dataset = await_dataset(path, settings, timeout)
         else:
-            self._dataset = _open_together(team, path, threads, verify, timeout)
+            self._dataset = _open_together(team, path, settings, timeout)
         core = self._dataset.core
         may_grow = steps is not None and team.size == 1 and core.refresh() in ("alive", "unknown")
         count = core.step_count()
@@ -205,12 +205,12 @@ class Reader(Mapping[str, Variable]):
         return None if self.closed else reader_html(self)
 
 
-def _open_together(team: Team, path: Path, threads: int, verify: bool, timeout: float) -> Dataset:
+def _open_together(team: Team, path: Path, settings: ReadSettings, timeout: float) -> Dataset:
     """Only rank 0 reads the index and the formats. Collective."""
 
     def look() -> tuple[Path, bytes]:
-        return path, await_dataset(path, threads, verify, timeout).core.snapshot()
+        return path, await_dataset(path, settings, timeout).core.snapshot()
 
     root_path, snapshot = team.from_root("opening a dataset for reading", look)
     own = snapshot if path == root_path else b""
-    return team.each("opening the index", lambda: Dataset(path, threads, verify, own))
+    return team.each("opening the index", lambda: Dataset(path, settings, own))

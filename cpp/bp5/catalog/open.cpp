@@ -7,7 +7,8 @@
 
 namespace bp5 {
 
-std::unique_ptr<Catalog> open_catalog(const Directory& directory, ByteSpan snapshot) {
+std::unique_ptr<Catalog> open_catalog(const Directory& directory, bool may_flatten,
+                                      ByteSpan snapshot) {
   const PathKind kind = directory.file_system->kind(directory.path);
   if (kind == PathKind::missing) fail_io(ENOENT, directory.path);
   if (kind == PathKind::file) {
@@ -17,7 +18,7 @@ std::unique_ptr<Catalog> open_catalog(const Directory& directory, ByteSpan snaps
     fail(Fault::no_dataset, directory.path, " is no dataset: it has no ", kIndexFile);
   }
   auto catalog = std::make_unique<Bp5Catalog>(directory, snapshot);
-  if (catalog->header().flattened) return flatten(std::move(catalog));
+  if (may_flatten && catalog->header().flattened) return flatten(std::move(catalog));
   return catalog;
 }
 

@@ -28,7 +28,7 @@ struct ReadWorker {
 }  // namespace
 
 Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan snapshot)
-    : catalog_(open_catalog(directory, snapshot)),
+    : catalog_(open_catalog(directory, options.flatten, snapshot)),
       subfiles_(*catalog_),
       options_(options),
       gap_bytes_(directory.file_system->is_parallel(directory.path) ? kMiB : 8 * kKiB) {
@@ -79,6 +79,31 @@ void Reader::read_block(const StoredArray& array, std::size_t block, const Selec
     const Source source{block, std::move(*pick)};
     transfer(array, {&source, 1}, out);
   }
+}
+
+Reader::Verified Reader::verify(const StoredArray& array) {
+  Verified verified;
+  std::vector<std::pair<std::size_t, u64>> pieces;
+  for (std::size_t block = 0; block < array.places.size(); ++block) {
+    if (volume(array.count_of(block)) == 0) continue;
+    require_stored(array, block);
+    const Place& place = array.places[block];
+    (place.checksumming.tile_size > 0 ? verified.checked : verified.unchecked) += place.size;
+    for (u64 offset = 0; offset < place.size; offset += kRequestBytes)
+      pieces.emplace_back(block, offset);
+  }
+  std::vector<Scratch> buffers(threads_for(verified.checked + verified.unchecked));
+  parallel_for(pieces.size(), buffers.size(), [&](std::size_t piece, std::size_t worker) {
+    const auto [block, offset] = pieces[piece];
+    const u64 size = std::min(kRequestBytes, array.places[block].size - offset);
+    read_verified(*subfiles_.holding(array, block), array, block, offset,
+                  buffers[worker].take(size));
+  });
+  return verified;
+}
+
+std::size_t Reader::threads_for(u64 bytes) const {
+  return std::clamp<std::size_t>(bytes / kBytesWorthAThread, 1, options_.threads);
 }
 
 void Reader::transfer(const StoredArray& array, std::span<const Source> sources,

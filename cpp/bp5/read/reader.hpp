@@ -10,6 +10,7 @@ struct ReadOptions {
   std::size_t threads = 0;  ///< 0 chooses by the processors.
   /// Whether to read, and so verify, the whole of each tile that a selection touches.
   bool verify_all = false;
+  bool flatten = true;  ///< Whether to show all steps as one, if the dataset asks for that.
 };
 
 /// Reads the values that a catalog locates. Thread-safe.
@@ -33,6 +34,13 @@ class Reader {
   void require_stored(const StoredArray& array, const Selection& selection);
   void require_stored(const StoredArray& array, std::size_t block);
 
+  struct Verified {
+    u64 checked = 0;    ///< Bytes that match their checksums.
+    u64 unchecked = 0;  ///< Bytes that have none, but could be read.
+  };
+  /// Reads every block, and keeps nothing.
+  Verified verify(const StoredArray& array);
+
  private:
   struct Source {
     std::size_t block = 0;
@@ -40,6 +48,7 @@ class Reader {
   };
 
   static std::vector<Source> sources_of(const StoredArray& array, const Selection& selection);
+  std::size_t threads_for(u64 bytes) const;
   /// Requires that the sources do not overlap.
   void transfer(const StoredArray& array, std::span<const Source> sources, const MutableView& out);
 

@@ -14,10 +14,12 @@ import typer
 import bp5
 from bp5.cli._errors import one_line_errors
 from bp5.cli.ls import ls
+from bp5.cli.repair import repair
+from bp5.cli.verify import verify
 
 __all__ = ["main"]
 
-COMMANDS: tuple[Callable[..., None], ...] = (ls,)
+COMMANDS: tuple[Callable[..., None], ...] = (ls, verify, repair)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,37 @@
+"""What a check can find."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bp5 import _core
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Literal["damage", "inconsistency", "remark"]
+    message: str
+    step: int | None = None
+    variable: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.severity}: {self.message}"
+
+
+def check_blocks(stored: _core.StoredArray) -> list[Finding]:
+    """How the blocks fit the shape and each other, from the metadata alone."""
+    outside, overlap, missing_cells = stored.consistency()
+    faults = []
+    if stored.writers_disagree:
+        faults.append("its writers disagree on the shape")
+    if outside is not None:
+        faults.append(f"block {outside} leaves the shape {stored.shape}")
+    if overlap is not None:
+        faults.append(f"blocks {overlap[0]} and {overlap[1]} overlap")
+    title, place = f"variable {stored.name!r} of step {stored.step}", (stored.step, stored.name)
+    findings = [Finding("inconsistency", f"{title}: {fault}", *place) for fault in faults]
+    if missing_cells:
+        count = f"at least {missing_cells}" if faults else missing_cells
+        findings.append(
+            Finding("remark", f"{title} has gaps: {count} cells are in no block", *place)
+        )
+    return findings

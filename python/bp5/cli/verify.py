@@ -1,0 +1,51 @@
+"""``bp5 verify``."""
+
+import dataclasses
+import json
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+import bp5
+from bp5.cli._paths import find_dataset
+from bp5.cli._progress import progress_bar
+from bp5.cli._terminal import printable
+
+_MOST_OF_A_SEVERITY = 20
+
+
+def verify(
+    path: Annotated[str, typer.Argument(help="The dataset.", show_default=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print every finding as JSON.")] = False,
+) -> None:
+    """Check a dataset's structure, checksums and consistency. The status is 1 if they fail.
+
+    Example: bp5 verify run.bp
+    """
+    with progress_bar("Verifying") as progress:
+        result = bp5.verify(find_dataset(path), progress=progress)
+    if as_json:
+        print(json.dumps(dataclasses.asdict(result) | {"path": str(result.path), "ok": result.ok}))
+    else:
+        _print_findings(result)
+    if not result.ok:
+        raise typer.Exit(1)
+
+
+def _print_findings(result: bp5.Verification) -> None:
+    from rich.filesize import decimal
+
+    counts: Counter[str] = Counter()
+    for finding in result.findings:
+        counts[finding.severity] += 1
+        if counts[finding.severity] <= _MOST_OF_A_SEVERITY:
+            print(printable(str(finding)))
+    for severity, count in counts.items():
+        if count > _MOST_OF_A_SEVERITY:
+            print(f"{severity}: {count - _MOST_OF_A_SEVERITY} more, which --json lists")
+    verdict = "sound" if result.ok else "damaged" if counts["damage"] else "inconsistent"
+    summary = f"{result.steps} steps, {decimal(result.bytes_checked)} match their checksums"
+    if result.bytes_unchecked:
+        summary += f", {decimal(result.bytes_unchecked)} have none"
+    print(printable(f"{result.path} is {verdict}: {summary}"))
