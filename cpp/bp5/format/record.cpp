@@ -70,7 +70,7 @@ Bytes RecordEncoder::encode(std::span<const RecordItem> items, u64 stream_size,
   RecordBuilder record(plan.id, plan.fixed_size);
   std::vector<u64> bitmap(divide_up(items.size(), 64));
   for (std::size_t i = 0; i < items.size(); ++i) {
-    if (items[i].entry != nullptr) bitmap[i / 64] |= u64{1} << (i % 64);
+    if (items[i].is_present) bitmap[i / 64] |= u64{1} << (i % 64);
   }
   record.set(0, bitmap.size());
   record.point_to_array(8, std::as_bytes(std::span(bitmap)));

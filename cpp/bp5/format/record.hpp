@@ -11,7 +11,8 @@ namespace bp5 {
 struct RecordItem {
   u64 serial = 0;  ///< Stands for `variable` in one encoder: never reused for another.
   const Variable* variable = nullptr;
-  const Entry* entry = nullptr;  ///< Null leaves the field empty.
+  const Entry* entry = nullptr;  ///< Null leaves the field zeroed.
+  bool is_present = true;
 };
 
 /// Gives the same variables the same order, and so the same format, however they were put.

@@ -78,6 +78,7 @@ void Merger::survey(const Part& part) {
       tally.step = step_;
       record.read_head(field, tally.entry);
       in_step_.push_back(&tally);
+      tally.vacant.reset();
     } else if (!tally.entry.shape.empty()) {
       record.read_head(field, head_);
       if (head_.shape != tally.entry.shape) {
@@ -86,12 +87,30 @@ void Merger::survey(const Part& part) {
              " on another");
       }
     }
+    if (tally.slot->variable().kind == Kind::joined) add_rows(record, field, tally);
   });
 }
 
+void Merger::add_rows(const Record& record, std::size_t field, Tally& tally) {
+  const Extents& shape = tally.entry.shape;
+  const auto axis = static_cast<std::size_t>(std::ranges::find(shape, kJoinedAxis) - shape.begin());
+  if (!tally.vacant) {
+    tally.vacant = std::make_unique<Entry>(Entry{.ndim = shape.size(), .shape = shape});
+    tally.vacant->shape[axis] = 0;
+  }
+  head_.ndim = shape.size();
+  head_.clear_blocks();
+  record.append_blocks(field, head_);
+  for (std::size_t at = axis; at < head_.counts.size(); at += head_.ndim) {
+    tally.vacant->shape[axis] += head_.counts[at];
+  }
+}
+
 RecordItem Merger::item_of(const Tally& tally) const {
-  return {tally.slot->serial, &tally.slot->variable(),
-          tally.writer == writer_ ? &tally.entry : nullptr};
+  const bool is_present = tally.writer == writer_;
+  const Entry* vacant = tally.step == step_ ? tally.vacant.get() : nullptr;
+  return {tally.slot->serial, &tally.slot->variable(), is_present ? &tally.entry : vacant,
+          is_present};
 }
 
 void Merger::join(std::span<const Part> parts, bool takes_scalars) {

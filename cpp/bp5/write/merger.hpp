@@ -30,6 +30,9 @@ class Merger {
     u64 writer = 0;  ///< ... the last output record in which it was met.
     u64 listed = 0;  ///< The last output record that had a place for it.
     Entry entry;
+    /// Of a joined array: no blocks, and the whole shape. ADIOS2 takes the shape from the first
+    /// writer that once had the array, whether it has it now or not.
+    std::unique_ptr<Entry> vacant;
   };
   struct KnownFormat {
     std::optional<RecordLayout> layout;
@@ -42,6 +45,7 @@ class Merger {
   template <class Visit>
   void for_each_field(const Part& part, const Visit& visit);
   void survey(const Part& part);
+  void add_rows(const Record& record, std::size_t field, Tally& tally);
   /// Gathers the next writer's entries in the tallies.
   void join(std::span<const Part> parts, bool takes_scalars);
   Items arrange(std::size_t writer);
