@@ -7,6 +7,7 @@
 #include <pybind11/stl.h>
 
 #include "bp5/base/view.hpp"
+#include "bp5/format/codec.hpp"
 #include "bp5/format/marker.hpp"
 
 namespace bp5::python {
@@ -15,6 +16,7 @@ namespace py = pybind11;
 using namespace py::literals;
 
 void register_errors();
+void register_codecs(py::module_& module);
 void register_team(py::module_& module);
 void register_writer(py::module_& module);
 void register_reader(py::module_& module);
@@ -39,6 +41,9 @@ std::optional<ElementType> element_type_of(const py::dtype& dtype);
 /// Fills in all but the data pointer.
 void describe_layout(const py::array& array, Layout& layout);
 MutableView writable_view(py::array& array);
+
+/// Calls `bp5._codecs`.
+const Decompressor& python_decompressor();
 
 /// Keeps `object` alive. It may be dropped on any thread.
 std::shared_ptr<py::object> keep_alive(py::object object);

@@ -5,6 +5,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("__version__") = BP5_VERSION;
   to_dtype(bp5::DType::int8);  // pybind11 looks NumPy up on first use; that belongs to the import.
   register_errors();
+  register_codecs(module);
   register_team(module);
   register_writer(module);
   register_reader(module);

@@ -127,6 +127,8 @@ void register_stored_array(py::module_& module) {
       .def_property_readonly("counts", [](Self self) { return table_of(self, self.counts); })
       .def_readonly("step", &StoredArray::step)
       .def_readonly("ndim", &StoredArray::ndim)
+      .def_readonly("may_be_lossy", &StoredArray::may_be_lossy)
+      .def_readonly("only_nan_is_marked", &StoredArray::only_nan_is_marked)
       .def_readonly("writers_disagree", &StoredArray::writers_disagree)
       .def("consistency",
            [](Self self) {
@@ -155,8 +157,9 @@ void register_reader(py::module_& module) {
       .def(py::init([](const std::string& path, std::size_t threads, bool verify_all, bool flatten,
                        std::string_view snapshot) {
              return without_gil([&] {
-               return std::make_unique<OpenDataset>(path, ReadOptions{threads, verify_all, flatten},
-                                                    bytes_of(snapshot));
+               return std::make_unique<OpenDataset>(
+                   path, ReadOptions{threads, verify_all, flatten, &python_decompressor()},
+                   bytes_of(snapshot));
              });
            }),
            "path"_a, "threads"_a, "verify_all"_a, "flatten"_a, "snapshot"_a)

@@ -25,14 +25,10 @@ void require_cells(const py::array& array, Cells& cells, std::string_view what,
        std::string(py::str(array.dtype())));
 }
 
-void put_through(GuardedWriter& guarded, const Put& put,
-                 const std::shared_ptr<const void>& lender = nullptr) {
-  const bool is_done = !lender && guarded.try_use([&](Writer& writer) {
-    if (!writer.is_quick(put)) return false;
-    writer.put(put);
-    return true;
-  });
-  if (!is_done) guarded.use([&](Writer& writer) { writer.put(put, lender); });
+bool put_through(GuardedWriter& guarded, const Put& put) {
+  const bool is_done =
+      guarded.try_use([&](Writer& writer) { return writer.is_quick(put) && writer.put(put); });
+  return is_done || guarded.use([&](Writer& writer) { return writer.put(put); });
 }
 
 /// Takes a tuple of plain integers that are not negative, and nothing else.
@@ -105,16 +101,18 @@ py::object make_plain_put(const std::shared_ptr<GuardedWriter>& writer) {
   return py::reinterpret_steal<py::object>(function);
 }
 
-void put_any(GuardedWriter& writer, std::string_view name, const py::object& data, Kind kind,
-             const Extents& shape, const Extents& start, bool lend) {
-  Put put{.name = name, .kind = kind, .shape = shape, .start = start};
+bool put_any(GuardedWriter& writer, std::string_view name, const py::object& data, Kind kind,
+             const Extents& shape, const Extents& start, bool lend,
+             const std::shared_ptr<Compressor>& compressor) {
+  Put put{.name = name, .kind = kind, .shape = shape, .start = start, .compressor = compressor};
+  if (lend) put.lender = keep_alive(data);
   if (py::isinstance<py::bytes>(data)) {
     put.cells.dtype = DType::string;
     put.text = data.cast<std::string_view>();
   } else {
     require_cells(data, put.cells, "variable", name);
   }
-  put_through(writer, put, lend ? keep_alive(data) : nullptr);
+  return put_through(writer, put);
 }
 
 void set_attribute(GuardedWriter& writer, const std::string& name, const py::object& value,
@@ -157,6 +155,7 @@ void register_options(py::module_& module) {
       .def_readwrite("mode", &WriteOptions::mode)
       .def_readwrite("subfiles", &WriteOptions::subfiles)
       .def_readwrite("keep_steps", &WriteOptions::keep_steps)
+      .def_readwrite("threads", &WriteOptions::threads)
       .def_readwrite("durable", &WriteOptions::durable)
       .def_readwrite("checksums", &WriteOptions::checksums)
       .def_readwrite("stats", &WriteOptions::stats);
@@ -198,7 +197,8 @@ void register_writer(py::module_& module) {
           "warning",
           [](GuardedWriter& self) { return to_text(call_writer<&Writer::warning>(self)); })
       .def("make_plain_put", &make_plain_put)
-      .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a)
+      .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
+           "compressor"_a.none(true))
       .def("set_attribute", &set_attribute, "name"_a, "value"_a, "with_step"_a)
       .def("begin_step", &call_writer<&Writer::begin_step>)
       .def("commit", &call_writer<&Writer::commit>)

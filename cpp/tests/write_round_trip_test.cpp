@@ -248,8 +248,6 @@ TEST(VariableTable, RefusesBlocksThatCouldNotBeReadBack) {
   for (const Kind kind : {Kind::global, Kind::local}) {
     EXPECT_FAULT(table.admit({"x", kind, cells_of(one, {})}), bad_value, "one dimension");
   }
-  table.learn(inherited_definition({"x", Kind::local, DType::uint64, true, false, 8}));
-  EXPECT_FAULT(table.admit({"x", Kind::local, cells_of(one, one)}), unsupported, "operator");
 }
 
 }  // namespace

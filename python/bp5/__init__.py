@@ -1,6 +1,7 @@
 """Parallel scientific I/O in ADIOS2's BP5 format. Start with `open`."""
 
 from bp5._array import Array, Block
+from bp5._compression import Blosc, Bzip2, Zfp
 from bp5._core import __version__
 from bp5._errors import (
     AbortedError,
@@ -25,6 +26,8 @@ __all__ = [
     "AbortedError",
     "Array",
     "Block",
+    "Blosc",
+    "Bzip2",
     "DamagedError",
     "Error",
     "Finding",
@@ -39,6 +42,7 @@ __all__ = [
     "Variable",
     "Verification",
     "Writer",
+    "Zfp",
     "__version__",
     "open",
     "repair",

@@ -38,10 +38,20 @@ class WriteOptions:
     mode: WriteMode
     subfiles: int
     keep_steps: int | None
+    threads: int
     durable: bool
     checksums: bool
     stats: bool
     def __init__(self) -> None: ...
+
+class Compressor:
+    def __init__(
+        self,
+        operator: int,
+        function: Callable[[memoryview, np.dtype[Any], tuple[int, ...]], bytes | None],
+        zfp_mode: str = "",
+        zfp_parameter: str = "",
+    ) -> None: ...
 
 class Writer:
     def __init__(self, path: bytes, team: Team, options: WriteOptions) -> None: ...
@@ -59,7 +69,8 @@ class Writer:
         shape: Sequence[int],
         start: Sequence[int],
         lend: bool,
-    ) -> None: ...
+        compressor: Compressor | None,
+    ) -> bool: ...
     def set_attribute(
         self, name: bytes, value: NDArray[Any] | bytes | list[bytes], with_step: bool
     ) -> None: ...
@@ -90,6 +101,10 @@ class StoredArray:
     def step(self) -> int: ...
     @property
     def ndim(self) -> int: ...
+    @property
+    def may_be_lossy(self) -> bool: ...
+    @property
+    def only_nan_is_marked(self) -> bool: ...
     @property
     def writers_disagree(self) -> bool: ...
     def consistency(self) -> tuple[int | None, tuple[int, int] | None, int]: ...

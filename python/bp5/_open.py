@@ -56,7 +56,8 @@ def open(
     steps
         Reading: the steps to show, as a slice, as indices, or as ADIOS2's text (``"0:n:10"``).
     threads
-        Reading: the most threads for one read. By default the usable processors, up to 8.
+        The most threads for one read, or for compressing one block. By default a rank's share of
+        the processors, up to 8.
     verify
         Reading: also verify the tiles that a read covers only in part.
     timeout
@@ -67,6 +68,9 @@ def open(
         Appending: how many steps to keep. -1 keeps all, -2 all but the last, and so on.
     durable
         Writing: sync each step, so that it survives a power loss. False by default.
+    compression
+        Writing: ``"blosc"``, ``"bzip2"``, a `Blosc`, `Bzip2` or `Zfp`, or a mapping from patterns of
+        names to those.
     checksums, stats
         Writing: store checksums of the data, and each block's range. True by default.
     """

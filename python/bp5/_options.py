@@ -1,12 +1,11 @@
 """The options of `bp5.open`, and the checks on them."""
 
-import operator
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
-import numpy as np
-
 from bp5 import _core
+from bp5._checks import flag, integer, suggestion
+from bp5._compression import Compression
 from bp5._step_filter import StepChoice
 
 WRITE_MODES = {
@@ -29,6 +28,8 @@ class WriteOptions(TypedDict, total=False):
     durable: bool
     checksums: bool
     stats: bool
+    compression: Compression
+    threads: int | None
 
 
 def check_names(options: Iterable[str], mode: str) -> None:
@@ -41,30 +42,6 @@ def check_names(options: Iterable[str], mode: str) -> None:
         raise TypeError(f"unknown option {name!r}{suggestion(name, own.__annotations__)}")
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of a message about a word that may be misspelt."""
-    import difflib
-
-    spellings = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), spellings, n=1)
-    return f"; did you mean {spellings[close[0]]!r}?" if close else ""
-
-
-def integer(name: str, value: Any, least: int = -(2**62)) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    number = operator.index(value)
-    if not least <= number <= 2**62:
-        raise ValueError(f"{name} must be at least {least} and at most 2**62, not {number}")
-    return number
-
-
-def flag(name: str, value: object) -> bool:
-    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
 def core_write_options(mode: str, options: Mapping[str, Any]) -> _core.WriteOptions:
     core = _core.WriteOptions()
     core.mode = WRITE_MODES[mode]
@@ -74,6 +51,8 @@ def core_write_options(mode: str, options: Mapping[str, Any]) -> _core.WriteOpti
         if mode != "a":
             raise ValueError(f"keep_steps needs mode 'a', not {mode!r}")
         core.keep_steps = integer("keep_steps", keep_steps)
+    if (threads := options.get("threads")) is not None:
+        core.threads = integer("threads", threads, 0, 1024)
     for name in ("durable", "checksums", "stats"):
         if name in options:
             setattr(core, name, flag(name, options[name]))

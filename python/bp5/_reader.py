@@ -7,9 +7,9 @@ from typing import Any, Self, overload
 import numpy as np
 
 from bp5._array import Array, find_array
+from bp5._checks import flag, integer
 from bp5._comm import Team
 from bp5._dataset import AT_END, Attributes, Dataset, ReadSettings, await_dataset, pauses
-from bp5._options import flag, integer
 from bp5._step_filter import StepChoice, parse_filter
 from bp5._text import lookup_key
 from bp5._variable import Variable

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from bp5 import _core
 from bp5._comm import Team
+from bp5._compression import CodecChoice, CompressionRules, codec_of, compressor_of, takes
 from bp5._options import core_write_options
 from bp5._put import Extents, Placement, as_attribute, as_data, position_of
 from bp5._text import encode, encode_name
@@ -59,7 +60,7 @@ class StepWriter:
     def __init__(self, writer: "Writer") -> None:
         writer._core.begin_step()
         self._writer: Writer | None = writer
-        self._plain_put = writer._plain_put
+        self._plain_put, self._rules = writer._plain_put, writer._rules
         self._attrs: AttributeWriter | None = None
         self.index: int = writer._core.step
         """The step's number in the dataset."""
@@ -83,6 +84,7 @@ class StepWriter:
         *,
         shape: Extents | Placement | None = None,
         start: Extents | None = None,
+        compression: CodecChoice = None,
         copy: bool = True,
     ) -> None:
         """Add one block of a variable, or a value. Not collective.
@@ -97,17 +99,29 @@ class StepWriter:
             That of the global array, `bp5.JOINED` or `bp5.LOCAL`. By default `data` is the whole.
         start
             Where the block lies in the global array. By default at the origin.
+        compression
+            A codec in place of the dataset's, or False for none.
         copy
             If false, lend `data`: leave it unchanged until the step is on disk. That spares a
             copy where one would be needed.
         """
-        if copy and self._plain_put(name, data, shape, start):
+        if copy and compression is None and self._plain_put(name, data, shape, start):
             return
         title = f"variable {name!r}"
         values = as_data(data, title)
         count = () if isinstance(values, bytes) else values.shape
         position = position_of(count, shape, start, title)
-        self._open_core().put(encode_name(name, "a variable"), values, *position, not copy)
+        core, encoded = self._open_core(), encode_name(name, "a variable")
+        codec = codec_of(compression)
+        if isinstance(values, bytes) or not count:
+            codec = None
+        elif compression is None:
+            codec = self._rules.codec_for(name, values.dtype)
+        elif not takes(codec, values.dtype):
+            raise TypeError(f"{title}: ZFP takes floating-point values, not {values.dtype}")
+        if not core.put(encoded, values, *position, not copy, codec and compressor_of(codec)):
+            message = f"{title} was first stored without compression, and must stay so"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
     def __setitem__(self, name: str, data: ArrayLike) -> None:
         """Store a number, a string, or an array that this rank holds whole."""
@@ -164,10 +178,16 @@ class Writer:
     """A dataset that is being written. `bp5.open` makes it."""
 
     def __init__(self, path: Path, mode: str, team: Team, options: Mapping[str, Any]) -> None:
-        settings = team.each("checking the options", lambda: core_write_options(mode, options))
+        settings, self._rules = team.each(
+            "checking the options",
+            lambda: (
+                core_write_options(mode, options),
+                CompressionRules(options.get("compression")),
+            ),
+        )
         self._team = team
         self._core = core = _core.Writer(os.fsencode(path), team.core, settings)
-        self._plain_put = core.make_plain_put()
+        self._plain_put = core.make_plain_put() if self._rules.is_empty else _not_plain
         self._finalizer = weakref.finalize(
             self, _close_forgotten, core, team.size == 1, os.getpid()
         )

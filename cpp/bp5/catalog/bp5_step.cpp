@@ -105,7 +105,12 @@ std::optional<StoredArray> Bp5Step::find(std::string_view name) {
   }
   if (!array) return array;
   if (!is_value(array->variable.kind)) arrange(*array);
-  array->marker = marker_of(array->variable);
+  if (const Marker marker = marker_for(array->variable.dtype);
+      marker != Marker::none && is_marked(kVariableMarkerPrefix, array->variable)) {
+    array->marker = marker;
+  }
+  array->may_be_lossy =
+      array->variable.framed && (!block_.trailer || is_marked(kLossyMarkerPrefix, array->variable));
   if (const Variable& variable = array->variable; variable.dtype == DType::structure) {
     const Region& origin = block_.all_records;
     const auto format = formats_->find(variable.struct_format, false, origin);
@@ -205,18 +210,16 @@ void Bp5Step::arrange(StoredArray& array) const {
   }
 }
 
-Marker Bp5Step::marker_of(const Variable& variable) {
-  const Marker possible = marker_for(variable.dtype);
-  if (possible == Marker::none || !block_.trailer) return Marker::none;
-  if (!marked_) {
-    const std::vector<Attribute> all = attributes();
-    marked_.emplace();
-    for (const Attribute& attribute : all) {
-      if (!attribute.name.starts_with(kVariableMarkerPrefix)) continue;
-      marked_->insert(attribute.name.substr(kVariableMarkerPrefix.size()));
+bool Bp5Step::is_marked(std::string_view prefix, const Variable& variable) {
+  if (!block_.trailer) return false;
+  if (!markers_) {
+    std::vector<Attribute> all = attributes();
+    markers_.emplace();
+    for (Attribute& attribute : all) {
+      if (attribute.name.starts_with(kOwnPrefix)) markers_->insert(std::move(attribute.name));
     }
   }
-  return marked_->contains(variable.name) ? possible : Marker::none;
+  return !markers_->empty() && markers_->contains(std::string(prefix) + variable.name);
 }
 
 std::vector<Attribute> Bp5Step::attributes() {

@@ -37,7 +37,7 @@ class Bp5Step {
   void add_value(std::size_t writer, std::size_t field, StoredArray& array);
   void add_blocks(std::size_t writer, std::size_t field, StoredArray& array);
   void arrange(StoredArray& array) const;
-  Marker marker_of(const Variable& variable);
+  bool is_marked(std::string_view prefix, const Variable& variable);
 
   u64 number_;
   bool column_major_;
@@ -47,7 +47,7 @@ class Bp5Step {
   FileWindow window_;
   StepBlock block_;
   std::vector<Writer> writers_;
-  std::optional<std::set<std::string, std::less<>>> marked_;
+  std::optional<std::set<std::string, std::less<>>> markers_;
   Entry entry_;
 };
 

@@ -44,6 +44,7 @@ struct StoredArray {
 
   /// Whether NaN bounds mean a block of nothing but NaN. ADIOS2 gives them to others too.
   bool only_nan_is_marked = false;
+  bool may_be_lossy = false;      ///< The bounds are those of the values before compression.
   bool writers_disagree = false;  ///< On the shape. That of the first one counts.
 
   ExtentSpan start_of(std::size_t block) const { return {starts.data() + block * ndim, ndim}; }

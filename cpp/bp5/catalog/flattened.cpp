@@ -22,6 +22,7 @@ void add_later_blocks(StoredArray& all, const StoredArray& later) {
   extend(all.minmax, later.minmax);
   if (!has_minmax) all.minmax.clear();
   all.only_nan_is_marked &= later.only_nan_is_marked;
+  all.may_be_lossy |= later.may_be_lossy;
   all.shape = later.shape;
 }
 

@@ -9,6 +9,7 @@ namespace bp5 {
 /// Begins the names of the attributes that bp5 keeps for itself.
 inline constexpr std::string_view kOwnPrefix = "__bp5__/";
 inline constexpr std::string_view kVariableMarkerPrefix = "__bp5__/variable/";
+inline constexpr std::string_view kLossyMarkerPrefix = "__bp5__/lossy/";
 
 /// The marker that a stored type can bear.
 constexpr Marker marker_for(DType stored) {
@@ -22,6 +23,13 @@ constexpr std::string_view name_of(DType stored, Marker marker) {
 }
 
 Attribute variable_marker(const std::string& variable, DType stored, Marker marker);
+
+/// Says that a step's values of the variable may lie outside their blocks' bounds.
+inline Attribute lossy_marker(const std::string& variable) {
+  return {.name = std::string(kLossyMarkerPrefix) + variable,
+          .dtype = DType::string,
+          .strings = {"zfp"}};
+}
 
 /// As `encode_attributes` and `decode_attributes`, with the attributes' own markers.
 Bytes encode_marked_attributes(std::vector<Attribute> attributes);

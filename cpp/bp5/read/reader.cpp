@@ -16,16 +16,34 @@ constexpr std::size_t kMostDefaultThreads = 8;
 struct Request {
   std::size_t source = 0;
   CellRange cells;
+  std::size_t chunk = 0;  ///< If the block is framed.
 };
 
 /// What one thread keeps from request to request.
 struct ReadWorker {
   Scratch buffer;
+  Scratch stored;
   std::size_t source = ~std::size_t{0};
   std::shared_ptr<const File> file;
 };
 
 }  // namespace
+
+struct Reader::Plan {
+  std::vector<Request> requests;
+  std::vector<std::size_t> batches{0};  ///< Where each run of requests for one thread begins.
+  std::vector<Frame> frames;            ///< By source, if any is framed.
+  u64 batch_cost = 0;
+
+  void add(const Request& request, u64 cost) {
+    if (batch_cost >= kBytesWorthAThread) {
+      batches.push_back(requests.size());
+      batch_cost = 0;
+    }
+    requests.push_back(request);
+    batch_cost += cost;
+  }
+};
 
 Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan snapshot)
     : catalog_(open_catalog(directory, options.flatten, snapshot)),
@@ -89,6 +107,10 @@ Reader::Verified Reader::verify(const StoredArray& array) {
     require_stored(array, block);
     const Place& place = array.places[block];
     (place.checksumming.tile_size > 0 ? verified.checked : verified.unchecked) += place.size;
+    if (place.framed && place.checksumming.tile_size == 0) {
+      decode_all(array, block);
+      continue;
+    }
     for (u64 offset = 0; offset < place.size; offset += kRequestBytes)
       pieces.emplace_back(block, offset);
   }
@@ -106,48 +128,74 @@ std::size_t Reader::threads_for(u64 bytes) const {
   return std::clamp<std::size_t>(bytes / kBytesWorthAThread, 1, options_.threads);
 }
 
-void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
-                      const MutableView& out) {
-  const u64 item_size = out.item_size;
+void Reader::decode_all(const StoredArray& array, std::size_t block) {
+  const auto file = subfiles_.holding(array, block);
+  const Frame frame = locate_chunks(*file, array, block, catalog_->creator_minor());
+  ReadWorker worker;
+  for (const Chunk& chunk : frame.chunks) {
+    read_chunk(*file, array, block, frame, chunk, options_.decompressor, options_.threads,
+               worker.stored, worker.buffer.take(chunk.plain_size));
+  }
+}
+
+Reader::Plan Reader::plan(const StoredArray& array, std::span<const Source> sources) {
+  const u64 item_size = array.variable.item_size;
   // Requests are cut between tiles, so that a tile that is wanted whole is read whole.
   const u64 tile_cells = kTileSize / std::gcd<u64>(kTileSize, item_size);
-  const u64 request_cells = divide_up(kRequestBytes, item_size);
-  std::vector<Request> requests;
-  std::vector<std::size_t> batches{0};  // Neighbouring requests go to one thread.
-  u64 cost = 0;
+  Plan plan;
   for (std::size_t source = 0; source < sources.size(); ++source) {
     const auto& [block, pick] = sources[source];
     const Place& place = array.places[block];
-    require_stored(array, block);
-    if (place.framed)
-      fail(Fault::unsupported, array.title(), " is stored with an operator, which bp5 lacks");
+    const auto file = subfiles_.holding(array, block);
+    if (place.framed) {
+      plan.frames.resize(sources.size());
+      plan.frames[source] = locate_chunks(*file, array, block, catalog_->creator_minor());
+      for (std::size_t i = 0; const Chunk& chunk : plan.frames[source].chunks) {
+        const CellRange cells{chunk.plain_offset / item_size,
+                              (chunk.plain_offset + chunk.plain_size) / item_size};
+        if (pick.touches(cells)) plan.add({source, cells, i}, 8 * chunk.plain_size + gap_bytes_);
+        ++i;
+      }
+      continue;
+    }
     const u64 unit = place.checksumming.tile_size > 0 ? tile_cells : 1;
-    const u64 longest = round_up(request_cells, unit);
+    const u64 longest = round_up(divide_up(kRequestBytes, item_size), unit);
     for (CellRange range : pick.ranges(gap_bytes_ / item_size, options_.verify_all ? unit : 1)) {
       while (range.begin < range.end) {
         const u64 end = std::min(range.end, range.begin / unit * unit + longest);
-        requests.push_back({source, {range.begin, end}});
-        cost += (end - range.begin) * item_size + gap_bytes_;
-        if (cost >= batches.size() * kBytesWorthAThread) batches.push_back(requests.size());
+        plan.add({source, {range.begin, end}}, (end - range.begin) * item_size + gap_bytes_);
         range.begin = end;
       }
     }
   }
-  if (batches.back() < requests.size()) batches.push_back(requests.size());
+  plan.batches.push_back(plan.requests.size());
+  return plan;
+}
 
-  std::vector<ReadWorker> workers(std::min(options_.threads, batches.size()));
-  parallel_for(batches.size() - 1, workers.size(), [&](std::size_t batch, std::size_t number) {
+void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
+                      const MutableView& out) {
+  const Plan planned = plan(array, sources);
+  const std::size_t batch_count = planned.batches.size() - 1;
+  std::vector<ReadWorker> workers(std::min(options_.threads, batch_count));
+  const std::size_t spare_threads = options_.threads / workers.size();
+  parallel_for(batch_count, workers.size(), [&](std::size_t batch, std::size_t number) {
     ReadWorker& worker = workers[number];
-    for (std::size_t i = batches[batch]; i < batches[batch + 1]; ++i) {
-      const auto& [source, cells] = requests[i];
+    for (std::size_t i = planned.batches[batch]; i < planned.batches[batch + 1]; ++i) {
+      const auto& [source, cells, chunk] = planned.requests[i];
       const auto& [block, pick] = sources[source];
       if (worker.source != source) worker.file = subfiles_.holding(array, block);
       worker.source = source;
-      const u64 size = (cells.end - cells.begin) * item_size;
+      const u64 size = (cells.end - cells.begin) * out.item_size;
       std::byte* const target = pick.direct_target(cells, out);
       const MutableBytes bytes =
           target != nullptr ? MutableBytes(target, size) : worker.buffer.take(size);
-      read_verified(*worker.file, array, block, cells.begin * item_size, bytes);
+      if (array.places[block].framed) {
+        const Frame& frame = planned.frames[source];
+        read_chunk(*worker.file, array, block, frame, frame.chunks[chunk], options_.decompressor,
+                   spare_threads, worker.stored, bytes);
+      } else {
+        read_verified(*worker.file, array, block, cells.begin * out.item_size, bytes);
+      }
       if (target == nullptr) pick.scatter(cells, bytes.data(), out);
     }
   });

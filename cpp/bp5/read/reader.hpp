@@ -1,7 +1,7 @@
 #pragma once
 
+#include "bp5/read/frames.hpp"
 #include "bp5/read/selection.hpp"
-#include "bp5/read/subfiles.hpp"
 #include "bp5/storage/directory.hpp"
 
 namespace bp5 {
@@ -11,6 +11,7 @@ struct ReadOptions {
   /// Whether to read, and so verify, the whole of each tile that a selection touches.
   bool verify_all = false;
   bool flatten = true;  ///< Whether to show all steps as one, if the dataset asks for that.
+  const Decompressor* decompressor = nullptr;  ///< Borrowed.
 };
 
 /// Reads the values that a catalog locates. Thread-safe.
@@ -47,8 +48,12 @@ class Reader {
     Pick pick;
   };
 
+  struct Plan;
+
   static std::vector<Source> sources_of(const StoredArray& array, const Selection& selection);
   std::size_t threads_for(u64 bytes) const;
+  Plan plan(const StoredArray& array, std::span<const Source> sources);
+  void decode_all(const StoredArray& array, std::size_t block);
   /// Requires that the sources do not overlap.
   void transfer(const StoredArray& array, std::span<const Source> sources, const MutableView& out);
 

@@ -13,6 +13,8 @@ class PendingAttributes {
  public:
   /// One that is set `with_step` is dropped if the step is.
   void set(Attribute attribute, bool with_step);
+  /// Sets one of bp5's own, for the step.
+  void set_own(const Attribute& attribute) { of_step_[attribute.name] = attribute; }
   std::vector<Attribute> all() const;
 
   /// Throws `Fault::mismatch` if another rank's attribute has changed its type.

@@ -1,13 +1,73 @@
 #include "bp5/write/block_writer.hpp"
 
-#include "bp5/base/minmax.hpp"
-
 namespace bp5 {
 namespace {
 
 constexpr u64 kWriteSize = 256 * kKiB;
 
+/// Runs `store` with a `MinMax` to update, or with null if the variable has no bounds.
+template <class Store>
+void with_bounds(const Variable& variable, Entry& entry, const Store& store) {
+  if (!variable.has_minmax || !is_ordered(variable.dtype)) return store(nullptr);
+  MinMax minmax(variable.dtype);
+  store(&minmax);
+  minmax.mark_if_only_nan();
+  append(entry.minmax, minmax.bounds());
+}
+
 }  // namespace
+
+/// A frame's length is not known in advance. A short one is collected first. A long one reserves
+/// the most that it could need and gives the rest back, which leaves a hole if another rank has
+/// reserved since.
+class BlockWriter::SubfileSink final : public FrameSink {
+ public:
+  SubfileSink(BlockWriter& owner, u64 bound)
+      : owner_(&owner),
+        room_(room_for(bound)),
+        most_collected_(owner.subfile_->is_shared() ? 16 * kMiB : kSmallBlock) {
+    restart();
+  }
+
+  void append(ByteSpan bytes) override {
+    Bytes& collected = owner_->collected_;
+    if (!position_ && collected.size() + bytes.size() <= most_collected_)
+      return bp5::append(collected, bytes);
+    if (!position_) {
+      position_ = owner_->subfile_->reserve(room_);
+      write(collected);
+    }
+    write(bytes);
+  }
+
+  void restart() override {
+    size_ = 0;
+    owner_->collected_.clear();
+    owner_->checksummer_.start(owner_->checksumming_);
+  }
+
+  void finish(Entry& entry) {
+    if (!position_) return owner_->write_frame(owner_->collected_, entry);
+    const ByteSpan checksums = owner_->checksummer_.result();
+    owner_->subfile_->write(*position_ + size_, checksums);
+    owner_->subfile_->give_back(*position_, room_, size_ + checksums.size());
+    entry.locations.push_back(*position_);
+    entry.frame_sizes.push_back(size_);
+  }
+
+ private:
+  void write(ByteSpan bytes) {
+    owner_->checksummer_.update(bytes);
+    owner_->subfile_->write(position_.value() + size_, bytes);
+    size_ += bytes.size();
+  }
+
+  BlockWriter* owner_;
+  u64 room_;
+  u64 most_collected_;
+  std::optional<u64> position_;
+  u64 size_ = 0;
+};
 
 void BlockWriter::begin_step(Subfile& subfile, const Checksumming& checksumming) {
   subfile_ = &subfile;
@@ -16,61 +76,73 @@ void BlockWriter::begin_step(Subfile& subfile, const Checksumming& checksumming)
   waiting_.clear();
 }
 
-void BlockWriter::write(const Cells& cells, const Variable& variable, Entry& entry) {
-  std::optional<MinMax> minmax;
-  if (variable.has_minmax && is_ordered(variable.dtype)) minmax.emplace(variable.dtype);
-  const auto inspect = [&](ByteSpan piece) {
-    if (minmax) minmax->update(piece);
-  };
+void BlockWriter::write(const Cells& cells, const Compressor* compressor, const Variable& variable,
+                        Entry& entry) {
+  with_bounds(variable, entry, [&](MinMax* minmax) {
+    if (!variable.framed) return write_plain(cells, minmax, entry);
+    SubfileSink sink(*this, Framer::bound(cells.stored_size()));
+    framer_.encode(cells, compressor, minmax, sink);
+    sink.finish(entry);
+  });
+}
+
+Bytes BlockWriter::make_frame(const Cells& cells, const Compressor* compressor,
+                              const Variable& variable, Entry& entry) {
+  struct MemorySink final : FrameSink {
+    void append(ByteSpan bytes) override { bp5::append(frame, bytes); }
+    void restart() override { frame.clear(); }
+    Bytes frame;
+  } sink;
+  with_bounds(variable, entry,
+              [&](MinMax* minmax) { framer_.encode(cells, compressor, minmax, sink); });
+  return std::move(sink.frame);
+}
+
+void BlockWriter::write_frame(ByteSpan frame, Entry& entry) {
+  write_plain({{Layout::row_major(std::array{u64{frame.size()}}, 1), frame.data()}, DType::uint8},
+              nullptr, entry);
+  entry.frame_sizes.push_back(frame.size());
+}
+
+void BlockWriter::write_plain(const Cells& cells, MinMax* minmax, Entry& entry) {
   const u64 size = cells.stored_size();
   if (size == 0) {
     entry.locations.push_back(0);
   } else if (size < kSmallBlock) {
-    const MutableBytes block = begin_small(size, entry);
-    if (cells.is_as_stored()) {
-      std::memcpy(block.data(), cells.view.data, size);
-    } else {
-      cells.load(0, cells.view.cells(), block.data());
-    }
-    inspect(block);
-    finish_small(block);
+    write_small(cells, size, minmax, entry);
   } else {
-    write_large(cells, entry, inspect);
+    write_large(cells, size, minmax, entry);
   }
-  if (!minmax) return;
-  minmax->mark_if_only_nan();
-  append(entry.minmax, minmax->bounds());
 }
 
-MutableBytes BlockWriter::begin_small(u64 size, Entry& entry) {
+void BlockWriter::write_small(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
+  static_assert(kSmallBlock <= kTileSize, "a small block has one checksum");
   if (!has_room_for(size)) flush();
+  const MutableBytes block = buffer_.take(kBufferSize + kRangeUnit).subspan(buffered_, size);
+  if (cells.is_as_stored()) {
+    std::memcpy(block.data(), cells.view.data, size);
+  } else {
+    cells.load(0, cells.view.cells(), block.data());
+  }
+  if (minmax != nullptr) minmax->update(block);
   waiting_.push_back({&entry, entry.locations.size()});
   entry.locations.push_back(buffered_);
-  return buffer_.take(kBufferSize + kRangeUnit).subspan(buffered_, size);
-}
-
-void BlockWriter::finish_small(MutableBytes block) {
-  static_assert(kSmallBlock <= kTileSize, "a small block has one checksum");
-  buffered_ += block.size();
+  buffered_ += size;
   if (checksumming_.tile_size == 0) return;
-  store(block.data() + block.size(), checksumming_.of_tile(block));
+  store(block.data() + size, checksumming_.of_tile(block));
   buffered_ += sizeof(u32);
 }
 
-template <class Inspect>
-void BlockWriter::write_large(const Cells& cells, Entry& entry, const Inspect& inspect) {
-  CellStream stream(cells, band_);
-  u64 position =
-      subfile_->reserve(stream.remaining() + checksumming_.size_after(stream.remaining()));
+void BlockWriter::write_large(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
+  u64 position = subfile_->reserve(size + checksumming_.size_after(size));
   entry.locations.push_back(position);
   checksummer_.start(checksumming_);
-  while (stream.remaining() > 0) {
+  for (CellStream stream(cells, band_); stream.remaining() > 0;) {
     // Aligned writes let the page cache use large pages, and never touch one twice.
     const ByteSpan piece = stream.next(kWriteSize - position % kWriteSize);
     checksummer_.update(piece);
-    inspect(piece);
-    subfile_->file().write(position, piece,
-                           stream.remaining() == 0 ? checksummer_.result() : ByteSpan());
+    if (minmax != nullptr) minmax->update(piece);
+    subfile_->write(position, piece, stream.remaining() == 0 ? checksummer_.result() : ByteSpan());
     position += piece.size();
   }
 }
@@ -78,7 +150,7 @@ void BlockWriter::write_large(const Cells& cells, Entry& entry, const Inspect& i
 void BlockWriter::flush() {
   if (buffered_ == 0) return;
   const u64 position = subfile_->reserve(buffered_);
-  subfile_->file().write(position, buffer_.take(buffered_));
+  subfile_->write(position, buffer_.take(buffered_));
   for (const auto& [entry, block] : waiting_) entry->locations[block] += position;
   waiting_.clear();
   buffered_ = 0;

@@ -2,7 +2,7 @@
 
 #include "bp5/format/checksums.hpp"
 #include "bp5/format/variable.hpp"
-#include "bp5/write/cells.hpp"
+#include "bp5/write/framer.hpp"
 #include "bp5/write/subfile.hpp"
 
 namespace bp5 {
@@ -14,11 +14,18 @@ class BlockWriter {
   /// Blocks below this size are buffered.
   static constexpr u64 kSmallBlock = 64 * kKiB;
 
+  explicit BlockWriter(std::size_t threads) : framer_(threads) {}
+
   /// Borrows `subfile` for the step, and drops what is buffered.
   void begin_step(Subfile& subfile, const Checksumming& checksumming);
 
   /// Adds the block's location and bounds to `entry`, which it borrows until `flush`.
-  void write(const Cells& cells, const Variable& variable, Entry& entry);
+  void write(const Cells& cells, const Compressor* compressor, const Variable& variable,
+             Entry& entry);
+  /// The two halves of `write` for a framed variable: first the bounds, later the location.
+  Bytes make_frame(const Cells& cells, const Compressor* compressor, const Variable& variable,
+                   Entry& entry);
+  void write_frame(ByteSpan frame, Entry& entry);
   void flush();
 
   /// Whether `write` would be done without a system call.
@@ -38,15 +45,17 @@ class BlockWriter {
     std::size_t block;
   };
 
-  /// Returns where the block goes in the buffer; `finish_small` follows when it is there.
-  MutableBytes begin_small(u64 size, Entry& entry);
-  void finish_small(MutableBytes block);
-  template <class Inspect>
-  void write_large(const Cells& cells, Entry& entry, const Inspect& inspect);
+  class SubfileSink;
+
+  void write_plain(const Cells& cells, MinMax* minmax, Entry& entry);
+  void write_small(const Cells& cells, u64 size, MinMax* minmax, Entry& entry);
+  void write_large(const Cells& cells, u64 size, MinMax* minmax, Entry& entry);
 
   Subfile* subfile_ = nullptr;
   Checksumming checksumming_;
   TileChecksummer checksummer_;
+  Framer framer_;
+  Bytes collected_;
   Scratch band_;
   Scratch buffer_;
   u64 buffered_ = 0;

@@ -18,6 +18,7 @@ struct WriteOptions {
   bool durable = false;
   bool checksums = true;
   bool stats = true;
+  std::size_t threads = 0;  ///< For compression. 0 shares the processors among the ranks of a node.
 };
 
 }  // namespace bp5

@@ -1,5 +1,7 @@
 #include "bp5/write/payload.hpp"
 
+#include "bp5/base/parallel.hpp"
+
 namespace bp5 {
 namespace {
 
@@ -14,6 +16,12 @@ u64 number_at(const Bytes& numbers, std::size_t i) {
   return load<u64>(&numbers.at(i * sizeof(u64)));
 }
 
+std::size_t compression_threads(const Team& team, const WriteOptions& options) {
+  if (options.threads > 0) return options.threads;
+  const std::size_t neighbours = std::ranges::count(team.nodes(), team.nodes()[team.rank()]);
+  return std::clamp<std::size_t>(usable_processors() / neighbours, 1, 8);
+}
+
 }  // namespace
 
 Payload::Payload(const Directory& directory, Team& team, const WriteOptions& options,
@@ -24,7 +32,8 @@ Payload::Payload(const Directory& directory, Team& team, const WriteOptions& opt
       options_(options),
       generation_(settings.generation),
       subfile_of_(assign_subfiles(team.nodes(), settings.subfile_count)),
-      number_(subfile_of_[team.rank()]) {
+      number_(subfile_of_[team.rank()]),
+      blocks_(compression_threads(team, options)) {
   team.run({
       .activity = "opening the subfiles",
       .contribute =
@@ -85,18 +94,14 @@ void Payload::begin_step(u64 step) {
   blocks_.begin_step(*subfile_, {tile_size, checksum_seed(generation_, step, number_)});
 }
 
-void Payload::store(Slot& slot, ExtentSpan start, const Cells& cells) {
-  table_->add_block(slot, start, cells.view.shape());
-  blocks_.write(cells, slot.variable(), slot.entry);
-}
-
-void Payload::add(Slot& slot, ExtentSpan start, const Cells& cells,
-                  std::shared_ptr<const void> lender) {
+void Payload::add(Slot& slot, const Put& put) {
+  const Cells& cells = put.cells;
   if (!holds_blocks_) {
-    store(slot, start, cells);
+    table_->add_block(slot, put.start, cells.view.shape());
+    blocks_.write(cells, put.compressor.get(), slot.variable(), slot.entry);
     return;
   }
-  Held held{&slot, {start.begin(), start.end()}, cells, std::move(lender)};
+  Held held{&slot, {put.start.begin(), put.start.end()}, cells, put.lender, put.compressor};
   if (!held.owner) {
     const auto copy = std::make_shared<Scratch>();
     std::byte* const bytes = copy->take(cells.stored_size()).data();
@@ -107,6 +112,22 @@ void Payload::add(Slot& slot, ExtentSpan start, const Cells& cells,
   held_.push_back(std::move(held));
 }
 
+u64 Payload::prepare_held() {
+  u64 room = 0;
+  for (Held& held : held_) {
+    Slot& slot = *held.slot;
+    table_->add_block(slot, held.start, held.cells.view.shape());
+    if (slot.variable().framed) {
+      held.frame =
+          blocks_.make_frame(held.cells, held.compressor.get(), slot.variable(), slot.entry);
+      held.owner.reset();
+    }
+    room +=
+        BlockWriter::room_for(held.frame.empty() ? held.cells.stored_size() : held.frame.size());
+  }
+  return room;
+}
+
 void Payload::place(const std::function<void()>& check) {
   if (!holds_blocks_) return;
   const Bytes positions = team_->run({
@@ -114,9 +135,7 @@ void Payload::place(const std::function<void()>& check) {
       .contribute =
           [&] {
             check();
-            u64 room = 0;
-            for (const Held& held : held_) room += BlockWriter::room_for(held.cells.stored_size());
-            return encode_number(room);
+            return encode_number(prepare_held());
           },
       .decide =
           [&](const Messages& rooms) {
@@ -134,7 +153,13 @@ void Payload::place(const std::function<void()>& check) {
 }
 
 Part Payload::finish() {
-  for (const Held& held : std::exchange(held_, {})) store(*held.slot, held.start, held.cells);
+  for (const Held& held : std::exchange(held_, {})) {
+    if (held.frame.empty()) {
+      blocks_.write(held.cells, nullptr, held.slot->variable(), held.slot->entry);
+    } else {
+      blocks_.write_frame(held.frame, held.slot->entry);
+    }
+  }
   blocks_.flush();
   const u64 end = subfile_->take_end();
   if (options_.durable && end > 0) subfile_->file().sync();

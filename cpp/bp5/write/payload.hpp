@@ -25,8 +25,7 @@ class Payload {
           const RunSettings& settings, const VariableTable& table, Journal* journal);
 
   void begin_step(u64 step);
-  /// `lender`, if there is one, keeps the cells alive and unchanged until the step ends.
-  void add(Slot& slot, ExtentSpan start, const Cells& cells, std::shared_ptr<const void> lender);
+  void add(Slot& slot, const Put& put);
   /// Whether `add` would return without waiting for anything.
   bool is_quick(u64 size) const { return blocks_.has_room_for(size); }
 
@@ -44,6 +43,8 @@ class Payload {
     Extents start;
     Cells cells;
     std::shared_ptr<const void> owner;
+    std::shared_ptr<const Compressor> compressor;
+    Bytes frame;  ///< Takes the place of the cells once it is made.
   };
 
   /// Zeroed memory is a valid atomic, and a lock-free one works across processes.
@@ -53,7 +54,8 @@ class Payload {
     std::atomic<u64> next;
   };
 
-  void store(Slot& slot, ExtentSpan start, const Cells& cells);
+  /// Returns the room that the held blocks need.
+  u64 prepare_held();
   void join_shared_state(u64 token);
   SharedState& shared() { return *reinterpret_cast<SharedState*>(shared_memory_->data()); }
   bool is_sharing_possible();

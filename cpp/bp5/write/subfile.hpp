@@ -19,6 +19,7 @@ class Subfile {
 
   /// From now on, reserves from a counter that the other ranks of this subfile use too.
   void share(std::atomic<u64>& counter) { next_ = &counter; }
+  bool is_shared() const { return next_ != &own_next_; }
   /// Sets where the next range starts. With a shared counter, no rank may be writing.
   void seek(u64 position) { *next_ = round_up(position, kRangeUnit); }
 
@@ -26,6 +27,17 @@ class Subfile {
     const u64 position = next_->fetch_add(round_up(size, kRangeUnit));
     end_ = position + size;
     return position;
+  }
+
+  /// Keeps only `used` bytes of the range that was reserved last.
+  void give_back(u64 position, u64 size, u64 used) {
+    u64 expected = position + round_up(size, kRangeUnit);
+    next_->compare_exchange_strong(expected, position + round_up(used, kRangeUnit));
+    end_ = position + used;
+  }
+
+  void write(u64 position, ByteSpan bytes, ByteSpan tail = {}) {
+    file_->write(position, bytes, tail);
   }
 
   /// Where this rank's last range since the previous call ends, or 0.

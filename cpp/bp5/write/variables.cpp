@@ -45,10 +45,6 @@ void check_put(const Put& put) {
 }
 
 void check_against(const Definition& known, const Put& put) {
-  if (known.variable.framed) {
-    fail(Fault::unsupported, "variable '", put.name,
-         "' is stored with an operator, and cannot take plain blocks");
-  }
   const DType dtype = known.variable.dtype == DType::character ? DType::int8 : known.variable.dtype;
   if (dtype != put.cells.dtype || (known.marker != put.cells.marker && !known.is_inherited)) {
     fail(Fault::bad_type, "variable '", put.name, "' has the dtype ", name_of(dtype, known.marker),
@@ -123,6 +119,7 @@ Definition VariableTable::define(const Put& put) const {
   return {{.name = std::string(put.name),
            .kind = stored,
            .dtype = dtype,
+           .framed = put.compressor && !is_value(put.kind),
            .has_minmax = stats_ && !is_value(stored) && is_ordered(dtype),
            .item_size = static_cast<u32>(size_of(dtype))},
           put.kind,

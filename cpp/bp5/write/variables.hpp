@@ -4,12 +4,13 @@
 #include <deque>
 #include <unordered_map>
 
+#include "bp5/format/codec.hpp"
 #include "bp5/format/variable.hpp"
 #include "bp5/write/cells.hpp"
 
 namespace bp5 {
 
-/// One block or value. Everything is borrowed.
+/// One block or value, borrowed.
 struct Put {
   std::string_view name;
   Kind kind = Kind::scalar;
@@ -17,6 +18,9 @@ struct Put {
   std::string_view text;  ///< In place of the cells, if their type is `string`.
   ExtentSpan shape;       ///< Of a global array, like `start`.
   ExtentSpan start;
+  std::shared_ptr<const Compressor> compressor;
+  /// Keeps the cells alive and unchanged until the step ends, if it is set.
+  std::shared_ptr<const void> lender;
 };
 
 /// What all ranks must agree on for good.

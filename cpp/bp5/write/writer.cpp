@@ -95,10 +95,11 @@ void Writer::begin_step() {
 }
 
 bool Writer::is_quick(const Put& put) const {
-  return put.kind == Kind::scalar || !payload_ || payload_->is_quick(put.cells.stored_size());
+  if (put.kind == Kind::scalar || !payload_) return true;
+  return !put.compressor && !put.lender && payload_->is_quick(put.cells.stored_size());
 }
 
-void Writer::put(const Put& put, std::shared_ptr<const void> lender) {
+bool Writer::put(const Put& put) {
   require_step();
   if (step_failure_) std::rethrow_exception(step_failure_);
   if (put.kind == Kind::local_value && put.shape.empty()) {
@@ -116,16 +117,20 @@ void Writer::put(const Put& put, std::shared_ptr<const void> lender) {
       slot.entry.value.resize(size_of(put.cells.dtype));
       put.cells.load(0, 1, std::as_writable_bytes(std::span(slot.entry.value)).data());
     } else if (put.kind == Kind::local_value) {
-      Cells one = put.cells;
-      one.view.ndim = one.view.lengths[0] = 1;
-      payload_->add(slot, put.start, one, nullptr);
+      Put one{.cells = put.cells, .start = put.start};
+      one.cells.view.ndim = one.cells.view.lengths[0] = 1;
+      payload_->add(slot, one);
     } else {
-      payload_->add(slot, put.start, put.cells, std::move(lender));
+      payload_->add(slot, put);
     }
   } catch (const std::exception&) {
     step_failure_ = std::current_exception();
     throw;
   }
+  if (!put.compressor || is_value(put.kind)) return true;
+  if (put.compressor->codec == Operator::zfp)
+    attributes_.set_own(lossy_marker(slot.variable().name));
+  return slot.variable().framed;
 }
 
 void Writer::set_attribute(Attribute attribute, bool with_step) {

@@ -21,9 +21,10 @@ class Writer {
   const std::string& warning() const { return warning_; }
 
   void begin_step();
-  /// Is done with the cells when it returns, unless `lender` keeps them alive and unchanged until
-  /// the step ends. A put that is refused stores nothing; one that fails later dooms the step.
-  void put(const Put& put, std::shared_ptr<const void> lender = nullptr);
+  /// Is done with the cells when it returns, unless they are lent. A put that is refused stores
+  /// nothing; one that fails later dooms the step. Returns false if the block could not be
+  /// compressed because its variable was first stored without compression.
+  bool put(const Put& put);
   /// Whether `put` would return without waiting for anything.
   bool is_quick(const Put& put) const;
   /// One that is set `with_step` is dropped if the step is.

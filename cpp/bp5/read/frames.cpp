@@ -1,0 +1,72 @@
+#include "bp5/read/frames.hpp"
+
+#include "bp5/storage/file_window.hpp"
+
+namespace bp5 {
+namespace {
+
+/// Bytes `[offset, offset + size)` of a block, read with the rest of the tiles that they touch.
+ByteSpan read_tiles(const File& file, const StoredArray& array, std::size_t block, u64 offset,
+                    u64 size, Scratch& scratch) {
+  const Place& place = array.places[block];
+  const u64 unit = std::max<u64>(place.checksumming.tile_size, 1);
+  const u64 begin = offset / unit * unit;
+  const MutableBytes bytes =
+      scratch.take(std::min(round_up(offset + size, unit), place.size) - begin);
+  read_verified(file, array, block, begin, bytes);
+  return bytes.subspan(offset - begin, size);
+}
+
+Error concerning(const Error& error, const StoredArray& array, std::size_t block) {
+  return {error.fault(), concat("block ", block, " of ", array.title(), ": ", error.what())};
+}
+
+}  // namespace
+
+Frame locate_chunks(const File& file, const StoredArray& array, std::size_t block,
+                    int creator_minor) {
+  const Place& place = array.places[block];
+  const u64 item_size = array.variable.item_size;
+  Scratch scratch;
+  read_tiles(file, array, block, 0, std::min<u64>(place.size, 1), scratch);  // Verifies the header.
+  const FileWindow window(file, place.position, place.size);
+  Frame frame;
+  try {
+    frame = decode_frame(window.region(), volume(array.count_of(block)) * item_size, creator_minor);
+    for (Chunk chunk : std::exchange(frame.chunks, {})) {
+      if (chunk.plain_size % item_size != 0)
+        window.region().refuse("a chunk that ends within an element");
+      for (const u64 most = round_up(kMiB, item_size);
+           chunk.codec == Operator::none && chunk.size > most;) {
+        frame.chunks.push_back({chunk.codec, chunk.offset, most, chunk.plain_offset, most});
+        chunk = {chunk.codec, chunk.offset + most, chunk.size - most, chunk.plain_offset + most,
+                 chunk.size - most};
+      }
+      frame.chunks.push_back(chunk);
+    }
+  } catch (const Error& error) {
+    if (error.fault() == Fault::io) throw;
+    throw concerning(error, array, block);
+  }
+  return frame;
+}
+
+void read_chunk(const File& file, const StoredArray& array, std::size_t block, const Frame& frame,
+                const Chunk& chunk, const Decompressor* decompressor, std::size_t threads,
+                Scratch& scratch, MutableBytes out) {
+  const ByteSpan stored = read_tiles(file, array, block, chunk.offset, chunk.size, scratch);
+  if (chunk.codec == Operator::none) {
+    std::ranges::copy(stored, out.begin());
+    return;
+  }
+  try {
+    if (decompressor == nullptr) fail(Fault::unsupported, "this reader has no codecs");
+    decompressor->decompress(chunk.codec, frame.zfp, stored, out, threads);
+  } catch (const Error& error) {
+    const u64 position = array.places[block].position + chunk.offset;
+    throw concerning({error.fault(), concat(file.path(), ", byte ", position, ": ", error.what())},
+                     array, block);
+  }
+}
+
+}  // namespace bp5
