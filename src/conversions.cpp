@@ -27,7 +27,10 @@ py::dtype to_dtype(DType type, Marker marker) {
   if (type == DType::long_double && sizeof(long double) != size_of(type)) {
     fail(Fault::unsupported, "long double has no 16 bytes on this machine");
   }
-  return py::dtype(std::string(name_of(type == DType::character ? DType::int8 : type, marker)));
+  if (marker != Marker::none) return py::dtype(std::string(name_of(type, marker)));
+  // NumPy's numbers for the types, which cost less than their names.
+  constexpr std::array<u8, 16> kNumbers{0, 1, 3, 5, 7, 2, 4, 6, 8, 11, 12, 13, 14, 15, 0, 1};
+  return py::dtype(int{kNumbers.at(static_cast<std::size_t>(type))});
 }
 
 py::array to_numbers(ByteSpan bytes, DType type, Marker marker) {

@@ -1,5 +1,7 @@
 #include "bp5/read/reader.hpp"
 
+#include <fnmatch.h>
+
 #include "bindings.hpp"
 #include "bp5/read/consistency.hpp"
 #include "bp5/read/history.hpp"
@@ -111,6 +113,25 @@ py::object value_of(const Attribute& attribute) {
                                 ? py::object(to_texts(attribute.strings))
                                 : to_numbers(attribute.numbers, attribute.dtype, attribute.marker);
   return attribute.is_array ? values : values[py::int_(0)];
+}
+
+py::dict attributes_set_in(OpenDataset& self, std::size_t step,
+                           const std::vector<std::string>& patterns) {
+  const std::vector<Attribute> attributes = without_gil([&] {
+    Catalog& catalog = self.catalog();
+    return step < catalog.step_count() ? catalog.attributes_set_in(step)
+                                       : catalog.closing_attributes();
+  });
+  py::dict values;
+  for (const Attribute& attribute : attributes) {
+    const auto matches = [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), attribute.name.c_str(), FNM_PATHNAME) == 0;
+    };
+    if (attribute.name.starts_with(kOwnPrefix)) continue;
+    if (patterns.empty() || std::ranges::any_of(patterns, matches))
+      values[to_text(attribute.name)] = value_of(attribute);
+  }
+  return values;
 }
 
 void register_stored_array(py::module_& module) {
@@ -227,14 +248,7 @@ void register_reader(py::module_& module) {
             self.reader.require_stored(array, checked_block(array, block));
           },
           "array"_a, "block"_a, Unlocked())
-      .def(
-          "check_attributes",
-          [](Self self, std::size_t step) {
-            Catalog& catalog = self.catalog();
-            step < catalog.step_count() ? catalog.attributes_set_in(step)
-                                        : catalog.closing_attributes();
-          },
-          "step"_a, Unlocked())
+      .def("attributes_set_in", &attributes_set_in, "step"_a, "patterns"_a)
       .def(
           "verify",
           [](Self self, const StoredArray& array) {

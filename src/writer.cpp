@@ -200,6 +200,7 @@ void register_writer(py::module_& module) {
       .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
            "compressor"_a.none(true))
       .def("set_attribute", &set_attribute, "name"_a, "value"_a, "with_step"_a)
+      .def("resize", &call_writer<&Writer::resize, std::string, Extents>, "name"_a, "shape"_a)
       .def("begin_step", &call_writer<&Writer::begin_step>)
       .def("commit", &call_writer<&Writer::commit>)
       .def("abort", &call_writer<&Writer::abort, std::string>, "cause"_a)

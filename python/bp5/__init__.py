@@ -1,5 +1,8 @@
 """Parallel scientific I/O in ADIOS2's BP5 format. Start with `open`."""
 
+from typing import TYPE_CHECKING, Any
+
+from bp5._adios2 import adios2_codec, adios2_options
 from bp5._array import Array, Block
 from bp5._compression import Blosc, Bzip2, Zfp
 from bp5._core import __version__
@@ -20,6 +23,9 @@ from bp5._variable import Variable
 from bp5._verify import Repair, Verification, repair, verify
 from bp5._writer import StepWriter, Writer
 
+if TYPE_CHECKING:
+    from bp5.openpmd import Series
+
 __all__ = [
     "JOINED",
     "LOCAL",
@@ -36,6 +42,7 @@ __all__ = [
     "NotADatasetError",
     "Reader",
     "Repair",
+    "Series",
     "Step",
     "StepWriter",
     "UnsupportedError",
@@ -44,7 +51,23 @@ __all__ = [
     "Writer",
     "Zfp",
     "__version__",
+    "adios2_codec",
+    "adios2_options",
     "open",
     "repair",
     "verify",
 ]
+
+
+# These load on first use, which keeps `import bp5` light.
+_LAZY = {"Series": "bp5.openpmd"}
+
+
+def __getattr__(name: str) -> Any:
+    from importlib import import_module
+
+    if name == "openpmd":
+        return import_module("bp5.openpmd")
+    if name not in _LAZY:
+        raise AttributeError(f"module 'bp5' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -28,6 +28,13 @@ class Step(Mapping[str, Array]):
         """All attributes, as of this step."""
         return Attributes(self._dataset, self.index)
 
+    def attrs_set(self, *patterns: str) -> dict[str, Any]:
+        """The attributes that this very step sets, for which no other step is read.
+
+        With shell patterns, in which ``*`` stops at a slash, only those that match one.
+        """
+        return self._dataset.core.attributes_set_in(self.index, list(map(encode, patterns)))
+
     def __getitem__(self, name: str) -> Array:
         return find_array(self._dataset, self.index, name)
 
@@ -128,6 +135,11 @@ class Reader(Mapping[str, Variable]):
     def attrs(self) -> Mapping[str, Any]:
         """The final values of all attributes."""
         return Attributes(self._dataset, AT_END)
+
+    @property
+    def closing_attrs(self) -> dict[str, Any]:
+        """The attributes that were set after the last step."""
+        return self._dataset.core.attributes_set_in(AT_END, [])
 
     def refresh(self) -> str:
         """Take in the steps committed since, and return the state of the writer.

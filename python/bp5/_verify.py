@@ -49,7 +49,7 @@ def _check_step(core: _core.Reader, step: int, result: Verification) -> Iterator
         result.findings.append(Finding("damage" if is_damage else "remark", str(error), step, name))
 
     try:
-        core.check_attributes(step)
+        core.attributes_set_in(step, [b""])
         names = core.step_names(step)
     except (DamagedError, UnsupportedError) as error:
         note(error, None)
@@ -83,7 +83,7 @@ def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
             if progress:
                 progress(step + share, result.steps)
     try:
-        core.check_attributes(result.steps)
+        core.attributes_set_in(result.steps, [b""])
     except (DamagedError, UnsupportedError) as error:
         result.findings.append(Finding("damage", str(error)))
     if state in _UNCLOSED:

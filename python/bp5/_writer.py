@@ -14,7 +14,7 @@ from bp5 import _core
 from bp5._comm import Team
 from bp5._compression import CodecChoice, CompressionRules, codec_of, compressor_of, takes
 from bp5._options import core_write_options
-from bp5._put import Extents, Placement, as_attribute, as_data, position_of
+from bp5._put import Extents, Placement, as_attribute, as_data, as_extents, position_of
 from bp5._text import encode, encode_name
 
 
@@ -128,6 +128,15 @@ class StepWriter:
         if not self._plain_put(name, data, None, None):
             self.put(name, data)
 
+    def resize(self, name: str, shape: Extents) -> None:
+        """Enlarge a global array within the step. Ranks that put it must end on the same shape."""
+        extents = as_extents(shape, "shape", f"variable {name!r}")
+        self._open_core().resize(encode_name(name, "a variable"), extents)
+
+    @property
+    def ended(self) -> bool:
+        return self._writer is None
+
     def _end(self) -> _core.Writer:
         core = self._open_core()
         self._writer, self._plain_put = None, _not_plain
@@ -209,6 +218,10 @@ class Writer:
     def step(self) -> StepWriter:
         """Begin the next step, as in ``with out.step() as step:``."""
         return StepWriter(self)
+
+    def on_any_rank(self, condition: bool) -> bool:
+        """Collective. Unlike a call on the communicator, it cannot hang if a rank has given up."""
+        return bool(self._team.core.run("asking the ranks", lambda: b"1" * condition, max))
 
     def close(self) -> None:
         """Finish the dataset, discarding a step that has not ended. Collective."""

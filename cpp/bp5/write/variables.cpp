@@ -178,6 +178,22 @@ Slot& VariableTable::admit(const Put& put) {
   return slot;
 }
 
+void VariableTable::resize(const std::string& name, ExtentSpan shape) {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end() || !found->second->is_in_step) return;
+  Slot& slot = *found->second;
+  shape_.clear();
+  append_tuple(shape_, shape);
+  const Extents& old = slot.entry.shape;
+  if (slot.definition.kind != Kind::global || !checked_bytes(shape, slot.variable().item_size) ||
+      !std::ranges::equal(old, shape_, std::less_equal())) {
+    fail(Fault::bad_value, "variable '", name, "' cannot go from the shape ", format_shape(old),
+         " to ", format_shape(shape_),
+         ": only a global array can be resized, and it can only grow");
+  }
+  slot.entry.shape = shape_;
+}
+
 void VariableTable::add_block(Slot& slot, ExtentSpan start, ExtentSpan count) const {
   append_tuple(slot.entry.counts, count);
   if (slot.variable().kind == Kind::global) append_tuple(slot.entry.starts, start);

@@ -61,6 +61,8 @@ class VariableTable {
   /// Checks a put against itself and all before it, and enters its variable in the step. If it
   /// throws, nothing has changed. A local value's `shape` and `start` are the ranks and this rank.
   Slot& admit(const Put& put);
+  /// Does nothing unless the variable is in the step.
+  void resize(const std::string& name, ExtentSpan shape);
   /// Notes the extents of a block whose bytes are being stored.
   void add_block(Slot& slot, ExtentSpan start, ExtentSpan count) const;
 

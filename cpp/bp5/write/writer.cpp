@@ -133,6 +133,11 @@ bool Writer::put(const Put& put) {
   return slot.variable().framed;
 }
 
+void Writer::resize(const std::string& name, const Extents& shape) {
+  require_step();
+  variables_->resize(name, shape);
+}
+
 void Writer::set_attribute(Attribute attribute, bool with_step) {
   with_step ? require_step() : require_open();
   attributes_.set(std::move(attribute), with_step);

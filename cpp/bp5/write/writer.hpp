@@ -27,6 +27,8 @@ class Writer {
   bool put(const Put& put);
   /// Whether `put` would return without waiting for anything.
   bool is_quick(const Put& put) const;
+  /// Enlarges a global array within the step. Every rank that puts it must end on the same shape.
+  void resize(const std::string& name, const Extents& shape);
   /// One that is set `with_step` is dropped if the step is.
   void set_attribute(Attribute attribute, bool with_step);
 

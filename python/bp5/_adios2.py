@@ -1,0 +1,86 @@
+"""ADIOS2's engine and operator parameters, in bp5's terms."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from bp5._checks import suggestion
+from bp5._compression import Blosc, Bzip2, Codec, Zfp
+from bp5._errors import UnsupportedError
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in ("on", "true", "yes", "1", "off", "false", "no", "0"):
+        raise ValueError("it is neither On nor Off")
+    return text.lower() in ("on", "true", "yes", "1")
+
+
+# Each with the modes to which it applies, bp5's option, and the way to read its text.
+_OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
+    "NumAggregators": ("wxa", "subfiles", int),
+    "NumSubFiles": ("wxa", "subfiles", int),
+    "StatsLevel": ("wxa", "stats", lambda text: int(text) > 0),
+    "AppendAfterSteps": ("a", "keep_steps", int),
+    "SelectSteps": ("r", "steps", str),
+    "OpenTimeoutSecs": ("r", "timeout", float),
+    "Threads": ("rwxa", "threads", int),
+}
+_WITHOUT_EFFECT = """
+    AggregationType AggregatorRatio AsyncOpen AsyncWrite BeginStepPollingFrequencySecs
+    BufferChunkSize BufferGrowthFactor BufferVType BurstBufferDrain BurstBufferPath
+    BurstBufferVerbose CollectiveMetadata DirectIO DirectIOAlignBuffer DirectIOAlignOffset
+    FlattenSteps FlushStepsCount GrowthFactor IgnoreFlattenSteps InitialBufferSize MaxBufferSize
+    MaxOpenFilesAtOnce MaxShmSize MetadataThreads MinDeferredSize NodeLocal OneLevelGatherRanksLimit
+    Profile ProfileUnits ReaderShortCircuitReads StatsBlockSize StreamReader StripeSize SubStreams
+    UseOneTimeAttributes UseSelectiveMetadataAggregation Verbose
+""".split()  # noqa: SIM905
+
+
+def adios2_options(parameters: Mapping[str, Any], mode: str, ranks: int = 1) -> dict[str, Any]:
+    """The options of `bp5.open` that ADIOS2's engine parameters amount to, in any letter case."""
+    given = {name.lower(): str(value).strip() for name, value in parameters.items()}
+    known = [*_OPTIONS, *_WITHOUT_EFFECT]
+    for name in given.keys() - {name.lower() for name in known}:
+        raise ValueError(f"unknown ADIOS2 parameter {name!r}{suggestion(name, known)}")
+    options = {}
+    for name, (modes, option, parse) in _OPTIONS.items():
+        if (text := given.get(name.lower())) is not None:
+            try:
+                value = parse(text)
+            except ValueError as error:
+                raise ValueError(f"{name} cannot be {text!r}: {error}") from None
+            if mode in modes:
+                options[option] = value
+    if "subfiles" in options:  # ADIOS2 takes 0 for its default, and cuts a count that is too high.
+        options["subfiles"] = min(options["subfiles"], ranks) or None
+    return options
+
+
+def adios2_codec(operator: str, parameters: Mapping[str, Any]) -> Codec:
+    """The codec that an ADIOS2 operator with these parameters amounts to."""
+    given = {name.lower(): str(value).lower() for name, value in parameters.items()}
+    codec: Codec
+    match operator.lower():
+        case "blosc":
+            shuffle = given.pop("doshuffle", "shuffle").removeprefix("blosc_")
+            shuffles = {"shuffle": "byte", "bitshuffle": "bit", "noshuffle": "none"}
+            level = int(given.pop("clevel", 1))
+            codec = Blosc(given.pop("compressor", "blosclz"), level, shuffles.get(shuffle, shuffle))
+        case "bzip2":
+            codec = Bzip2(int(given.pop("blocksize100k", 9)))
+        case "zfp":
+            parsers = {"accuracy": float, "precision": int, "rate": float}
+            codec = Zfp(
+                **{key: parse(given.pop(key)) for key, parse in parsers.items() if key in given}
+            )
+        case _:
+            raise UnsupportedError(f"bp5 has no operator {operator!r}, only blosc, bzip2 and zfp")
+    for name in given.keys() - {
+        "nthreads",
+        "threshold",
+        "blocksize",
+        "backend",
+        "verbosity",
+        "workfactor",
+    }:
+        raise ValueError(f"the operator {operator} has no parameter {name!r}")
+    return codec

@@ -1,0 +1,99 @@
+"""One iteration: its time, meshes and particles."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
+
+from bp5.openpmd._listing import Listing
+from bp5.openpmd._names import ErrorWrongAPIUsage
+from bp5.openpmd._node import Context, Node, Standard
+from bp5.openpmd._records import Meshes, Particles
+
+if TYPE_CHECKING:
+    from bp5.openpmd._draft import Draft
+
+
+class _OnDemand:
+    """The context of an iteration that is being read. It is listed when first used."""
+
+    def __init__(self, load: Callable[[], Listing]) -> None:
+        self._load = load
+
+    @cached_property
+    def listing(self) -> Listing:
+        return self._load()
+
+    def check_attribute(self, path: str, name: str, value: Any) -> NoReturn:
+        raise ErrorWrongAPIUsage("the series is open for reading")
+
+    def flush(self) -> None:
+        """Loads are done at once, so nothing is pending."""
+
+
+class Iteration(Node):
+    """Closing one that is being written is collective, and publishes it whole or not at all."""
+
+    time = Standard("time", "f8", default=0.0)
+    dt = Standard("dt", "f8", default=1.0)
+    time_unit_SI = Standard("timeUnitSI", "f8", default=1.0)
+
+    def __init__(self, context: Context, path: str, index: int, root: dict[str, Any]) -> None:
+        super().__init__(context, path)
+        self.iteration_index = index
+        self.closed = False
+        self._folders = [
+            str(root.get(name + "Path", name)).strip("/") for name in ("meshes", "particles")
+        ]
+        self._was_written = False
+        self._carried: dict[str, dict[str, Any]] = {}
+        """The attributes of an earlier copy that this one adds to, by path."""
+        self._make_containers()
+
+    @classmethod
+    def for_reading(
+        cls, load: Callable[[], Listing], path: str, index: int, root: dict[str, Any]
+    ) -> Self:
+        return cls(_OnDemand(load), path, index, root)
+
+    @classmethod
+    def for_writing(cls, draft: "Draft") -> Self:
+        return cls(draft, draft.base, draft.index, draft.output.root)
+
+    def _make_containers(self) -> None:
+        self.meshes = Meshes(self._context, f"{self._path}/{self._folders[0]}")
+        self.particles = Particles(self._context, f"{self._path}/{self._folders[1]}")
+
+    @property
+    def _draft(self) -> "Draft":
+        return cast("Draft", self._context)
+
+    def _nodes(self) -> Iterator[Node]:
+        return (part for part in (self.meshes, self.particles) if part._children or part._own_attrs)
+
+    def _forget_contents(self) -> None:
+        """So that memory does not grow with the iterations that are done."""
+        self._make_containers()
+        self._carried = {}
+        self._draft.adds_to_stored = False
+
+    def open(self) -> Self:
+        """Never needed for reading. While writing, what follows adds to a closed iteration."""
+        if self.closed and not isinstance(self._context, _OnDemand):
+            self._draft.adds_to_stored = True
+        self.closed = False
+        return self
+
+    def close(self, flush: bool = True) -> Self:
+        self.closed = True
+        if not isinstance(self._context, _OnDemand):
+            self._draft.output.finish(self)
+        return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            self.close()
+        elif not isinstance(self._context, _OnDemand):
+            self._draft.output.discard(self, error)

@@ -1,0 +1,128 @@
+"""The iterations of a series, by index."""
+
+import operator
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import bp5
+from bp5.openpmd._iteration import Iteration
+from bp5.openpmd._names import ErrorWrongAPIUsage, NoSuchKey
+from bp5.openpmd._output import Output
+from bp5.openpmd._sources import Source
+
+
+class ReadIterations(Mapping[int, Iteration]):
+    """A slice selects by index, not by position: ``iterations[100:500:50]``."""
+
+    def __init__(
+        self,
+        source: Source,
+        slices: tuple[slice, ...] = (),
+        order: Callable[[], Iterator[int]] | None = None,
+    ) -> None:
+        """`order` gives the indices for linear access."""
+        self._source, self._slices, self._order = source, slices, order
+        self._last: Iteration | None = None
+
+    def _is_chosen(self, index: int) -> bool:
+        return all(
+            index in range(s.start or 0, 2**64 if s.stop is None else s.stop, s.step or 1)
+            for s in self._slices
+        )
+
+    @overload
+    def __getitem__(self, index: int) -> Iteration: ...
+    @overload
+    def __getitem__(self, index: slice) -> "ReadIterations": ...
+    def __getitem__(self, index: int | slice) -> "Iteration | ReadIterations":
+        if isinstance(index, slice):
+            if any(
+                n is not None and operator.index(n) < 0
+                for n in (index.start, index.stop, index.step)
+            ):
+                raise ValueError(
+                    "a slice of iterations goes by their indices, which are not negative"
+                )
+            return ReadIterations(self._source, (*self._slices, index), self._order)
+        if index not in self:
+            raise NoSuchKey(f"the series has no iteration {index!r}")
+        if self._last is None or self._last.iteration_index != index:
+            source, index = self._source, operator.index(index)
+            root = {name[1:]: value for name, value in source.root.items()}
+            self._last = Iteration.for_reading(
+                partial(source.listing, index), source.base_of(index), index, root
+            )
+        return self._last
+
+    def __contains__(self, index: Any) -> bool:
+        return (
+            isinstance(index, int | np.integer)
+            and index in self._source
+            and self._is_chosen(int(index))
+        )
+
+    def __iter__(self) -> Iterator[int]:
+        return filter(self._is_chosen, self._order() if self._order else self._source.indices)
+
+    def __len__(self) -> int:
+        return sum(map(self._is_chosen, self._source.indices))
+
+    def items(self) -> Iterator[tuple[int, Iteration]]:  # type: ignore[override]
+        """A damaged iteration is left out, with a warning."""
+        for index in self:
+            self._last = None  # A live writer may have written it again.
+            iteration = self[index]
+            try:
+                iteration.attributes  # noqa: B018 - lists the iteration
+            except (bp5.DamagedError, bp5.NotADatasetError) as error:
+                warnings.warn(
+                    f"iteration {index} is skipped: {error}", RuntimeWarning, stacklevel=2
+                )
+            else:
+                yield index, iteration
+
+    def values(self) -> Iterator[Iteration]:  # type: ignore[override]
+        return (iteration for _, iteration in self.items())
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(list(filter(self._is_chosen, self._source.indices)), dtype or np.int64)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} iterations: {np.array2string(np.array(self), threshold=12)}>"
+
+
+class WriteIterations(Mapping[int, Iteration]):
+    """Asking for a new index begins that iteration, and is collective."""
+
+    def __init__(self, output: Output, *, linear: bool) -> None:
+        self._output, self._linear = output, linear
+
+    def __getitem__(self, index: int) -> Iteration:
+        if not 0 <= (index := operator.index(index)) < 2**64:
+            raise ErrorWrongAPIUsage(f"{index} cannot be the index of an iteration")
+        return self._output.iteration(index, linear=self._linear)
+
+    def __contains__(self, index: object) -> bool:
+        return index in self._output.iterations
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(sorted(self._output.iterations))
+
+    def __len__(self) -> int:
+        return len(self._output.iterations)
+
+    def items(self) -> Iterator[tuple[int, Iteration]]:  # type: ignore[override]
+        return iter(sorted(self._output.iterations.items()))
+
+    def values(self) -> Iterator[Iteration]:  # type: ignore[override]
+        return (iteration for _, iteration in self.items())
+
+    def current_iteration(self) -> Iteration | None:
+        return next(
+            (it for it in reversed(self._output.iterations.values()) if not it.closed), None
+        )

@@ -1,0 +1,283 @@
+"""What every object of a series has: a path, attributes, and perhaps children."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bp5.openpmd._names import ErrorNoSuchAttribute, ErrorWrongAPIUsage, NoSuchKey
+
+if TYPE_CHECKING:
+    from bp5.openpmd._listing import Listing
+
+
+class Context(Protocol):
+    """What the objects of one iteration share."""
+
+    @property
+    def listing(self) -> "Listing | None":
+        """What is stored. None while writing."""
+
+    def check_attribute(self, path: str, name: str, value: Any) -> Any:
+        """Note a change, and return the value as it will be stored. Raises while reading."""
+
+    def flush(self) -> None: ...
+
+
+def stored_form(name: str, value: Any) -> Any:
+    """A str, a list of them, or an array of its own."""
+    if isinstance(value, bytes):
+        value = value.decode()
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list | tuple | np.ndarray) and np.ndim(texts) == 1 and len(texts):
+        if all(isinstance(text, str) and "\0" not in text for text in texts):
+            return str(value) if isinstance(value, str) else [str(text) for text in texts]
+        if any(isinstance(text, str) for text in texts):
+            raise ValueError(f"attribute {name!r} mixes text with other values, or holds a NUL")
+    array = np.array(value)
+    if array.dtype.kind not in "biufc" or array.dtype in (np.float16, np.clongdouble):
+        raise TypeError(f"attribute {name!r}: openPMD cannot store the dtype {array.dtype}")
+    if array.ndim > 1 or array.size == 0:
+        raise ValueError(f"attribute {name!r} must be one value, or a flat list that is not empty")
+    return array
+
+
+def plain_form(value: Any) -> Any:
+    """Python's own types where they lose nothing, and NumPy scalars otherwise."""
+    if not isinstance(value, np.ndarray | np.generic):
+        return list(value) if isinstance(value, list) else value
+    if value.dtype in (np.float64, np.int64, np.complex128, np.bool_):
+        return value.tolist()
+    return list(value) if isinstance(value, np.ndarray) and value.ndim else value[()]
+
+
+class Standard:
+    """An attribute of the standard, as a property. It is stored with exactly its type."""
+
+    def __init__(
+        self, name: str, dtype: DTypeLike = str, *, many: bool = False, default: Any = None
+    ) -> None:
+        self.name, self.dtype, self.many = name, np.dtype(dtype), many
+        self.default = None if default is None else self.convert(default)
+
+    def convert(self, value: Any) -> Any:
+        if self.dtype.kind == "U":
+            value = [value] if self.many and isinstance(value, str) else value
+            stored = stored_form(self.name, value)
+            if not isinstance(stored, list if self.many else str):
+                raise TypeError(f"{self.name} must be text, not {value!r}")
+            return stored
+        array = stored_form(self.name, value)
+        if not isinstance(array, np.ndarray) or array.dtype.kind == "c":
+            raise TypeError(f"{self.name} must be real, not {value!r}")
+        if not self.many and array.size != 1:
+            raise ValueError(f"{self.name} must be one number, not {value!r}")
+        return array.astype(self.dtype).reshape(-1 if self.many else ())
+
+    def __get__(self, node: "Node | None", owner: type | None = None) -> Any:
+        if node is None:
+            return self
+        if self.name not in node._attrs and self.default is not None and node._context.listing:
+            value = self.default
+        else:
+            value = node.get_attribute(self.name)
+        if self.dtype.kind == "U":
+            return [value] if self.many and isinstance(value, str) else plain_form(value)
+        numbers = np.asarray(value, "f8" if self.dtype.kind == "f" else self.dtype).ravel().tolist()
+        return numbers if self.many or len(numbers) > 1 else numbers[0]
+
+    def __set__(self, node: "Node", value: Any) -> None:
+        node.set_attribute(self.name, value)
+
+
+class Node:
+    """An object with attributes."""
+
+    _standard: ClassVar[dict[str, Standard]] = {}
+    _class_defaults: ClassVar[dict[str, Any]] = {}
+    comment = Standard("comment")
+
+    def __init_subclass__(cls) -> None:
+        members = [item for base in reversed(cls.__mro__) for item in vars(base).values()]
+        cls._standard = {item.name: item for item in members if isinstance(item, Standard)}
+        cls._class_defaults = {
+            n: s.default for n, s in cls._standard.items() if s.default is not None
+        }
+
+    def __init__(self, context: Context, path: str) -> None:
+        self._context, self._path = context, path
+        self._own_attrs: dict[str, Any] = {}
+
+    @property
+    def _attrs(self) -> dict[str, Any]:
+        listing = self._context.listing
+        return self._own_attrs if listing is None else listing.attrs_of(self._path)
+
+    def _defaults(self) -> dict[str, Any]:
+        """What is written for the attributes that nobody sets."""
+        return self._class_defaults
+
+    def _all_attrs(self) -> dict[str, Any]:
+        return self._attrs if self._context.listing else self._defaults() | self._attrs
+
+    @property
+    def attributes(self) -> list[str]:
+        return sorted(self._all_attrs())
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """A copy of the attributes, each a str, a list of them, a NumPy scalar or an array."""
+        return {
+            name: np.array(value)[()]
+            if isinstance(value, np.ndarray)
+            else value
+            if isinstance(value, np.generic)
+            else plain_form(value)
+            for name, value in sorted(self._all_attrs().items())
+        }
+
+    @property
+    def attribute_dtypes(self) -> dict[str, np.dtype[Any]]:
+        return {
+            name: np.dtype(str) if isinstance(value, str | list) else value.dtype
+            for name, value in self._all_attrs().items()
+        }
+
+    def contains_attribute(self, name: str) -> bool:
+        return name in self._all_attrs()
+
+    def get_attribute(self, name: str) -> Any:
+        try:
+            return plain_form(self._all_attrs()[name])
+        except KeyError:
+            raise ErrorNoSuchAttribute(f"{self._path or '/'} has no attribute {name!r}") from None
+
+    def set_attribute(self, name: str, value: Any, datatype: DTypeLike | None = None) -> bool:
+        """Returns whether the attribute was there before."""
+        check_key(name)
+        if standard := self._standard.get(name):
+            stored = standard.convert(value)
+        else:
+            stored = stored_form(name, value if datatype is None else np.array(value, datatype))
+        stored = self._context.check_attribute(self._path, name, stored)
+        existed = self.contains_attribute(name)
+        self._attrs[name] = stored
+        return existed
+
+    def delete_attribute(self, name: str) -> bool:
+        if name not in self._attrs:
+            return False
+        self._context.check_attribute(self._path, name, self._attrs[name])
+        del self._attrs[name]
+        return True
+
+    def series_flush(self, options: object = None) -> None:
+        self._context.flush()
+
+    def _set(self, name: str, value: Any) -> Self:
+        setattr(self, name, value)
+        return self
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """``set_time(t)`` and the like, which openPMD-api has beside its properties."""
+            if name.startswith("set_") and hasattr(getattr(type(self), name[4:], None), "__set__"):
+                return partial(self._set, name[4:])
+            if hasattr(type(self), name):  # A property failed; let it say why.
+                return object.__getattribute__(self, name)
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def _nodes(self) -> Iterator["Node"]:
+        """The children that have been made."""
+        return iter(())
+
+    def __repr__(self) -> str:
+        from bp5.openpmd._tree import tree_text
+
+        return tree_text(self)
+
+    def _repr_html_(self) -> str:
+        from bp5.openpmd._tree import tree_html
+
+        return tree_html(self)
+
+
+def check_key(key: object) -> None:
+    if not isinstance(key, str):
+        raise TypeError(f"a name must be a str, not {type(key).__name__}")
+    if not key or "/" in key or "\0" in key:
+        raise ErrorWrongAPIUsage(f"{key!r} is no name: it is empty, or holds a slash or a NUL")
+
+
+Child = TypeVar("Child", bound=Node)
+
+
+class Container(Node, Generic[Child]):
+    """Children by name. While writing, asking for a new name makes the child."""
+
+    _make: Callable[[Context, str], Child]
+
+    def __init__(self, context: Context, path: str) -> None:
+        super().__init__(context, path)
+        self._children: dict[str, Child] = {}
+
+    def _keys(self) -> list[str]:
+        listing = self._context.listing
+        return sorted(self._children if listing is None else listing.children_of(self._path))
+
+    def _child(self, key: str) -> Child:
+        if (child := self._children.get(key)) is None:
+            if self._context.listing is None:
+                check_key(key)
+            elif key not in self._keys():
+                raise NoSuchKey(f"{self._path} has no {key!r}, only {self._keys()}")
+            child = self._children[key] = self._make(self._context, f"{self._path}/{key}")
+        return child
+
+    def __getitem__(self, key: str) -> Child:
+        return self._child(key)
+
+    def __delitem__(self, key: str) -> None:
+        child = self._children[key]
+        if self._context.listing or any(getattr(node, "_is_stored", False) for node in walk(child)):
+            raise ErrorWrongAPIUsage(f"{child._path} is stored, and cannot be deleted")
+        del self._children[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys())
+
+    def __len__(self) -> int:
+        return len(self._keys())
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys()
+
+    def keys(self) -> list[str]:
+        return self._keys()
+
+    def values(self) -> Iterator[Child]:
+        return map(self._child, self._keys())
+
+    def items(self) -> Iterator[tuple[str, Child]]:
+        return ((key, self._child(key)) for key in self._keys())
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._child(key) if key in self else default
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._keys()
+
+    def _nodes(self) -> Iterator[Node]:
+        return iter(self._children.values())
+
+
+Mapping.register(Container)
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    for child in node._nodes():
+        yield from walk(child)

@@ -1,0 +1,140 @@
+"""openPMD-api's JSON and TOML options and environment variables, in bp5's terms."""
+
+import json
+import os
+import re
+import tomllib
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import bp5
+from bp5.openpmd._names import Iteration_Encoding
+
+Options: TypeAlias = str | Mapping[str, Any] | None
+Codec: TypeAlias = bp5.Blosc | bp5.Bzip2 | bp5.Zfp
+
+_WITHOUT_EFFECT = {
+    "verify_homogeneous_extents", "hint_lazy_parsing_timeout", "resizable", "rank_table", "hdf5",
+    "json", "toml", "dont_warn_unused_keys", "usesteps", "schema", "modifiable_attributes",
+    "use_span_based_put", "attribute_writing_ranks", "preferred_flush_target", "access_mode",
+    "treat_unsupported_engine_like", "transports", "shape",
+}  # fmt: skip
+_PARAMETERS_FROM_ENVIRONMENT = {
+    "NUM_SUBSTREAMS": "numaggregators", "BP5_NumAgg": "numaggregators",
+    "BP5_NumSubFiles": "numsubfiles", "BP5_TypeAgg": "aggregationtype",
+    "BP5_BufferChunkMB": "bufferchunksize", "BP5_MaxShmMB": "maxshmsize",
+    "STATS_LEVEL": "statslevel", "ASYNC_WRITE": "asyncwrite", "HAVE_PROFILING": "profile",
+}  # fmt: skip
+
+
+def load(options: Options) -> dict[str, Any]:
+    """A dict, JSON text, TOML text or ``@file``, with its keys in lower case."""
+    if isinstance(options, str):
+        text = options.strip()
+        if text.startswith("@"):
+            text = Path(text[1:].strip()).read_text(encoding="utf-8").strip()
+        options = json.loads(text) if text.startswith("{") else tomllib.loads(text)
+    if not isinstance(options or {}, Mapping):
+        raise TypeError(f"options must be a dict, JSON or TOML, not {type(options).__name__}")
+    lowered: dict[str, Any] = _lower_keys(options or {})
+    return lowered
+
+
+def _lower_keys(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key).lower(): _lower_keys(item) for key, item in value.items()}
+    return [_lower_keys(item) for item in value] if isinstance(value, list) else value
+
+
+def _take_table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    table = parent.pop(key, {})
+    if not isinstance(table, dict):
+        raise TypeError(f"the option {key!r} must be a table, not {table!r}")
+    return table
+
+
+def _warn_of_rest(*tables: dict[str, Any]) -> None:
+    if unknown := sorted({key for table in tables for key in table} - _WITHOUT_EFFECT):
+        warnings.warn(f"unknown openPMD options are ignored: {', '.join(unknown)}", stacklevel=5)
+
+
+def _is_on(value: object) -> bool:
+    return str(value).lower() in ("1", "true", "on", "yes")
+
+
+def _codec(dataset: dict[str, Any]) -> Codec | None:
+    operators = dataset.pop("operators", [])
+    _warn_of_rest(dataset)
+    operators = operators if isinstance(operators, list) else [operators]
+    if len(operators) > 1:
+        raise bp5.UnsupportedError("BP5 takes one operator per variable")
+    if not operators:
+        return None
+    return bp5.adios2_codec(operators[0].get("type", ""), operators[0].get("parameters", {}))
+
+
+def dataset_codec(options: Options) -> Codec | bool | None:
+    """From the options of one `Dataset`: a codec, False for none, or None if they do not say."""
+    if not options or options == "{}":
+        return None
+    top = load(options)
+    adios2 = _take_table(top, "adios2")
+    dataset = _take_table(adios2, "dataset")
+    _warn_of_rest(top, adios2)
+    return (_codec(dataset) or False) if "operators" in dataset else None
+
+
+@dataclass
+class Settings:
+    encoding: Iteration_Encoding | None = None
+    defer_parsing: bool = False
+    use_group_table: bool = False
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """ADIOS2's engine parameters."""
+    codecs: list[tuple[re.Pattern[str], Codec | None]] = field(default_factory=list)
+
+    def codec_for(self, *paths: str) -> Codec | None:
+        """`paths` are the component's, in full and within its iteration."""
+        chosen = (codec for select, codec in self.codecs if any(map(select.fullmatch, paths)))
+        return next(chosen, None)
+
+
+def parse_options(options: Options) -> Settings:
+    top = load(options)
+    adios2 = _take_table(top, "adios2")
+    engine = _take_table(adios2, "engine")
+    environment = os.environ.get
+    if (backend := str(top.pop("backend", "adios2")).lower()) != "adios2":
+        raise bp5.UnsupportedError(f"bp5 has no {backend} backend")
+    kind = str(engine.pop("type", environment("OPENPMD_ADIOS2_ENGINE", "bp5"))).lower()
+    if kind not in ("bp5", "bp4", "bp3", "file", "filestream"):
+        raise bp5.UnsupportedError(f"bp5 has no {kind} engine; a reader can follow a file instead")
+
+    settings = Settings()
+    if (encoding := top.pop("iteration_encoding", None)) is not None:
+        known = Iteration_Encoding.__members__
+        if str(encoding).lower() not in known:
+            raise ValueError(f"iteration_encoding must be one of {list(known)}, not {encoding!r}")
+        settings.encoding = known[str(encoding).lower()]
+    settings.defer_parsing = _is_on(
+        top.pop("defer_iteration_parsing", environment("OPENPMD_DEFER_ITERATION_PARSING"))
+    )
+    settings.use_group_table = _is_on(
+        adios2.pop("use_group_table", environment("OPENPMD2_ADIOS2_USE_GROUP_TABLE"))
+    )
+    for variable, parameter in _PARAMETERS_FROM_ENVIRONMENT.items():
+        if value := environment(f"OPENPMD_ADIOS2_{variable}"):
+            settings.parameters[parameter] = value + ("MB" if variable.endswith("MB") else "")
+    settings.parameters |= _take_table(engine, "parameters")
+
+    datasets = adios2.pop("dataset", [])
+    entries = datasets if isinstance(datasets, list) else [{"cfg": datasets}]
+    for entry in sorted(entries, key=lambda entry: "select" not in entry):
+        select = entry.get("select", ".*")
+        expression = "|".join(select) if isinstance(select, list) else select
+        settings.codecs.append((re.compile(expression), _codec(_take_table(entry, "cfg"))))
+    _warn_of_rest(top, adios2, engine)
+    return settings

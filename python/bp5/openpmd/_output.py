@@ -1,0 +1,246 @@
+"""Gives each iteration a step of its own, whatever the order in which a script fills them.
+
+One iteration is active: its chunks go straight to disk. Others that are open hold copies until
+their turn. One that is changed after its commit is written again, as a whole new copy.
+"""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bp5.openpmd._component import RecordComponent
+from bp5.openpmd._draft import Draft, flatten
+from bp5.openpmd._iteration import Iteration
+from bp5.openpmd._names import GROUP_TABLE, SCHEMA, SELF_CONTAINED, SNAPSHOT, ErrorWrongAPIUsage
+from bp5.openpmd._node import walk
+from bp5.openpmd._options import Settings
+from bp5.openpmd._sinks import Sink
+
+_ONE = np.ones((), "u1")
+
+
+def _type_of(value: Any) -> np.dtype[Any]:
+    return np.dtype(str) if isinstance(value, str | list) else value.dtype
+
+
+class Output:
+    """Also the context of the series' own attributes. Beginning and ending iterations is collective."""
+
+    listing = None
+
+    def __init__(self, sink: Sink, comm: Any, settings: Settings, root: dict[str, Any]) -> None:
+        self._sink, self._comm, self.settings, self.root = sink, comm, settings, root
+        self.is_root = comm is None or comm.rank == 0
+        self.iterations: dict[int, Iteration] = {}
+        self._stored = set(sink.earlier_indices)
+        self._types = {name: _type_of(value) for name, value in sink.earlier_attrs.items()}
+        self._has_table = settings.use_group_table or GROUP_TABLE + "/" in sink.earlier_attrs
+        self._active: Iteration | None = None
+        self._waiting: list[Iteration] = []
+        self.closed = False
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether iterations exist, whose names depend on the encoding and the paths."""
+        return bool(self.iterations or self._stored)
+
+    @property
+    def _is_variable_based(self) -> bool:
+        return bool(self.root["iterationEncoding"] == "variableBased")
+
+    def base_of(self, index: int) -> str:
+        return "/data" if self._is_variable_based else f"/data/{index}"
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise ErrorWrongAPIUsage("the series is closed")
+
+    def check_attribute(self, path: str, name: str, value: Any) -> Any:
+        """Within one dataset, ADIOS2 needs an attribute to keep its type."""
+        self.require_open()
+        known, given = self._types.get(f"{path}/{name}"), _type_of(value)
+        if known is None or known == given or (given.kind == "b" and known == "u1"):
+            return value
+        if known.kind in "iufc" and given.kind in "iuf":
+            with np.errstate(all="ignore"):
+                converted = value.astype(known)
+            if np.array_equal(converted, value, equal_nan=True) or known.kind == given.kind == "f":
+                return converted
+        raise TypeError(
+            f"{path}/{name} is stored as {known.name}, and cannot take {value} ({given.name})"
+        )
+
+    def flush(self) -> None:
+        for iteration in filter(None, [self._active, *self._waiting]):
+            iteration._draft.flush()
+
+    def iteration(self, index: int, *, linear: bool) -> Iteration:
+        """With `linear`, the other iterations are closed, and a closed one begins afresh."""
+        self.require_open()
+        known = self.iterations.get(index)
+        if known is not None and not (linear and known.closed):
+            return known
+        if linear:
+            for earlier in filter(None, [self._active, *self._waiting]):
+                earlier.close()
+        elif self._active and self._sink.writer.on_any_rank(self._active._draft.has_components):
+            self._commit()
+        self.iterations[index] = new = Iteration.for_writing(Draft(self, index))
+        self._waiting.append(new)
+        self._advance()
+        return new
+
+    def finish(self, iteration: Iteration) -> None:
+        """The iteration has been closed."""
+        if self.closed:
+            return
+        if iteration is self._active:
+            self._commit()
+        elif iteration not in self._waiting and self._on_any_rank(iteration._draft.is_changed):
+            self._waiting.append(iteration)
+        elif iteration not in self._waiting:
+            iteration._forget_contents()
+        self._advance()
+
+    def _on_any_rank(self, condition: bool) -> bool:
+        if self._active is not None:
+            return self._sink.writer.on_any_rank(condition)
+        return condition if self._comm is None else bool(self._comm.allreduce(int(condition)))
+
+    def _advance(self) -> None:
+        while self._active is None and self._waiting:
+            iteration = self._waiting.pop(0)
+            draft = iteration._draft
+            step = self._sink.begin(draft.index)
+            self._active, draft.step = iteration, step
+            self._guarded(lambda: self._fill(iteration))  # noqa: B023 - called at once
+            if iteration.closed:
+                self._commit()
+
+    def _fill(self, iteration: Iteration) -> None:
+        draft = iteration._draft
+        assert draft.step is not None
+        iteration._carried = {}
+        if draft.index in self._stored and (iteration._was_written or draft.adds_to_stored):
+            # Changing only attributes must not cost the chunks.
+            replaces = not draft.adds_to_stored and self._sink.writer.on_any_rank(
+                draft.has_components
+            )
+            if not replaces and self.is_root:
+                nodes = {node._path: node for node in walk(iteration)}
+                iteration._carried = draft.carry_over(self._sink.stored(draft.index), nodes)
+        draft.take_step(draft.step)
+
+    def _guarded(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except BaseException as error:
+            self.abort(error)
+            raise
+
+    def abort(self, error: BaseException) -> None:
+        """Discard the active iteration. The other ranks raise when they commit it."""
+        iteration, self._active = self._active, None
+        if iteration is None:
+            return
+        draft = iteration._draft
+        step = draft.step
+        draft.end_step(committed=False)
+        self.iterations.pop(draft.index, None)
+        if step is not None and not step.ended:
+            step.abort("".join(traceback.format_exception_only(error)).strip())
+        self._sink.end(draft.index, committed=False)
+
+    def discard(self, iteration: Iteration, error: BaseException) -> None:
+        if iteration is self._active:
+            self.abort(error)
+            return
+        iteration._draft.end_step(committed=False)
+        if iteration in self._waiting:
+            self._waiting.remove(iteration)
+
+    def _commit(self) -> None:
+        iteration = self._active
+        assert iteration is not None
+        draft = iteration._draft
+
+        def store() -> None:
+            assert draft.step is not None
+            draft.flush()
+            attrs = self._attrs_of(iteration, draft.step.index)
+            self._sink.set_root(self._root_attrs())
+            draft.step.attrs.update(attrs)
+            draft.step.commit()
+            if self._is_variable_based:
+                self._types |= {n: _type_of(attrs[n]) for n in attrs.keys() - self._types.keys()}
+
+        self._guarded(store)
+        self._active = None
+        draft.end_step(committed=True)
+        self._stored.add(draft.index)
+        iteration._was_written = True
+        if iteration.closed:
+            iteration._forget_contents()
+        self._sink.end(draft.index, committed=True)
+
+    def _attrs_of(self, iteration: Iteration, step: int) -> dict[str, Any]:
+        """Every attribute is stored in every step, so that an iteration needs no other to be read."""
+        attrs = {SNAPSHOT: np.array([iteration.iteration_index], "u8"), SELF_CONTAINED: _ONE}
+        attrs[SNAPSHOT] = self.check_attribute("/data", "snapshot", attrs[SNAPSHOT])
+        carried, groups = dict(iteration._carried), ["/", "/data"]
+        for node in walk(iteration):
+            own = node._defaults() | carried.pop(node._path, {}) | node._attrs
+            is_variable = isinstance(node, RecordComponent) and node._complete(own)
+            flatten(node._path, own, attrs)
+            if not is_variable:
+                groups.append(node._path)
+        for path, own in carried.items():
+            flatten(path, own, attrs)
+            if "unitSI" not in own or "value" in own:
+                groups.append(path)
+        for name, container in (
+            ("meshesPath", iteration.meshes),
+            ("particlesPath", iteration.particles),
+        ):
+            if container._path in groups:
+                self.root.setdefault(name, container._path.removeprefix(iteration._path)[1:] + "/")
+        if self._has_table or self._is_variable_based:
+            attrs |= dict.fromkeys([GROUP_TABLE + path for path in groups], np.array(step, "u8"))
+        if self._sink.earlier_attrs:  # Another writer may have chosen other types.
+            attrs = {
+                n: self.check_attribute(*n.rsplit("/", 1), value) if "/" in n else value
+                for n, value in attrs.items()
+            }
+        return attrs
+
+    def _root_attrs(self) -> dict[str, Any]:
+        attrs = {
+            SCHEMA: np.zeros((), "u8"),
+            "__openPMD_internal/useSteps": _ONE,
+            "__openPMD_internal/useModifiableAttributes": np.array(self._is_variable_based, "u1"),
+        }
+        flatten("", self.root, attrs)
+        return attrs
+
+    def close(self, error: BaseException | None = None) -> None:
+        """After an `error`, iterations that are not closed are discarded."""
+        if self.closed:
+            return
+        root = None
+        try:
+            if error is not None:
+                self.abort(error)
+                return
+            for iteration in filter(None, [self._active, *self._waiting]):
+                iteration.close()
+            changed = {index for index, known in self.iterations.items() if known._draft.is_changed}
+            for index in sorted(
+                changed if self._comm is None else set().union(*self._comm.allgather(changed))
+            ):
+                self.iterations[index].close()
+            root = self._root_attrs()
+        finally:
+            self.closed = True
+            self._sink.close(root)

@@ -1,0 +1,240 @@
+"""Meshes, particle species and their records."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bp5.openpmd._component import RecordComponent
+from bp5.openpmd._names import SCALAR, ErrorWrongAPIUsage, Geometry, NoSuchKey
+from bp5.openpmd._node import Container, Context, Node, Standard
+
+if TYPE_CHECKING:
+    import pandas
+
+Component = TypeVar("Component", bound=RecordComponent)
+
+_NO_DIMENSION = np.zeros(7)
+_LENGTH = np.array([1.0, 0, 0, 0, 0, 0, 0])
+_PATCHES = "particlePatches"
+
+
+class _UnitDimension(Standard):
+    def convert(self, value: Any) -> Any:
+        powers = super().convert(value)
+        if powers.shape != (7,):
+            raise ValueError(f"unitDimension must have 7 powers, not {value!r}")
+        return powers
+
+    def __set__(self, node: Node, value: Any) -> None:
+        if isinstance(value, Mapping):
+            powers = self.__get__(node)
+            for base, power in value.items():
+                powers[base] = power
+            value = powers
+        super().__set__(node, value)
+
+
+class BaseRecord(Container[Component], RecordComponent):
+    """Components by name. A scalar record is its own component, also under the key `SCALAR`."""
+
+    unit_dimension = _UnitDimension("unitDimension", "f8", many=True, default=_NO_DIMENSION)
+    _is_scalar = False
+
+    @property
+    def scalar(self) -> bool:
+        if (listing := self._context.listing) is None:
+            return self._is_scalar
+        if self._path in listing.variables:
+            return True
+        return "value" in self._attrs and not listing.children_of(self._path)
+
+    def _declare(self) -> None:
+        super()._declare()
+        if self._children:
+            raise ErrorWrongAPIUsage(f"{self._path} has components, so it cannot be scalar")
+        self._is_scalar = True
+
+    def _keys(self) -> list[str]:
+        return [SCALAR] if self.scalar else super()._keys()
+
+    def _child(self, key: str) -> Component:
+        if key == SCALAR and self._context.listing is None:
+            self._declare()
+        if key == SCALAR and self.scalar:
+            return cast(Component, self)
+        if self.scalar:
+            raise NoSuchKey(f"{self._path} is a scalar record, and has no component {key!r}")
+        return super()._child(key)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._child(key) if isinstance(key, str) else self.read(key)
+
+    def __setitem__(self, key: Any, data: Any) -> None:
+        if isinstance(key, str):
+            self._child(key).assign(data)
+        else:
+            super().__setitem__(key, data)
+
+    def _defaults(self) -> dict[str, Any]:
+        defaults = dict(self._class_defaults)
+        if not self._is_scalar:
+            defaults.pop("unitSI")
+            defaults.pop("position", None)
+        return defaults
+
+
+class RecordContainer(Container[Component]):
+    def __setitem__(self, key: str, data: Any) -> None:
+        """Make a scalar record of an array, or a vector record of a mapping of arrays."""
+        record: Any = self._child(key)
+        for name, values in data.items() if isinstance(data, Mapping) else [(SCALAR, data)]:
+            record[name] = values
+
+
+class MeshComponent(RecordComponent):
+    position = Standard("position", "f8", many=True, default=[0.0])
+
+
+class _Geometry(Standard):
+    def convert(self, value: Any) -> Any:
+        return super().convert(value.value if isinstance(value, Geometry) else value)
+
+    def __get__(self, node: Node | None, owner: type | None = None) -> Any:
+        text = super().__get__(node, owner)
+        return text if node is None else Geometry.__members__.get(text, Geometry.other)
+
+
+class _GridUnit(Standard):
+    def convert(self, value: Any) -> Any:
+        """From openPMD 2 on, there can be one for each axis."""
+        return np.array(value, "f8") if np.size(value) > 1 else super().convert(value)
+
+
+class Mesh(BaseRecord[MeshComponent], MeshComponent):
+    _make = MeshComponent
+
+    geometry = _Geometry("geometry", default="cartesian")
+    geometry_parameters = Standard("geometryParameters")
+    data_order = Standard("dataOrder", default="C")
+    axis_labels = Standard("axisLabels", many=True, default=["x"])
+    grid_spacing = Standard("gridSpacing", "f8", many=True, default=[1.0])
+    grid_global_offset = Standard("gridGlobalOffset", "f8", many=True, default=[0.0])
+    grid_unit_SI = _GridUnit("gridUnitSI", "f8", default=1.0)
+    time_offset = Standard("timeOffset", "f4", default=0.0)
+
+    @property
+    def geometry_string(self) -> str:
+        return str(self.get_attribute("geometry"))
+
+    @geometry_string.setter
+    def geometry_string(self, text: str) -> None:
+        self.geometry = text
+
+    def coordinates(self, component: str | None = None) -> dict[str, NDArray[np.float64]]:
+        """Where a component's cells lie along each axis, in metres and in the order of the axes.
+
+        The first axis of a thetaMode mesh holds the modes, and has no entry.
+        """
+        chosen = next(self.values()) if component is None else self._child(component)
+        shape = chosen.shape[self.geometry is Geometry.thetaMode :]
+        order = -1 if self.data_order == "F" else 1
+
+        def per_axis(values: Any) -> NDArray[Any]:
+            if np.size(values) not in (1, len(shape)):
+                raise ValueError(
+                    f"{self._path} has {len(shape)} axes, but describes {np.size(values)}"
+                )
+            return np.broadcast_to(values, len(shape))[::order]
+
+        labels = self.axis_labels[::order]
+        if len(set(labels)) != len(shape):
+            labels = [f"axis_{axis}" for axis in range(len(shape))]
+        grid = map(
+            per_axis,
+            (self.grid_global_offset, self.grid_spacing, chosen.position, self.grid_unit_SI),
+        )
+        return {
+            label: (offset + (np.arange(length) + position) * spacing) * unit
+            for label, length, offset, spacing, position, unit in zip(
+                labels, shape, *grid, strict=True
+            )
+        }
+
+
+class Meshes(RecordContainer[Mesh]):
+    _make = Mesh
+
+
+class Record(BaseRecord[RecordComponent]):
+    _make = RecordComponent
+
+    time_offset = Standard("timeOffset", "f4", default=0.0)
+    macro_weighted = Standard("macroWeighted", "u4")
+    weighting_power = Standard("weightingPower", "f8")
+
+    def _defaults(self) -> dict[str, Any]:
+        defaults = super()._defaults()
+        if self._path.endswith(("/position", "/positionOffset")):
+            defaults["unitDimension"] = _LENGTH
+        return defaults
+
+
+class PatchComponent(RecordComponent):
+    def load(self) -> NDArray[Any]:
+        return np.asarray(self)
+
+    def store(self, *index_and_value: Any) -> None:
+        """``store(index, value)``, or ``store(value)`` if the component is joined."""
+        *index, value = index_and_value
+        self.store_chunk(np.reshape(value, 1), index or None, [1])
+
+
+class PatchRecord(BaseRecord[PatchComponent], PatchComponent):
+    _make = PatchComponent
+
+
+class ParticlePatches(RecordContainer[PatchRecord]):
+    _make = PatchRecord
+
+    @property
+    def num_patches(self) -> int:
+        return int(self["numParticles"].shape[0]) if "numParticles" in self else 0
+
+
+class ParticleSpecies(RecordContainer[Record]):
+    _make = Record
+
+    def __init__(self, context: Context, path: str) -> None:
+        super().__init__(context, path)
+        self.particle_patches = ParticlePatches(context, f"{path}/{_PATCHES}")
+
+    def _keys(self) -> list[str]:
+        return [key for key in super()._keys() if key != _PATCHES]
+
+    def _nodes(self) -> Iterator[Node]:
+        yield from super()._nodes()
+        if self.particle_patches._children:
+            yield self.particle_patches
+
+    def columns(self) -> dict[str, RecordComponent]:
+        """Every component, named as ``position_x`` or ``weighting``."""
+        return {
+            name if key == SCALAR else f"{name}_{key}": component
+            for name, record in self.items()
+            for key, component in record.items()
+        }
+
+    def to_df(self, slice: Any = None, columns: Sequence[str] | None = None) -> "pandas.DataFrame":
+        """The particles, or a slice of them, in SI units. Needs pandas."""
+        import pandas
+
+        components = self.columns()
+        index = ... if slice is None else slice
+        table = {name: components[name].read(index, si=True) for name in columns or components}
+        return pandas.DataFrame(table, copy=False).rename_axis("row")
+
+
+class Particles(Container[ParticleSpecies]):
+    _make = ParticleSpecies

@@ -1,0 +1,268 @@
+"""A series: the root of the hierarchy."""
+
+import atexit
+import os
+import sys
+import time
+import weakref
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+import bp5
+from bp5.openpmd._iteration import Iteration
+from bp5.openpmd._iterations import ReadIterations, WriteIterations
+from bp5.openpmd._listing import Listing
+from bp5.openpmd._names import Access, ErrorWrongAPIUsage, Iteration_Encoding
+from bp5.openpmd._node import Node, Standard
+from bp5.openpmd._options import Options, Settings, parse_options
+from bp5.openpmd._output import Output
+from bp5.openpmd._pattern import Pattern, parse_pattern
+from bp5.openpmd._sinks import FileSink, SingleSink, Sink
+from bp5.openpmd._sources import Source, open_source
+
+if TYPE_CHECKING:
+    import pandas
+
+_MODES = {"r": Access.read_only, "w": Access.create, "a": Access.append}
+_LAYOUT = ("iterationEncoding", "meshesPath", "particlesPath")
+
+
+def is_series(reader: bp5.Reader) -> bool:
+    """Whether the dataset follows the openPMD standard."""
+    if not reader.steps:
+        return "/openPMD" in reader.closing_attrs
+    return bool(reader.steps[0].attrs_set("/openPMD")) or "/openPMD" in reader.steps[0]
+
+
+def _close_forgotten(output: Output, process: int) -> None:
+    if os.getpid() == process:
+        # A script that dies of an exception must not publish half an iteration.
+        output.close(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+
+
+class _Folder(Standard):
+    def convert(self, value: Any) -> Any:
+        if not (name := super().convert(value).strip("/")):
+            raise ValueError(f"{self.name} cannot be empty")
+        return name + "/"
+
+
+class Series(Node):
+    """An openPMD series. With `comm`, opening and closing are collective.
+
+    Parameters
+    ----------
+    filepath
+        With ``%T`` or ``%06T`` in its name, each iteration has a dataset of its own.
+    access
+        An `Access`, or ``"r"``, ``"w"`` or ``"a"``.
+    options
+        openPMD-api's, as a dict, JSON, TOML or ``@file``. They may stand in the place of `comm`.
+    iterations
+        Reading: a slice of the indices to show.
+    timeout
+        Reading: the seconds to wait for the series, and in linear access for each new iteration.
+    resume_at
+        Appending: drop the iterations after this one.
+    **storage
+        Writing: options of `bp5.open`.
+    """
+
+    openPMD = Standard("openPMD")
+    openPMD_extension = Standard("openPMDextension", "u4")
+    base_path = Standard("basePath")
+    meshes_path = _Folder("meshesPath")
+    particles_path = _Folder("particlesPath")
+    iteration_format = Standard("iterationFormat")
+    author = Standard("author")
+    date = Standard("date")
+    machine = Standard("machine")
+    software = Standard("software")
+    software_version = Standard("softwareVersion")
+    software_dependencies = Standard("softwareDependencies")
+    backend = "ADIOS2"
+
+    iterations: ReadIterations | WriteIterations
+
+    def __init__(
+        self,
+        filepath: str | os.PathLike[str],
+        access: Access | str = Access.read_only,
+        comm: Any = None,
+        options: Options = None,
+        *,
+        iterations: slice | None = None,
+        timeout: float | None = None,
+        resume_at: int | None = None,
+        **storage: Any,
+    ) -> None:
+        if isinstance(comm, str | dict):
+            comm, options = None, comm
+        comm = storage.pop("mpi_communicator", comm)
+        self._access = _access_of(access)
+        self._pattern, settings = parse_pattern(filepath), parse_options(options)
+        self._source: Source | None = None
+        self._output: Output | None = None
+        self.closed = False
+        if resume_at is not None and not self._access.name.startswith("append"):
+            raise ValueError("resume_at needs the access mode append")
+        if self._access.name.startswith("read"):
+            if storage:
+                raise TypeError(f"unknown option for reading: {', '.join(storage)}")
+            self._source = source = open_source(
+                self._pattern, comm, probe=not settings.defer_parsing, timeout=timeout
+            )
+            super().__init__(Listing(source.root, {}), "")
+            self._slice, self._timeout = iterations or slice(None), timeout
+            self.iterations = ReadIterations(source)[self._slice]
+            return
+        if iterations is not None or timeout is not None:
+            raise ValueError("iterations and timeout apply only to reading")
+        self._output = output = self._open_output(comm, settings, storage, resume_at)
+        super().__init__(output, "")
+        self._own_attrs = output.root
+        self.iterations = WriteIterations(output, linear=self._access.name.endswith("linear"))
+        self._finalizer = weakref.finalize(self, _close_forgotten, output, os.getpid())
+        atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
+
+    def _open_output(
+        self, comm: Any, settings: Settings, storage: dict[str, Any], resume_at: int | None
+    ) -> Output:
+        pattern, append = self._pattern, self._access.name.startswith("append")
+        if pattern.path.suffix == ".bp4":
+            raise bp5.UnsupportedError(f"{pattern.path}: bp5 reads BP4, but writes only BP5")
+        layout = _layout(pattern, settings.encoding)
+        storage = (
+            bp5.adios2_options(settings.parameters, "w", 1 if comm is None else comm.size) | storage
+        )
+        sink: Sink
+        if pattern.is_file_based:
+            sink = FileSink(pattern, comm, storage, append=append, resume_at=resume_at)
+        else:
+            sink = SingleSink(pattern.path, comm, storage, append=append, resume_at=resume_at)
+        root = {
+            "openPMD": "1.1.0",
+            "openPMDextension": np.zeros((), "u4"),
+            "basePath": "/data/%T/",
+            "software": "bp5",
+            "softwareVersion": bp5.__version__,
+            "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
+        }
+        return Output(
+            sink, comm, settings, root | layout | Listing(sink.earlier_attrs, {}).attrs_of("")
+        )
+
+    @property
+    def name(self) -> str:
+        return self._pattern.path.stem
+
+    def set_attribute(self, name: str, value: Any, datatype: Any = None) -> bool:
+        if name in _LAYOUT and self._output and self._output.is_fixed:
+            known = self._attrs.get(name, name.removesuffix("Path"))
+            if str(value).strip("/") != known.strip("/"):
+                raise ErrorWrongAPIUsage(f"{name} cannot change once the series has iterations")
+        return super().set_attribute(name, value, datatype)
+
+    @property
+    def iteration_encoding(self) -> Iteration_Encoding:
+        return Iteration_Encoding(self.get_attribute("iterationEncoding"))
+
+    @iteration_encoding.setter
+    def iteration_encoding(self, encoding: Iteration_Encoding) -> None:
+        for name, value in _layout(self._pattern, Iteration_Encoding(encoding)).items():
+            self.set_attribute(name, value)
+
+    def set_software(self, name: str, version: str = "unspecified") -> Self:
+        self.software, self.software_version = name, version
+        return self
+
+    def _linear(self, *, wait: bool) -> ReadIterations:
+        if self._source is None:
+            raise ErrorWrongAPIUsage("the series is open for writing")
+        return ReadIterations(
+            self._source, order=partial(self._source.follow, wait, self._timeout)
+        )[self._slice]
+
+    def snapshots(self) -> ReadIterations | WriteIterations:
+        """The iterations. With `Access.read_linear`, a loop over them follows a live writer."""
+        return self._linear(wait=True) if self._access is Access.read_linear else self.iterations
+
+    def read_iterations(self) -> Iterator[Iteration]:
+        """In the order of writing. With `Access.read_linear` or a timeout, follows a live writer."""
+        return self._linear(
+            wait=self._access is Access.read_linear or getattr(self, "_timeout", None) is not None
+        ).values()
+
+    def write_iterations(self) -> WriteIterations:
+        """Asking it for a new index closes the iteration before."""
+        if self._output is None:
+            raise ErrorWrongAPIUsage("the series is open for reading")
+        return WriteIterations(self._output, linear=True)
+
+    def parse_base(self) -> None:
+        """The root attributes are read on opening, so nothing is left to do."""
+
+    def flush(self, backend_config: Options = None) -> None:
+        """Never needed, and not collective. An iteration is published when it is closed."""
+        self._context.flush()
+
+    def to_df(self, particle_species: str) -> "pandas.DataFrame":
+        """The particles of all iterations, with a column ``iteration``. Needs pandas."""
+        import pandas
+
+        tables = [
+            iteration.particles[particle_species].to_df().assign(iteration=index)
+            for index, iteration in self.iterations.items()
+            if particle_species in iteration.particles
+        ]
+        if not tables:
+            raise KeyError(f"no iteration has the species {particle_species!r}")
+        return pandas.concat(tables, ignore_index=True)
+
+    def close(self) -> None:
+        """Close the open iterations and the series. Collective while writing."""
+        self.__exit__(None, None, None)
+
+    def __bool__(self) -> bool:
+        return not self.closed
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.closed = True
+        if self._source is not None:
+            self._source.close()
+        elif self._output is not None:
+            self._finalizer.detach()
+            atexit.unregister(self._finalizer)
+            self._output.close(error)
+
+
+def _access_of(access: Access | str) -> Access:
+    if not isinstance(access, Access):
+        known = _MODES | dict(Access.__members__)
+        if access not in known:
+            raise ValueError(f"access must be an Access, 'r', 'w' or 'a', not {access!r}")
+        access = known[access]
+    if access is Access.read_write:
+        raise bp5.UnsupportedError(
+            "BP5 cannot be changed in place: append a new copy of the iteration"
+        )
+    return access
+
+
+def _layout(pattern: Pattern, encoding: Iteration_Encoding | None) -> dict[str, Any]:
+    file_based = Iteration_Encoding.file_based
+    encoding = encoding or (
+        file_based if pattern.is_file_based else Iteration_Encoding.variable_based
+    )
+    if pattern.is_file_based != (encoding is file_based):
+        raise ErrorWrongAPIUsage(
+            f"{pattern.path.name}: a series is file-based if and only if its name has %T"
+        )
+    formats = {"fileBased": pattern.path.stem, "groupBased": "/data/%T/", "variableBased": "/data"}
+    return {"iterationEncoding": encoding.value, "iterationFormat": formats[encoding.value]}

@@ -1,0 +1,263 @@
+"""Finding the iterations of a stored series. Their contents are looked at only on demand."""
+
+import errno
+import functools
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import bp5
+from bp5.openpmd._files import has_writer, on_root
+from bp5.openpmd._listing import Listing, list_retired, list_steps, retired_attrs
+from bp5.openpmd._names import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SELF_CONTAINED, SNAPSHOT
+from bp5.openpmd._pattern import Pattern
+
+_ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")
+_RETIRED_SCHEMA = 20210209
+_POLL_SECONDS = 0.05
+
+
+def _skip(what: str, error: Exception) -> None:
+    warnings.warn(f"{what} is skipped: {error}", RuntimeWarning, stacklevel=2)
+
+
+class SingleSource:
+    """One dataset, in any encoding."""
+
+    def __init__(self, reader: bp5.Reader) -> None:
+        self.reader = reader
+        self.root: dict[str, Any] = {}
+        self.steps_of: dict[int, list[int]] = {}
+        """Of each iteration's last copy, in the order in which they were written."""
+        self._scanned = 0
+        self._current: list[int] = []
+        self._scan()
+        if "/openPMD" not in self.root and (self._scanned or reader.refresh() == "closed"):
+            raise bp5.NotADatasetError(
+                f"{reader.path} is no openPMD series, or its start is damaged"
+            )
+
+    @property
+    def indices(self) -> list[int]:
+        return sorted(self.steps_of)
+
+    def __contains__(self, index: object) -> bool:
+        return index in self.steps_of
+
+    @property
+    def _encoding(self) -> Any:
+        return self.root.get("/iterationEncoding")
+
+    def _scan(self) -> list[int]:
+        """Take in new steps, and return the iterations that they add to."""
+        touched: dict[int, None] = {}
+        for step in self.reader.steps[self._scanned :]:
+            try:
+                self._take_in(step)
+                touched |= dict.fromkeys(self._current)
+            except bp5.DamagedError as error:
+                if not self.root:
+                    raise
+                _skip(f"step {step.index}", error)
+                self._current = []
+        self._scanned = len(self.reader.steps)
+        self._take_root(self.reader.closing_attrs)
+        return [index for index in self.steps_of if index in touched]
+
+    def _take_root(self, attrs: dict[str, Any]) -> None:
+        if (resumed := attrs.pop(RESUMED_AT, None)) is not None:
+            self.steps_of = {i: steps for i, steps in self.steps_of.items() if i <= resumed}
+        self.root |= attrs
+
+    def _take_in(self, step: bp5.Step) -> None:
+        attrs = step.attrs_set(*_ROOT, SNAPSHOT, RESUMED_AT, "/data/*/time")
+        if attrs.get(SCHEMA, self.root.get(SCHEMA)) == _RETIRED_SCHEMA:
+            attrs |= (
+                retired_attrs(step)
+                if not self.root
+                else {SNAPSHOT: step[SNAPSHOT][()]}
+                if SNAPSHOT in step
+                else {}
+            )
+        named = attrs.pop(SNAPSHOT, None)
+        below = [name.split("/") for name in attrs if name.startswith("/data/")]
+        begun = [int(p[2]) for p in below if p[2].isdecimal() and p[3:] == ["time"]]
+        self._take_root(
+            {name: value for name, value in attrs.items() if not name.startswith("/data/")}
+        )
+        if self._encoding == "variableBased":
+            # Without a new snapshot, a step with variables is another copy of the same iteration.
+            self._current = begun = (
+                np.ravel(named).tolist() if named is not None else self._current[: len(step)]
+            )
+        elif named is not None or begun:
+            self._current = list(
+                dict.fromkeys([*begun, *(np.ravel(named).tolist() if named is not None else [])])
+            )
+        for index in self._current:
+            # A member of a file-based series grows by steps, as WarpX's back-transformed output does.
+            if index in begun and self._encoding != "fileBased":
+                self.steps_of.pop(index, None)
+            self.steps_of.setdefault(index, []).append(step.index)
+
+    def base_of(self, index: int) -> str:
+        return "/data" if self._encoding == "variableBased" else f"/data/{index}"
+
+    def listing(self, index: int) -> Listing:
+        steps, step_at = self.steps_of[index], self.reader.steps.__getitem__
+        last = step_at(steps[-1])
+        if self.root.get(SCHEMA) == _RETIRED_SCHEMA:
+            return list_retired(last)
+        attrs = last.attrs_set()
+        if self._encoding == "variableBased":
+            attrs = attrs if SELF_CONTAINED in attrs else dict(last.attrs)
+            attrs.pop(SNAPSHOT, None)
+            return list_steps(steps, step_at, "/data", attrs, by_table=SELF_CONTAINED not in attrs)
+        for number in reversed(steps[:-1]):
+            attrs = step_at(number).attrs_set() | attrs
+        return list_steps(steps, step_at, self.base_of(index), attrs)
+
+    def follow(self, wait: bool, timeout: float | None) -> Iterator[int]:
+        """Iterations in the order of writing. If `wait`, also those that a live writer adds."""
+        yield from list(self.steps_of)
+        deadline = _Deadline(timeout, self.reader.path)
+        while wait:
+            state = self.reader.refresh()
+            new = self._scan()
+            yield from new
+            if state in ("closed", "dead") or (state == "unknown" and timeout is None):
+                return
+            deadline.pause(restart=bool(new))
+
+    def close(self) -> None:
+        self.reader.close()
+
+
+class _Deadline:
+    def __init__(self, timeout: float | None, path: Path) -> None:
+        self._timeout, self._path, self._since = timeout, path, time.monotonic()
+
+    def pause(self, *, restart: bool) -> None:
+        if restart:
+            self._since = time.monotonic()
+        elif self._timeout is not None and time.monotonic() - self._since >= self._timeout:
+            raise TimeoutError(f"{self._path} has had no new iteration for {self._timeout} s")
+        else:
+            time.sleep(_POLL_SECONDS)
+
+
+class FileSource:
+    """One dataset for each iteration."""
+
+    def __init__(self, pattern: Pattern, members: dict[int, Path]) -> None:
+        self._pattern, self._members = pattern, members
+        # Few stay open, however many iterations a script holds on to.
+        self._open = functools.lru_cache(maxsize=8)(_open_member)
+
+    @property
+    def indices(self) -> list[int]:
+        return sorted(self._members)
+
+    def __contains__(self, index: object) -> bool:
+        return index in self._members
+
+    @functools.cached_property
+    def root(self) -> dict[str, Any]:
+        for index in reversed(self.indices):
+            try:
+                return self._open(self._members[index], index).root
+            except (bp5.Error, OSError):
+                continue
+        return {}
+
+    def base_of(self, index: int) -> str:
+        return f"/data/{index}"
+
+    def listing(self, index: int) -> Listing:
+        path = self._members[index]
+        source = self._open(path, index)
+        if source.root.get(SCHEMA) == _RETIRED_SCHEMA:
+            return source.listing(index)
+        steps, attrs = range(len(source.reader.steps)), {}
+        for step in source.reader.steps:
+            attrs |= step.attrs_set()
+        return list_steps(
+            steps, lambda n: self._open(path, index).reader.steps[n], self.base_of(index), attrs
+        )
+
+    def follow(self, wait: bool, timeout: float | None) -> Iterator[int]:
+        seen = set(self._members)
+        yield from self.indices
+        deadline, had_writer = _Deadline(timeout, self._pattern.path), False
+        while wait:
+            is_live = has_writer(self._pattern)
+            had_writer |= is_live
+            new = {
+                i: path
+                for i, path in self._pattern.members().items()
+                if i not in seen and _is_closed(path)
+            }
+            seen |= new.keys()
+            self._members |= (new := sound_members(new))
+            yield from new
+            if not is_live and (had_writer or timeout is None):
+                return
+            deadline.pause(restart=bool(new))
+
+    def close(self) -> None:
+        self._open.cache_clear()
+
+
+def _open_member(path: Path, index: int) -> SingleSource:
+    reader = bp5.open(path)
+    if not reader.steps:
+        raise bp5.DamagedError(f"{path} has no step")
+    source = SingleSource(reader)
+    if index not in source:
+        raise bp5.DamagedError(f"{path} does not hold iteration {index}")
+    return source
+
+
+def _is_closed(path: Path) -> bool:
+    try:
+        return bp5.open(path).refresh() in ("closed", "dead")
+    except (bp5.Error, OSError):
+        return False
+
+
+def sound_members(members: dict[int, Path]) -> dict[int, Path]:
+    """Those that open. Each other one gives a warning."""
+    sound = {}
+    for index, path in members.items():
+        try:
+            _open_member(path, index)
+            sound[index] = path
+        except (bp5.Error, OSError) as error:
+            _skip(f"iteration {index}", error)
+    return sound
+
+
+Source = SingleSource | FileSource
+
+
+def open_source(pattern: Pattern, comm: Any, *, probe: bool, timeout: float | None) -> Source:
+    """Collective. With `probe`, the members of a file-based series are checked now."""
+    if not pattern.is_file_based:
+        return SingleSource(bp5.open(pattern.path, comm=comm, timeout=timeout))
+
+    def find() -> dict[int, Path]:
+        deadline = time.monotonic() + (timeout or 0)
+        while not pattern.exists() and not has_writer(pattern):
+            if time.monotonic() >= deadline:
+                raise FileNotFoundError(errno.ENOENT, "no dataset matches", str(pattern.path))
+            time.sleep(_POLL_SECONDS)
+        members = pattern.members()
+        if timeout is not None:  # Those still being written come later, by following.
+            members = {index: path for index, path in members.items() if _is_closed(path)}
+        return sound_members(members) if probe else members
+
+    return FileSource(pattern, on_root(comm, find))
