@@ -5,6 +5,7 @@ VENV ?= .venv
 # Compiling sources in batches parses each header once, which makes a full build much faster.
 UNITY ?= ON
 SANITIZE ?=
+FUZZ_SECONDS ?= 600
 PYTEST_FLAGS ?= -n 2
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
@@ -27,7 +28,7 @@ export PRTE_MCA_rmaps_default_mapping_policy ?= :oversubscribe
 export OMPI_ALLOW_RUN_AS_ROOT ?= 1
 export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM ?= 1
 
-.PHONY: demo test test-cpp lint lint-python lint-cpp format clean
+.PHONY: demo test test-cpp fuzz lint lint-python lint-cpp format clean
 # The targets share one environment, which pip cannot change from two processes at once.
 .NOTPARALLEL:
 
@@ -45,6 +46,15 @@ test-cpp: $(VENV)/.tools
 	  -DCMAKE_UNITY_BUILD=$(UNITY) -DBP5_TESTS=ON -DBP5_SANITIZE=$(SANITIZE)
 	$(BIN)/cmake --build $(CPP_BUILD)
 	$(BIN)/ctest --test-dir $(CPP_BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
+
+# Needs Clang. The inputs in build/fuzz/corpus carry over to the next run.
+fuzz: $(VENV)/.tools
+	$(BIN)/cmake -S cpp -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ \
+	  -DCMAKE_UNITY_BUILD=$(UNITY) -DBP5_FUZZ=ON
+	$(BIN)/cmake --build build/fuzz
+	$(BIN)/python cpp/fuzz/make_seeds.py build/fuzz/corpus tests/data/*.bp
+	build/fuzz/dataset_fuzzer build/fuzz/corpus -artifact_prefix=build/fuzz/ \
+	  -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=512
 
 lint: lint-python lint-cpp
 
