@@ -11,7 +11,7 @@ from bp5._checks import flag, integer
 from bp5._comm import Team
 from bp5._dataset import AT_END, Attributes, Dataset, ReadSettings, await_dataset, pauses
 from bp5._step_filter import StepChoice, parse_filter
-from bp5._text import lookup_key
+from bp5._text import encode, lookup_key
 from bp5._variable import Variable
 
 

@@ -1,6 +1,7 @@
 #include "bp5/write/framer.hpp"
 
 #include <condition_variable>
+#include <mutex>
 
 #include "bp5/base/parallel.hpp"
 
