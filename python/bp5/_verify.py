@@ -1,13 +1,14 @@
 """Checking a whole dataset, and cutting off a damaged end."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 from bp5 import _core
-from bp5._dataset import Dataset, ReadSettings
+from bp5._dataset import AT_END, Dataset, ReadSettings
 from bp5._errors import DamagedError, LockedError, UnsupportedError
 from bp5._findings import Finding, check_blocks
 from bp5._open import PathLike, absolute, open
@@ -83,9 +84,12 @@ def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
             if progress:
                 progress(step + share, result.steps)
     try:
-        core.attributes_set_in(result.steps, [b""])
+        core.attributes_set_in(AT_END, [b""])
     except (DamagedError, UnsupportedError) as error:
-        result.findings.append(Finding("damage", str(error)))
+        result.findings.append(Finding("damage", f"the closing attributes: {error}"))
+    index, steps = (dataset.path / name for name in ("md.idx", "md.0"))
+    if result.steps == 0 and steps.exists() and steps.stat().st_size and not index.stat().st_size:
+        result.findings.append(Finding("damage", f"{index} is empty, but md.0 is not"))
     if state in _UNCLOSED:
         result.findings.append(Finding("remark", _UNCLOSED[state]))
     return result
@@ -97,44 +101,71 @@ class Repair:
 
     path: Path
     steps_kept: int
-    steps_removed: list[Finding]
-    """For each, the first damage that was found."""
-    bytes_removed: dict[str, int]
-    """By file."""
     was_open: bool
+    steps_removed: list[Finding] = field(default_factory=list)
+    """For each, the first damage that was found."""
+    closing_attrs_removed: bool = False
+    """Whether the attributes set after the last step go, with that step or as damaged."""
+    bytes_removed: dict[str, int] = field(default_factory=dict)
+    """By file."""
+    needs_force: str | None = None
+    """Why cutting may be the wrong cure."""
 
 
-def _damage_in(core: _core.Reader, step: int) -> Finding | None:
+def _damage_in(core: _core.Reader, step: int) -> list[Finding]:
     result = Verification(Path())
     for _ in _check_step(core, step, result):
         pass
-    return next((found for found in result.findings if found.severity == "damage"), None)
+    return [found for found in result.findings if found.severity == "damage"]
+
+
+def _excess_bytes(path: Path, steps: int) -> dict[str, int]:
+    sizes = _core.sizes_after_cutting(os.fsencode(path), steps)
+    excess = {
+        name: (path / name).stat().st_size - size
+        for name, size in sizes.items()
+        if (path / name).exists()
+    }
+    return {name: size for name, size in excess.items() if size > 0}
+
+
+def _plan_repair(dataset: Dataset) -> Repair:
+    core = dataset.core
+    state = core.refresh()
+    if state == "alive":
+        raise LockedError(f"{dataset.path} is open in a writer")
+    plan = Repair(dataset.path, core.step_count(), was_open=state != "closed")
+    while plan.steps_kept > 0 and (damage := _damage_in(core, plan.steps_kept - 1)):
+        plan.steps_kept -= 1
+        plan.steps_removed.append(damage[0])
+        for found in damage:
+            if found.message.endswith(" is missing") or "from a later bp5" in found.message:
+                plan.needs_force = found.message
+    plan.steps_removed.reverse()
+    try:
+        plan.closing_attrs_removed = bool(core.attributes_set_in(AT_END, []) and plan.steps_removed)
+    except (DamagedError, UnsupportedError):
+        plan.closing_attrs_removed = True
+    if plan.was_open or plan.steps_removed or plan.closing_attrs_removed:
+        plan.bytes_removed = _excess_bytes(dataset.path, plan.steps_kept)
+    if plan.steps_kept == 0 and "md.0" in plan.bytes_removed and not plan.needs_force:
+        plan.needs_force = f"no step of {dataset.path} is whole"
+    return plan
 
 
 def repair(path: PathLike, *, dry_run: bool = False, force: bool = False) -> Repair:
-    """Cut a dataset back to its last whole step, and close it. No whole step is removed.
+    """Cut a dataset back to its last whole step, and close it. No readable step is removed.
 
-    If a file of a damaged step is missing altogether, the dataset is more likely an unfinished copy
-    than the remains of a crash. Then nothing is removed without `force`.
+    A missing file suggests an unfinished copy, and damage to every step suggests one bad byte that
+    they share. In such cases, which `Repair.needs_force` names, nothing is removed without `force`.
     """
-    dataset = _open_as_stored(path)
-    core, where = dataset.core, dataset.path
-    state = core.refresh()
-    if state == "alive":
-        raise LockedError(f"{where} is open in a writer")
-    kept, removed = core.step_count(), []
-    while kept > 0 and (damage := _damage_in(core, kept - 1)):
-        if damage.message.endswith(" is missing") and not (force or dry_run):
-            raise DamagedError(f"{damage.message}: restore it, or force the repair")
-        kept -= 1
-        removed.append(damage)
-    sizes = _core.sizes_after_cutting(os.fsencode(where), kept)
-    excess = {
-        name: (where / name).stat().st_size - size
-        for name, size in sizes.items()
-        if (where / name).exists()
-    }
-    excess = {name: size for name, size in excess.items() if size > 0}
-    if not dry_run and (excess or removed or state != "closed"):
-        open(where, "a", keep_steps=kept, durable=True).close()
-    return Repair(where, kept, removed[::-1], excess, state != "closed")
+    plan = _plan_repair(_open_as_stored(path))
+    if dry_run:
+        return plan
+    if plan.needs_force and not force:
+        raise DamagedError(f"{plan.needs_force}: restore it from a copy, or force the repair")
+    if plan.was_open or plan.steps_removed or plan.bytes_removed:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the attributes set after")  # The plan says so.
+            open(plan.path, "a", keep_steps=plan.steps_kept, durable=True).close()
+    return plan

@@ -49,10 +49,17 @@ class ResumeFinder {
          directory_->path, " back to its last whole step");
   }
 
+  u64 size_of_file(std::string_view name) const {
+    return directory_->has(name) ? directory_->open(name, OpenMode::read)->size() : 0;
+  }
+
   void choose_steps(std::optional<std::int64_t> keep_steps) {
     const auto indexed = static_cast<std::int64_t>(catalog_.indexed_steps());
     const std::int64_t wanted = keep_steps.value_or(-1);
     if (!catalog_.loss().empty() && (wanted < 0 || wanted > indexed)) refuse(catalog_.loss());
+    // To a reader that may be ADIOS2's first step in the making, but a writer would erase them all.
+    if (wanted != 0 && size_of_file(kIndexFile) == 0 && size_of_file(kStepsFile) > 0)
+      refuse(concat(directory_->path_of(kIndexFile), " is empty, but ", kStepsFile, " is not"));
     const u64 kept =
         std::clamp<std::int64_t>(wanted < 0 ? indexed + 1 + wanted : wanted, 0, indexed);
     std::string cause;

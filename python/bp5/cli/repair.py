@@ -15,7 +15,7 @@ def repair(
         bool, typer.Option("--dry-run", "-n", help="Say what would go, and change nothing.")
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Also remove steps of which a whole file is missing.")
+        bool, typer.Option("--force", help="Cut even if a file is missing or no step is left.")
     ] = False,
 ) -> None:
     """Cut a dataset back to its last whole step, and close it.
@@ -26,10 +26,14 @@ def repair(
     remove, close = ("Would remove", "Would close") if dry_run else ("Removed", "Closed")
     for damage in result.steps_removed:
         print(printable(f"{remove} step {damage.step}: {damage.message}"))
+    if result.closing_attrs_removed:
+        print(f"{remove} the attributes that were set after the last step")
     for name, size in result.bytes_removed.items():
         print(f"{remove} the last {size} bytes of {name}")
     if result.was_open:
         print(f"{close} the dataset")
     elif not result.steps_removed and not result.bytes_removed:
         print("Nothing to cut off; `bp5 verify` checks the earlier steps too")
-    print(f"{result.steps_kept} steps are kept")
+    print(f"Steps kept: {result.steps_kept}")
+    if dry_run and result.needs_force and not force:
+        print(printable(f"This needs --force: {result.needs_force}"))

@@ -1,13 +1,13 @@
 """``bp5 verify``."""
 
 import dataclasses
-import json
 from collections import Counter
 from typing import Annotated
 
 import typer
 
 import bp5
+from bp5.cli._json import write_json
 from bp5.cli._paths import find_dataset
 from bp5.cli._progress import progress_bar
 from bp5.cli._terminal import printable
@@ -26,7 +26,7 @@ def verify(
     with progress_bar("Verifying") as progress:
         result = bp5.verify(find_dataset(path), progress=progress)
     if as_json:
-        print(json.dumps(dataclasses.asdict(result) | {"path": str(result.path), "ok": result.ok}))
+        write_json(dataclasses.asdict(result) | {"path": str(result.path), "ok": result.ok})
     else:
         _print_findings(result)
     if not result.ok:
@@ -45,7 +45,8 @@ def _print_findings(result: bp5.Verification) -> None:
         if count > _MOST_OF_A_SEVERITY:
             print(f"{severity}: {count - _MOST_OF_A_SEVERITY} more, which --json lists")
     verdict = "sound" if result.ok else "damaged" if counts["damage"] else "inconsistent"
-    summary = f"{result.steps} steps, {decimal(result.bytes_checked)} match their checksums"
+    steps = f"{result.steps} step{'' if result.steps == 1 else 's'}"
+    summary = f"{steps}, {decimal(result.bytes_checked)} match their checksums"
     if result.bytes_unchecked:
         summary += f", {decimal(result.bytes_unchecked)} have none"
     print(printable(f"{result.path} is {verdict}: {summary}"))
