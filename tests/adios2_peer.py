@@ -203,6 +203,20 @@ def write_counting(path, count, mode="Write", first="0", keep_steps=None):
             engine.EndStep()
 
 
+def read_counting(*paths):
+    """For each dataset, closed or not: {name: [whole array in each of its steps]}."""
+    datasets = []
+    for path in paths:
+        with opened(path, api.Mode.ReadRandomAccess) as (io, engine):
+            datasets.append({})
+            for name, info in io.AvailableVariables().items():
+                variable, arrays = io.InquireVariable(name), datasets[-1].setdefault(name, [])
+                for step in range(int(info["AvailableStepsCount"])):
+                    variable.SetStepSelection([step, 1])
+                    arrays.append(get_whole(engine, variable, variable.Shape()))
+    return datasets
+
+
 if __name__ == "__main__":
     result, function, *arguments = sys.argv[1:]
     Path(result).write_bytes(pickle.dumps(globals()[function](*arguments)))

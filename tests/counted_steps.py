@@ -1,0 +1,71 @@
+"""Steps whose contents follow from one number, and ways to damage their files.
+
+The array "a" is [n, n], as in `adios2_peer.write_counting`. "field" spans several checksum tiles.
+"""
+
+import os
+
+import numpy as np
+
+import bp5
+
+FIELD_LENGTH = 20_000
+
+
+def field_of(n):
+    return np.arange(FIELD_LENGTH) + n * FIELD_LENGTH
+
+
+def put_counted(step, n, comm=None):
+    """Put this rank's share of the step with the number `n`."""
+    rank, ranks = (comm.rank, comm.size) if comm else (0, 1)
+    for name, whole in {"a": np.array([n, n]), "field": field_of(n)}.items():
+        start, stop = (len(whole) * edge // ranks for edge in (rank, rank + 1))
+        if stop > start:
+            step.put(name, whole[start:stop], shape=whole.shape, start=(start,))
+
+
+def add_counted(out, numbers, comm=None):
+    for n in numbers:
+        with out.step() as step:
+            put_counted(step, n, comm)
+
+
+def write_counted(path, numbers, mode="w", comm=None, **options):
+    with bp5.open(path, mode, comm=comm, **options) as out:
+        add_counted(out, numbers, comm)
+
+
+def number_of(step):
+    """Read the whole step, and require that all of it belongs to one number."""
+    n, again = step["a"][...].tolist()
+    assert n == again
+    if "field" in step:
+        np.testing.assert_array_equal(step["field"][...], field_of(n))
+    return n
+
+
+def read_counted(path):
+    with bp5.open(path) as run:
+        return [number_of(step) for step in run.steps]
+
+
+def assert_adios2_read(arrays, numbers, with_field=None):
+    """`arrays` is from `adios2_peer.read_counting`."""
+    assert [a.tolist() for a in arrays["a"]] == [[n, n] for n in numbers]
+    fields = [field_of(n) for n in (numbers if with_field is None else with_field)]
+    np.testing.assert_array_equal(arrays["field"], fields)
+
+
+def files_of(path):
+    return {file.name: file.read_bytes() for file in path.iterdir()}
+
+
+def flip(file, position):
+    content = bytearray(file.read_bytes())
+    content[position] ^= 0x10
+    file.write_bytes(content)
+
+
+def cut(file, count):
+    os.truncate(file, file.stat().st_size - count)
