@@ -52,7 +52,7 @@ fuzz: $(VENV)/.tools
 	$(BIN)/cmake -S cpp -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ \
 	  -DCMAKE_UNITY_BUILD=$(UNITY) -DBP5_FUZZ=ON
 	$(BIN)/cmake --build build/fuzz
-	$(BIN)/python cpp/fuzz/make_seeds.py build/fuzz/corpus tests/data/*.bp
+	$(BIN)/python cpp/fuzz/make_seeds.py build/fuzz/corpus tests/data/*.bp tests/data/legacy/*.bp
 	build/fuzz/dataset_fuzzer build/fuzz/corpus -artifact_prefix=build/fuzz/ \
 	  -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=512
 

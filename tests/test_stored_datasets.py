@@ -20,7 +20,7 @@ KINDS = {
 C_TYPES = {"float": "f4", "double": "f8", "long double": "g", "char": "i1", "string": "O"}
 C_TYPES |= {"float complex": "c8", "double complex": "c16"}
 
-DATASETS = sorted(DATA.glob("adios2-*.bp"))
+DATASETS = sorted([*DATA.glob("adios2-*.bp"), *DATA.glob("legacy/*.bp")])
 each_dataset = pytest.mark.parametrize("dataset", DATASETS, ids=lambda p: p.stem)
 
 
@@ -60,7 +60,7 @@ def describe(array):
 def test_variables(dataset):
     record = record_of(dataset)
     with bp5.open(dataset) as run:
-        assert [step.index for step in run.steps] == record["steps"]
+        assert [step.index for step in run.steps] == list(range(max(record["steps"]) + 1))
         assert sorted(run) == sorted(record["variables"])
         for name, known in record["variables"].items():
             assert [str(index) for index in run[name].steps] == list(known["steps"]), name
@@ -70,7 +70,10 @@ def test_variables(dataset):
                 assert array.kind == KINDS[known["kind"]], name
                 if "value" in wanted:
                     assert_same(array[...].ravel(), decode(wanted["value"], known["type"]), name)
-                elif "error" not in wanted:
+                elif "error" in wanted:
+                    with pytest.raises(bp5.Error):
+                        describe(array)
+                else:
                     assert describe(array) == wanted, name
 
 

@@ -123,7 +123,7 @@ class Reader(Mapping[str, Variable]):
 
     @property
     def format(self) -> str:
-        """BP5."""
+        """``"BP5"``, ``"BP4"`` or ``"BP3"``."""
         return self._dataset.core.format()
 
     @property

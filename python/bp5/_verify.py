@@ -130,6 +130,8 @@ def _excess_bytes(path: Path, steps: int) -> dict[str, int]:
 
 
 def _plan_repair(dataset: Dataset) -> Repair:
+    if (name := dataset.core.format()) != "BP5":
+        raise UnsupportedError(f"cannot repair {dataset.path}: it is {name}, which bp5 only reads")
     core = dataset.core
     state = core.refresh()
     if state == "alive":

@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "bp5/format/checksums.hpp"
+#include "bp5/format/legacy_frame.hpp"
+#include "bp5/format/legacy_index.hpp"
 #include "bp5/format/marker.hpp"
 #include "bp5/format/variable.hpp"
 #include "bp5/storage/file_system.hpp"
@@ -20,6 +22,12 @@ struct Place {
   bool framed = false;
 
   u64 end() const { return position + size + checksumming.size_after(size); }
+};
+
+/// What else it takes to read a block of BP3 or BP4.
+struct LegacyBlock {
+  u64 head_position = 0;
+  std::shared_ptr<const OperatorRecord> operation;  ///< If it is framed.
 };
 
 /// One variable in one step, in row-major terms. The extents of its shape and of each block have
@@ -41,6 +49,8 @@ struct StoredArray {
   Extents starts;  ///< `ndim` per block; zeros in a local array.
   Extents counts;
   Bytes minmax;  ///< Two elements per block, or nothing if some are unknown.
+  std::vector<LegacyBlock> legacy_blocks;  ///< Empty in BP5.
+  BlockHead block_head;                    ///< What each of those must find at its `head_position`.
 
   /// Whether NaN bounds mean a block of nothing but NaN. ADIOS2 gives them to others too.
   bool only_nan_is_marked = false;

@@ -34,12 +34,7 @@ std::string operator_name(int id) {
 void decode_blosc(const Region& bytes, Cursor& cursor, Frame& frame) {
   const auto plain_size = cursor.get<u64>("Blosc size");
   cursor.take(3, "Blosc version");
-  if (bytes.get<u32>(cursor.offset(), "Blosc format") != 0)
-    return frame.add_blosc(bytes, cursor, 1);
-  cursor.take(4, "Blosc format");
-  const auto count = cursor.get<u32>("Blosc chunk count");
-  if (count == 0) return frame.add_plain(bytes, cursor.take(plain_size, "plain bytes"));
-  frame.add_blosc(bytes, cursor, count);
+  frame.add_blosc_body(bytes, cursor, plain_size);
 }
 
 void decode_bzip2(const Region& bytes, Cursor& cursor, Frame& frame) {
@@ -115,6 +110,20 @@ void Frame::add_blosc(const Region& frame, Cursor& cursor, u64 count) {
   }
 }
 
+void Frame::add_blosc_body(const Region& frame, Cursor& cursor, u64 size) {
+  if (frame.get<u32>(cursor.offset(), "Blosc format") != 0) return add_blosc(frame, cursor, 1);
+  cursor.take(4, "Blosc format");
+  const auto count = cursor.get<u32>("Blosc chunk count");
+  if (count == 0) return add_plain(frame, cursor.take(size, "plain bytes"));
+  add_blosc(frame, cursor, count);
+}
+
+void Frame::require_plain_size(const Region& frame, u64 size) const {
+  if (plain_size() != size) {
+    frame.reject(0, "a frame holds ", plain_size(), " bytes, but its block has ", size);
+  }
+}
+
 Frame decode_frame(const Region& bytes, u64 plain_size, int creator_minor) {
   Cursor cursor(bytes);
   const auto head = cursor.get<std::array<u8, 4>>("frame");
@@ -136,9 +145,7 @@ Frame decode_frame(const Region& bytes, u64 plain_size, int creator_minor) {
       bytes.refuse("the operator ", operator_name(head[0]));
   }
   if (head[1] != kFrameVersion) bytes.refuse("operator frame version ", int{head[1]});
-  if (frame.plain_size() != plain_size) {
-    bytes.reject(0, "a frame holds ", frame.plain_size(), " bytes, but its block has ", plain_size);
-  }
+  frame.require_plain_size(bytes, plain_size);
   return frame;
 }
 

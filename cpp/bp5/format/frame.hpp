@@ -36,6 +36,9 @@ struct Frame {
   void add_plain(const Region& frame, const Region& bytes);
   /// Adds `count` Blosc chunks that lie back to back.
   void add_blosc(const Region& frame, Cursor& cursor, u64 count);
+  /// Adds a lone Blosc chunk, or a count and so many chunks, or a count of 0 and the plain bytes.
+  void add_blosc_body(const Region& frame, Cursor& cursor, u64 plain_size);
+  void require_plain_size(const Region& frame, u64 plain_size) const;
   u64 plain_size() const {
     return chunks.empty() ? 0 : chunks.back().plain_offset + chunks.back().plain_size;
   }

@@ -32,7 +32,11 @@ Frame locate_chunks(const File& file, const StoredArray& array, std::size_t bloc
   const FileWindow window(file, place.position, place.size);
   Frame frame;
   try {
-    frame = decode_frame(window.region(), volume(array.count_of(block)) * item_size, creator_minor);
+    const u64 plain_size = volume(array.count_of(block)) * item_size;
+    frame = array.legacy_blocks.empty()
+                ? decode_frame(window.region(), plain_size, creator_minor)
+                : decode_legacy_frame(window.region(), *array.legacy_blocks[block].operation,
+                                      array.variable.dtype, plain_size, creator_minor);
     for (Chunk chunk : std::exchange(frame.chunks, {})) {
       if (chunk.plain_size % item_size != 0)
         window.region().refuse("a chunk that ends within an element");

@@ -104,7 +104,7 @@ Reader::Verified Reader::verify(const StoredArray& array) {
   std::vector<std::pair<std::size_t, u64>> pieces;
   for (std::size_t block = 0; block < array.places.size(); ++block) {
     if (volume(array.count_of(block)) == 0) continue;
-    require_stored(array, block);
+    require_in_place(*subfiles_.holding(array, block), array, block);
     const Place& place = array.places[block];
     (place.checksumming.tile_size > 0 ? verified.checked : verified.unchecked) += place.size;
     if (place.framed && place.checksumming.tile_size == 0) {
@@ -147,6 +147,7 @@ Reader::Plan Reader::plan(const StoredArray& array, std::span<const Source> sour
     const auto& [block, pick] = sources[source];
     const Place& place = array.places[block];
     const auto file = subfiles_.holding(array, block);
+    require_in_place(*file, array, block);
     if (place.framed) {
       plan.frames.resize(sources.size());
       plan.frames[source] = locate_chunks(*file, array, block, catalog_->creator_minor());

@@ -32,6 +32,19 @@ std::shared_ptr<const File> SubfileCache::holding(const StoredArray& array, std:
   return subfile.file;
 }
 
+void require_in_place(const File& file, const StoredArray& array, std::size_t block) {
+  if (array.legacy_blocks.empty()) return;
+  const u64 position = array.legacy_blocks[block].head_position;
+  const auto& [tag, name] = array.block_head;
+  Bytes head(tag.size() + kBlockHeadGap + name.size());
+  if (position + head.size() <= array.places[block].position) {
+    file.read(position, head);
+    if (text_of(head).starts_with(tag) && text_of(head).ends_with(name)) return;
+  }
+  fail(Fault::damaged, file.path(), ", byte ", position, ": block ", block, " of ", array.title(),
+       " is not where the index says");
+}
+
 void read_verified(const File& file, const StoredArray& array, std::size_t block, u64 offset,
                    MutableBytes out) {
   const Place& place = array.places[block];

@@ -29,6 +29,9 @@ class SubfileCache {
   std::list<Open> open_;
 };
 
+/// Some writers of BP3 and BP4 recorded wrong offsets, which only the block's own head reveals.
+void require_in_place(const File& file, const StoredArray& array, std::size_t block);
+
 /// Reads bytes of a block from `offset` on, and verifies the tiles that they cover whole.
 void read_verified(const File& file, const StoredArray& array, std::size_t block, u64 offset,
                    MutableBytes out);

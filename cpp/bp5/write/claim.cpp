@@ -2,6 +2,8 @@
 
 #include <cerrno>
 
+#include "bp5/catalog/legacy_files.hpp"
+
 namespace bp5 {
 namespace {
 
@@ -32,6 +34,21 @@ void require_no_remains(const Directory& directory, WriteMode mode) {
   }
 }
 
+[[noreturn]] void refuse_old_format(const Directory& directory, std::string_view format) {
+  fail(Fault::unsupported, "cannot append to ", directory.path, ", which is ", format,
+       ": convert it first, with `bp5 convert OLD.bp NEW.bp`");
+}
+
+/// A file is never replaced: the subfiles of BP3 lie outside the path that the caller gave.
+[[noreturn]] void refuse_file(const Directory& directory, WriteMode mode) {
+  if (!is_bp3(directory)) {
+    fail(Fault::no_dataset, directory.path, " is a file, but a BP5 dataset is a directory");
+  }
+  if (mode == WriteMode::append) refuse_old_format(directory, "BP3");
+  fail(Fault::unsupported, "cannot replace ", directory.path, ", which is BP3: delete it and any ",
+       directory.path, ".dir first, or choose another path");
+}
+
 /// The index is swapped in one act, and the other files are unlinked and not emptied. So a reader
 /// that has the old dataset open never sees bytes of the new one.
 Claim replace(const Directory& directory, bool durable) {
@@ -57,13 +74,13 @@ Claim claim_dataset(const Directory& directory, const WriteOptions& options) {
   const PathKind kind = file_system.kind(directory.path);
   if (kind != PathKind::missing && options.mode == WriteMode::create)
     fail_io(EEXIST, directory.path);
-  if (kind == PathKind::file) {
-    fail(Fault::no_dataset, directory.path, " is a file, but a BP5 dataset is a directory");
-  }
+  if (kind == PathKind::file) refuse_file(directory, options.mode);
   if (kind == PathKind::missing) file_system.make_directory(directory.path);
   if (!directory.has(kIndexFile)) {
     require_no_remains(directory, options.mode);
     directory.open(kFormatsFile, OpenMode::create);  // Without it, ADIOS2 would take us for BP4.
+  } else if (options.mode == WriteMode::append && is_bp4(directory)) {
+    refuse_old_format(directory, "BP4");
   }
 
   Claim claim{directory.open(kIndexFile, OpenMode::create)};

@@ -22,6 +22,8 @@ def find_dataset(typed: str) -> Path:
         path = Path(os.path.expanduser(typed))  # Path.expanduser raises for an unknown user.
     if _MEMBER.fullmatch(path.name) and path.is_file():
         return path.parent
+    if path.suffix == ".dir" and _is_dataset(path.with_suffix("")):
+        return path.with_suffix("")
     if not path.is_dir() or _is_dataset(path):
         return path
 
@@ -34,4 +36,5 @@ def find_dataset(typed: str) -> Path:
 
 
 def _is_dataset(path: Path) -> bool:
-    return os.access(path / "md.idx", os.F_OK)
+    is_bp3 = os.path.isfile(path) and os.path.isdir(f"{path}.dir")
+    return is_bp3 or os.access(path / "md.idx", os.F_OK)

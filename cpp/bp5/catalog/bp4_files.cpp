@@ -1,0 +1,165 @@
+#include "bp5/catalog/legacy_files.hpp"
+
+namespace bp5 {
+namespace {
+
+class Bp4Files final : public LegacyFiles {
+ public:
+  explicit Bp4Files(Directory directory)
+      : directory_(std::move(directory)), index_file_(directory_.open(kIndexFile, OpenMode::read)) {
+    read_index();
+  }
+
+  const Dialect& dialect() const override { return header_.dialect; }
+  /// The steps that the index has lost count as one damaged step.
+  std::size_t step_count() const override { return indexed_steps() + (loss_.empty() ? 0 : 1); }
+
+  StepEntries entries(std::size_t step, EntryRole role) override {
+    StepEntries found;
+    for (const Bp4Row& row : rows_of(step)) {
+      const IndexOffsets& at = row.offsets;
+      found.windows.push_back(role == EntryRole::variable ? window(at.variables, at.attributes)
+                                                          : window(at.attributes, at.end));
+      std::ranges::move(decode_index_entries(found.windows.back()->region(), dialect()),
+                        std::back_inserter(found.entries));
+    }
+    return found;
+  }
+
+  bool is_column_major(std::size_t step) override {
+    // A row may have no process group, and then the dataset's first one tells.
+    for (const auto rows : {rows_of(step), std::span<const Bp4Row>(rows_)}) {
+      for (const Bp4Row& row : rows) {
+        const auto index = window(row.offsets.groups, row.offsets.variables);
+        index->load();
+        const std::vector<ProcessGroup> groups = decode_process_groups(index->region());
+        if (!groups.empty()) return groups.front().column_major;
+      }
+    }
+    return false;
+  }
+
+  std::unique_ptr<File> open_subfile(u64 number) const override {
+    return open_own_part(subfile_name(number));
+  }
+
+  WriterState refresh() override {
+    require_same_dataset();
+    if (index_file_->size() < known_size()) {
+      fail(Fault::damaged, directory_.path, " was cut back to fewer steps after it was opened");
+    }
+    read_index();
+    return header_.active ? WriterState::unknown : WriterState::closed;
+  }
+
+ private:
+  std::size_t indexed_steps() const { return rows_.empty() ? 0 : rows_.back().step + 1; }
+  u64 known_size() const { return kBp4HeaderSize + kBp4RowSize * rows_.size(); }
+
+  void require_same_dataset() const {
+    if (index_file_->is_replaced()) {
+      fail(Fault::damaged, directory_.path, " was replaced, moved or deleted after it was opened");
+    }
+  }
+
+  /// A writer replaces the index first, so only a check after opening proves whose file this is.
+  std::unique_ptr<File> open_own_part(std::string_view name) const {
+    require_same_dataset();
+    auto file = directory_.open_part(name);
+    require_same_dataset();
+    return file;
+  }
+
+  const File& steps_file() {
+    if (!steps_file_) steps_file_ = open_own_part(kStepsFile);
+    return *steps_file_;
+  }
+
+  Bp4Header read_header() const {
+    Bytes bytes(kBp4HeaderSize);
+    index_file_->read(0, bytes);
+    return decode_bp4_header(Region(bytes, index_file_->path()));
+  }
+
+  void read_index() {
+    loss_.clear();
+    // The header comes first: if it says closed, the rows that are read next are all there are.
+    header_ = read_header();
+    const Bytes bytes = index_file_->read_rest(known_size());
+    const u64 index_size = known_size() + bytes.size();
+    steps_file_size_ = steps_file().size();
+    try {
+      take_in(Region(bytes, index_file_->path(), known_size()));
+    } catch (const Error& error) {
+      loss_ = error.what();
+    }
+    if (!header_.active && loss_.empty()) look_for_loss(index_size);
+  }
+
+  void take_in(const Region& bytes) {
+    for (Cursor cursor(bytes); cursor.remaining() >= kBp4RowSize;) {
+      const Region stored = cursor.take(kBp4RowSize, "row");
+      const Bp4Row row = decode_bp4_row(stored);
+      if (header_.active && row.offsets.end > steps_file_size_) return;
+      if (!rows_.empty() &&
+          (row.step < rows_.back().step || row.offsets.groups < rows_.back().offsets.end)) {
+        stored.reject(0, "a row is out of order");
+      }
+      if (row.step > rows_.size() + kMaxEmptySteps) {
+        stored.reject(0, "step ", row.step, " follows more than ", kMaxEmptySteps, " empty ones");
+      }
+      rows_.push_back(row);
+    }
+  }
+
+  /// A writer that closed left no bytes beyond its last row.
+  void look_for_loss(u64 index_size) {
+    const u64 end = rows_.empty() ? kBp4HeaderSize : rows_.back().offsets.end;
+    if (index_size == known_size() && steps_file_size_ <= end) return;
+    if (read_header().active || index_file_->size() != index_size) return;  // It was reopened.
+    loss_ = concat(index_file_->path(), " is damaged or cut short: it lists ", indexed_steps(),
+                   " steps, but ", kStepsFile, " holds more");
+  }
+
+  /// An empty step has no row, and one that was flushed has several.
+  std::span<const Bp4Row> rows_of(std::size_t step) const {
+    if (step >= indexed_steps()) {
+      fail(Fault::damaged, "step ", step, " and any later ones are lost: ", loss_);
+    }
+    return std::ranges::equal_range(rows_, u64{step}, {}, &Bp4Row::step);
+  }
+
+  std::unique_ptr<FileWindow> window(u64 begin, u64 end) {
+    if (end > steps_file_size_) {
+      fail(Fault::damaged, steps_file().path(), " is cut short, or ", kIndexFile,
+           " is damaged: it has ", steps_file_size_, " bytes, but should reach byte ", end);
+    }
+    return std::make_unique<FileWindow>(steps_file(), begin, end - begin);
+  }
+
+  Directory directory_;
+  std::unique_ptr<File> index_file_;
+  std::unique_ptr<File> steps_file_;
+  u64 steps_file_size_ = 0;
+  Bp4Header header_;
+  std::vector<Bp4Row> rows_;
+  std::string loss_;  ///< Why later steps are missing from the index, if they are.
+};
+
+}  // namespace
+
+bool is_bp4(const Directory& directory) {
+  const auto index = directory.open(kIndexFile, OpenMode::read);
+  if (index->size() < kBp4HeaderSize) {
+    return directory.has(kStepsFile) && !directory.has(kFormatsFile);
+  }
+  Bytes header(kBp4HeaderSize);
+  index->read(0, header);
+  return is_bp4_header(Region(header, index->path()));
+}
+
+std::unique_ptr<LegacyFiles> open_bp4(const Directory& directory) {
+  return std::make_unique<Bp4Files>(directory);
+}
+
+}  // namespace bp5
