@@ -17,6 +17,16 @@ ByteSpan read_tiles(const File& file, const StoredArray& array, std::size_t bloc
   return bytes.subspan(offset - begin, size);
 }
 
+/// Undoes the joining of Blosc chunks. The offsets count from the beginning of `chunk`.
+std::vector<Chunk> parts_of(const Chunk& chunk, ByteSpan stored) {
+  if (chunk.codec != Operator::blosc) return {{chunk.codec, 0, chunk.size, 0, chunk.plain_size}};
+  const Region bytes(stored, "the chunk");
+  Frame parts;
+  for (Cursor cursor(bytes); !cursor.done();) parts.add_blosc(bytes, cursor, 1);
+  parts.require_plain_size(bytes, chunk.plain_size);
+  return std::move(parts.chunks);
+}
+
 Error concerning(const Error& error, const StoredArray& array, std::size_t block) {
   return {error.fault(), concat("block ", block, " of ", array.title(), ": ", error.what())};
 }
@@ -38,8 +48,15 @@ Frame locate_chunks(const File& file, const StoredArray& array, std::size_t bloc
                 : decode_legacy_frame(window.region(), *array.legacy_blocks[block].operation,
                                       array.variable.dtype, plain_size, creator_minor);
     for (Chunk chunk : std::exchange(frame.chunks, {})) {
-      if (chunk.plain_size % item_size != 0)
-        window.region().refuse("a chunk that ends within an element");
+      // ADIOS2 cuts a Blosc block of over 2 GiB within an element, so such chunks go together.
+      if (chunk.plain_offset % item_size != 0) {
+        if (chunk.codec != Operator::blosc)
+          window.region().refuse("a chunk that begins within an element");
+        Chunk& run = frame.chunks.back();
+        run.size = chunk.offset + chunk.size - run.offset;
+        run.plain_size += chunk.plain_size;
+        continue;
+      }
       for (const u64 most = round_up(kMiB, item_size);
            chunk.codec == Operator::none && chunk.size > most;) {
         frame.chunks.push_back({chunk.codec, chunk.offset, most, chunk.plain_offset, most});
@@ -65,7 +82,10 @@ void read_chunk(const File& file, const StoredArray& array, std::size_t block, c
   }
   try {
     if (decompressor == nullptr) fail(Fault::unsupported, "this reader has no codecs");
-    decompressor->decompress(chunk.codec, frame.zfp, stored, out, threads);
+    for (const Chunk& part : parts_of(chunk, stored)) {
+      decompressor->decompress(chunk.codec, frame.zfp, stored.subspan(part.offset, part.size),
+                               out.subspan(part.plain_offset, part.plain_size), threads);
+    }
   } catch (const Error& error) {
     const u64 position = array.places[block].position + chunk.offset;
     throw concerning({error.fault(), concat(file.path(), ", byte ", position, ": ", error.what())},

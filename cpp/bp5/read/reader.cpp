@@ -11,6 +11,7 @@ namespace {
 // A request fits the cache, so that checksums and scattering do not go to memory again.
 constexpr u64 kRequestBytes = 256 * kKiB;
 constexpr u64 kBytesWorthAThread = 2 * kMiB;
+constexpr u64 kHarmlessBytes = 16 * kMiB;  ///< To allocate on the word of damaged metadata.
 constexpr std::size_t kMostDefaultThreads = 8;
 
 struct Request {
@@ -65,7 +66,13 @@ std::vector<Reader::Source> Reader::sources_of(const StoredArray& array,
 }
 
 void Reader::require_stored(const StoredArray& array, std::size_t block) {
-  if (volume(array.count_of(block)) > 0) subfiles_.holding(array, block);
+  const u64 size = volume(array.count_of(block)) * array.variable.item_size;
+  if (size == 0) return;
+  const auto file = subfiles_.holding(array, block);
+  // The stored size of a compressed block does not vouch for its shape, but its frame does.
+  if (array.places[block].framed && size > kHarmlessBytes) {
+    locate_chunks(*file, array, block, catalog_->creator_minor());
+  }
 }
 
 void Reader::require_stored(const StoredArray& array, const Selection& selection) {
