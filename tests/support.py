@@ -67,3 +67,9 @@ def read_steps(path):
     """The values of every variable, as one dict for each step."""
     with bp5.open(path) as run:
         return [{name: array[...].tolist() for name, array in step.items()} for step in run.steps]
+
+
+def io_counter(name):
+    """Bytes that this process has read ("rchar") or written ("wchar")."""
+    counters = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
+    return int(counters[name])

@@ -9,15 +9,9 @@ import numpy as np
 import pytest
 
 import bp5
-from support import assert_same, write_steps
+from support import assert_same, io_counter, write_steps
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's counters")
-
-
-def io_counter(name):
-    """Bytes that this process has read ("rchar") or written ("wchar")."""
-    counters = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
-    return int(counters[name])
 
 
 def give_each_step_a_subfile(path, count):
