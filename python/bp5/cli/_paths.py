@@ -10,6 +10,11 @@ _MEMBER = re.compile(r"md\.idx|(md|mmd|data)\.\d+")
 _MOST_SUGGESTIONS = 3
 
 
+def is_pattern(path: Path) -> bool:
+    """Whether the name stands for the members of a series, or for one of any extension."""
+    return re.search(r"%(0\d+)?T|%E", path.name) is not None and not path.exists()
+
+
 def find_dataset(typed: str) -> Path:
     """Resolve ``~``, a file inside a dataset, and a folder that holds just one dataset.
 
@@ -20,6 +25,8 @@ def find_dataset(typed: str) -> Path:
     path = Path(typed)
     if not path.exists():
         path = Path(os.path.expanduser(typed))  # Path.expanduser raises for an unknown user.
+    if is_pattern(path):
+        raise CommandError(f"{path} is the pattern of a series; name one of its datasets")
     if _MEMBER.fullmatch(path.name) and path.is_file():
         return path.parent
     if path.suffix == ".dir" and _is_dataset(path.with_suffix("")):

@@ -35,10 +35,9 @@ class Summary:
     """By step number."""
     _range_is_unknown: bool = False
 
-    def add_step(self, index: int, array: bp5.Array) -> None:
+    def add_step(self, index: int, shape: tuple[int | None, ...]) -> None:
         """Count the step and note the axes that differ in it."""
         self.steps.append(index)
-        shape = _shape(array)
         if len(shape) != len(self.shape):
             self.shape = (None,) * len(shape)
         elif shape != self.shape:
@@ -46,18 +45,27 @@ class Summary:
                 n if n == m else None for n, m in zip(shape, self.shape, strict=True)
             )
 
-    def add_values(self, array: bp5.Array) -> None:
-        """Widen the range. Values of unknown range make the whole range unknown."""
-        if array.kind == "scalar":
+    def add_detail(self, index: int, array: bp5.Array, *, values: bool, blocks: bool) -> None:
+        """Take in the array's range and its blocks, as far as they are asked for."""
+        if blocks:
+            self.blocks.setdefault(index, []).extend(
+                BlockSummary(block.start, block.shape, block.minmax if values else None)
+                for block in array.blocks
+            )
+        if values and array.kind == "scalar":
             self.value = array[()]
-        if self._range_is_unknown:
-            return
-        found = array.minmax
-        if found is not None:
+        if values and not self._range_is_unknown:
+            found = array.minmax
+            if found or (array.kind != "scalar" and any(all(b.shape) for b in array.blocks)):
+                self.widen(found)
+
+    def widen(self, found: MinMax) -> None:
+        """Values of unknown range make the whole range unknown."""
+        if found is None or self._range_is_unknown:
+            self.minmax, self._range_is_unknown = None, True
+        else:
             low, high = self.minmax or found
             self.minmax = (min(low, found[0]), max(high, found[1]))
-        elif array.kind != "scalar" and any(all(block.shape) for block in array.blocks):
-            self.minmax, self._range_is_unknown = None, True
 
 
 def survey(
@@ -71,14 +79,8 @@ def survey(
             if name not in summaries:
                 summaries[name] = Summary(array.dtype, array.kind, _shape(array))
             summary = summaries[name]
-            summary.add_step(step.index, array)
-            if values:
-                summary.add_values(array)
-            if blocks:
-                summary.blocks[step.index] = [
-                    BlockSummary(block.start, block.shape, block.minmax if values else None)
-                    for block in array.blocks
-                ]
+            summary.add_step(step.index, _shape(array))
+            summary.add_detail(step.index, array, values=values, blocks=blocks)
     return dict(sorted(summaries.items()))
 
 

@@ -1,10 +1,13 @@
 """``bp5 ls``: the table of contents of a dataset."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -20,6 +23,7 @@ from bp5.cli._describe import (
 from bp5.cli._errors import CommandError
 from bp5.cli._json import write_json
 from bp5.cli._paths import find_dataset
+from bp5.cli._series import find_series, series_attributes, survey_series
 from bp5.cli._survey import BlockSummary, Summary, survey
 from bp5.cli._terminal import Line, printable, table, write_lines
 
@@ -32,10 +36,12 @@ class _Listing:
     variables: dict[str, Summary]
     attributes: dict[str, object] | None
     long: bool
+    series: dict[str, Any] | None = None
+    """For an openPMD series, whose iterations then stand for the steps."""
 
 
 def ls(
-    path: Annotated[str, typer.Argument(metavar="PATH", help="The dataset.")],
+    path: Annotated[str, typer.Argument(metavar="PATH", help="The dataset or openPMD series.")],
     patterns: Annotated[
         list[str] | None,
         typer.Argument(metavar="PATTERN...", help="List only names that match a shell pattern."),
@@ -52,22 +58,28 @@ def ls(
         str | None,
         typer.Option("--steps", metavar="FIRST:LAST:STRIDE", help="Look only at these steps."),
     ] = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="List the variables and steps behind an openPMD series.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON.")] = False,
 ) -> None:
-    """List the variables of a dataset. Reads only metadata.
+    """List the variables of a dataset, or the components of a series. Reads only metadata.
 
     Example: bp5 ls -la run.bp 'fields/*' --steps 0:n:10
     """
     wanted = _matcher(patterns or ["*"])
-    with bp5.open(find_dataset(path), steps=steps) as reader:
-        listing = _Listing(
-            path=str(reader.path),
-            format=reader.format,
-            step_count=len(reader.steps),
-            variables=survey(reader, wanted, values=long, blocks=blocks),
-            attributes=_attributes(reader, wanted) if attrs else None,
-            long=long,
-        )
+    if not raw and steps is None and (series := find_series(path)):
+        listing = _list_series(series, wanted, long=long, attrs=attrs, blocks=blocks)
+    else:
+        with bp5.open(find_dataset(path), steps=steps) as reader:
+            listing = _Listing(
+                path=str(reader.path),
+                format=reader.format,
+                step_count=len(reader.steps),
+                variables=survey(reader, wanted, values=long, blocks=blocks),
+                attributes=_attributes(reader.attrs, wanted) if attrs else None,
+                long=long,
+            )
     if patterns and not listing.variables and not listing.attributes:
         what = "variable or attribute" if attrs else "variable"
         raise CommandError(f"{listing.path}: no {what} matches {' or '.join(patterns)}")
@@ -75,6 +87,31 @@ def ls(
         write_json(_document(listing))
     else:
         write_lines(_lines(listing))
+
+
+def _list_series(
+    path: Path, wanted: Callable[[str], bool], *, long: bool, attrs: bool, blocks: bool
+) -> _Listing:
+    with (
+        warnings.catch_warnings(record=True, action="always") as skipped,
+        bp5.Series(path) as found,
+    ):
+        listing = _Listing(
+            path=str(path.absolute()),
+            format="openPMD",
+            step_count=len(found.iterations),
+            variables=survey_series(found, wanted, values=long, blocks=blocks),
+            attributes=_attributes(series_attributes(found), wanted) if attrs else None,
+            long=long,
+            series={
+                "version": found.attrs.get("openPMD"),
+                "encoding": found.attrs.get("iterationEncoding"),
+                "iterations": list(found.iterations),
+            },
+        )
+    for warning in skipped:
+        print(f"bp5: warning: {printable(str(warning.message))}", file=sys.stderr)
+    return listing
 
 
 def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
@@ -86,17 +123,25 @@ def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     return matches
 
 
-def _attributes(reader: bp5.Reader, wanted: Callable[[str], bool]) -> dict[str, object]:
-    attributes = reader.attrs
+def _attributes(attributes: Mapping[str, Any], wanted: Callable[[str], bool]) -> dict[str, object]:
     return {name: attributes[name] for name in sorted(filter(wanted, attributes))}
 
 
+def _headline(listing: _Listing) -> str:
+    if (series := listing.series) is None:
+        return f"{listing.format}, {count_text(listing.step_count, 'step')}"
+    indices = list(map(str, series["iterations"]))
+    shown = ", ".join(indices if len(indices) <= 6 else [*indices[:3], "...", indices[-1]])
+    count = count_text(len(indices), "iteration")
+    return f"openPMD {series['version']}, {series['encoding']}, {count} ({shown})"
+
+
 def _lines(listing: _Listing) -> Iterator[Line]:
-    steps = count_text(listing.step_count, "step")
-    yield [(printable(listing.path), "bold"), (f": {listing.format}, {steps}", "")]
+    yield [(printable(listing.path), "bold"), (f": {printable(_headline(listing))}", "")]
     if listing.variables:
         yield []
-        yield from _variable_lines(listing.variables, long=listing.long)
+        nouns = ("component", "iteration") if listing.series else ("variable", "step")
+        yield from _variable_lines(listing.variables, *nouns, long=listing.long)
     if listing.attributes:
         yield []
         rows = [
@@ -106,8 +151,10 @@ def _lines(listing: _Listing) -> Iterator[Line]:
         yield from table(("attribute", "type", "value"), rows, ("green", "", ""))
 
 
-def _variable_lines(variables: dict[str, Summary], *, long: bool) -> Iterator[Line]:
-    header = ("variable", "type", "steps", "shape", "min / max" if long else "")
+def _variable_lines(
+    variables: dict[str, Summary], noun: str, unit: str, *, long: bool
+) -> Iterator[Line]:
+    header = (noun, "type", f"{unit}s", "shape", "min / max" if long else "")
     rows = [
         (name, type_name(v.dtype), str(len(v.steps)), _layout(v), _values(v) if long else "")
         for name, v in variables.items()
@@ -117,7 +164,7 @@ def _variable_lines(variables: dict[str, Summary], *, long: bool) -> Iterator[Li
     for line, variable in zip(lines, variables.values(), strict=True):
         yield line
         for step, blocks in variable.blocks.items():
-            yield [(f"  step {step}: {count_text(len(blocks), 'block')}", "dim")]
+            yield [(f"  {unit} {step}: {count_text(len(blocks), 'block')}", "dim")]
             for number, block in enumerate(blocks):
                 values = f"  {range_text(block.minmax)}" if long and block.minmax else ""
                 yield [(f"    block {number}: {_place(block)}{values}", "")]
@@ -155,6 +202,8 @@ def _document(listing: _Listing) -> dict[str, object]:
         "step_count": listing.step_count,
         "variables": {n: _record(v, long=listing.long) for n, v in listing.variables.items()},
     }
+    if listing.series is not None:
+        document["series"] = listing.series
     if listing.attributes is not None:
         document["attributes"] = {
             name: {"type": attribute_type(value), "value": value}

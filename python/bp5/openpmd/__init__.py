@@ -1,7 +1,8 @@
 """openPMD series, under the names of openPMD-api: ``import bp5.openpmd as io``."""
 
 from bp5 import __version__
-from bp5.openpmd._component import ChunkInfo, Dataset, RecordComponent
+from bp5.openpmd._component import RecordComponent
+from bp5.openpmd._dataset import ChunkInfo, Dataset
 from bp5.openpmd._iteration import Iteration
 from bp5.openpmd._names import (
     Access,
@@ -13,8 +14,9 @@ from bp5.openpmd._names import (
     Iteration_Encoding,
     Unit_Dimension,
 )
+from bp5.openpmd._node import Node
 from bp5.openpmd._records import Mesh, MeshComponent, ParticleSpecies, PatchComponent, Record
-from bp5.openpmd._series import Series, is_series
+from bp5.openpmd._series import Series, is_series, series_in
 from bp5.openpmd._tree import list_series
 
 Access_Type = Access
@@ -47,6 +49,7 @@ __all__ = [
     "Mesh",
     "MeshComponent",
     "Mesh_Record_Component",
+    "Node",
     "ParticleSpecies",
     "PatchComponent",
     "Patch_Record_Component",
@@ -59,5 +62,6 @@ __all__ = [
     "file_extensions",
     "is_series",
     "list_series",
+    "series_in",
     "variants",
 ]

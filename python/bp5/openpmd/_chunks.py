@@ -1,7 +1,7 @@
 """Boxes within a component."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ def check_box(path: str, start: Sequence[int], count: Sequence[int], shape: Sequ
 
 
 def box_of(index: Any, shape: Sequence[int]) -> tuple[list[int], list[int], tuple[int, ...]] | None:
-    """The start and count that `index` selects, and the shape of the result. None if it is no box."""
+    """The start and count that `index` selects, and the result's shape. None if it is no box."""
     items = list(index) if isinstance(index, tuple) else [index]
     at = next((i for i, item in enumerate(items) if item is ...), len(items))
     given = items[:at] + items[at + 1 :]
@@ -47,6 +47,25 @@ def box_of(index: Any, shape: Sequence[int]) -> tuple[list[int], list[int], tupl
     return start, count, tuple(kept)
 
 
+def shape_of(arrays: list[bp5.Array]) -> tuple[int, ...]:
+    """Of a component whose chunks lie in these steps."""
+    shape = arrays[-1].shape or (1,)
+    if arrays[-1].kind == "joined":
+        return (sum(map(len, arrays)), *shape[1:])
+    return shape
+
+
+def placed_blocks(arrays: list[bp5.Array]) -> Iterator[tuple[tuple[int, ...], bp5.Block]]:
+    """The blocks that hold values, each with its start in the component."""
+    rows = 0
+    for array in arrays:
+        for block in array.blocks:
+            if all(block.shape):
+                first, *rest = block.start or (0,)
+                yield (rows + first, *rest), block
+        rows += len(array) if array.kind == "joined" else 0
+
+
 def read_chunks(
     arrays: list[bp5.Array], shape: tuple[int, ...], index: Any, fill_value: Any
 ) -> Any:
@@ -54,11 +73,11 @@ def read_chunks(
     box = box_of(index, shape)
     start, count, kept = box or ([0] * len(shape), list(shape), shape)
     values = np.full(count, fill_value, arrays[-1].dtype)
-    for block in (block for array in arrays for block in array.blocks):
+    for place, block in placed_blocks(arrays):
         if not block.shape:
             values[...] = block.read()
             continue
-        origin = np.array(block.start)
+        origin = np.array(place)
         low, high = (
             np.maximum(origin, start),
             np.minimum(origin + block.shape, np.add(start, count)),

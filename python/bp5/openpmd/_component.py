@@ -2,63 +2,25 @@
 
 import math
 import operator
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import bp5
-from bp5.openpmd._chunks import box_of, check_box, read_chunks
+from bp5.openpmd._chunks import box_of, check_box, placed_blocks, read_chunks, shape_of
+from bp5.openpmd._dataset import JOINED, ChunkInfo, Dataset, Span
 from bp5.openpmd._names import SCALAR, ErrorWrongAPIUsage
 from bp5.openpmd._node import Node, Standard
-from bp5.openpmd._options import Options, dataset_codec
 
 if TYPE_CHECKING:
     from bp5.openpmd._draft import Draft
 
-_JOINED = 2**64 - 1
 
-
-class Dataset:
-    """The dtype and shape of a component. ``Dataset(extent)`` changes only the shape."""
-
-    JOINED_DIMENSION = _JOINED
-
-    def __init__(
-        self, dtype: Any = None, extent: Sequence[int] | None = None, options: Options = None
-    ) -> None:
-        if extent is None:
-            dtype, extent = None, dtype
-        self.dtype: np.dtype[Any] | None = None if dtype is None else np.dtype(dtype)
-        self.extent = list(map(operator.index, extent))
-        self.options = options
-
-    @property
-    def rank(self) -> int:
-        return len(self.extent)
-
-    def extend(self, extent: Sequence[int]) -> Self:
-        self.extent = list(map(operator.index, extent))
-        return self
-
-    def __repr__(self) -> str:
-        return f"Dataset({self.dtype}, {self.extent})"
-
-
-class ChunkInfo(NamedTuple):
-    offset: list[int]
-    extent: list[int]
-    source_id: int = 0
-
-
-class Span(NamedTuple):
-    """A buffer to fill. It is stored at the next flush, or when the iteration closes."""
-
-    buffer: NDArray[Any]
-
-    def current_buffer(self) -> NDArray[Any]:
-        return self.buffer
+def _stored_shape(attrs: dict[str, Any]) -> list[int] | None:
+    shape: list[int] = np.ravel(attrs.get("shape", ())).astype("u8").tolist()
+    return shape if shape and "value" in attrs and JOINED not in shape else None
 
 
 class RecordComponent(Node):
@@ -76,12 +38,22 @@ class RecordComponent(Node):
 
     @property
     def arrays(self) -> list[bp5.Array]:
-        """What is stored: one array for each step that holds some of it, and none for a constant."""
+        """One array for each step that holds some of its chunks. A constant has none."""
         listing = self._context.listing
         if listing is None:
             raise ErrorWrongAPIUsage(f"{self._path} cannot be read while the series is written")
         load = listing.variables.get(self._path)
         return [] if load is None else load()
+
+    @property
+    def array(self) -> bp5.Array | None:
+        """The array that holds all its values. None for a constant, or if it takes several."""
+        arrays = self.arrays
+        return arrays[0] if len(arrays) == 1 and arrays[0].ndim > 0 else None
+
+    @property
+    def has_values(self) -> bool:
+        return True
 
     def _constant_value(self) -> NDArray[Any]:
         if "value" not in self._attrs:
@@ -103,17 +75,15 @@ class RecordComponent(Node):
         if (listing := self._context.listing) is None:
             return list(self._shape or [1])
         if arrays := self.arrays:
-            if arrays[-1].kind == "joined" and len(arrays) == 1 or arrays[-1].shape:
-                return list(arrays[-1].shape or ())
-            return [1]
+            return list(shape_of(arrays))
         self._constant_value()
-        if "shape" in self._attrs:
-            return [int(n) for n in np.ravel(self._attrs["shape"])]
+        if own := _stored_shape(self._attrs):
+            return own
         record = self._path.rpartition("/")[0]
         for owner in (record, record.rpartition("/")[0]):  # It is left to the siblings.
             for path in listing.paths_below(owner):
                 if "particlePatches" not in path and (
-                    path in listing.variables or "shape" in listing.attrs_of(path)
+                    path in listing.variables or _stored_shape(listing.attrs_of(path))
                 ):
                     return RecordComponent(listing, path).shape
         raise bp5.DamagedError(f"the constant {self._path} has no shape")
@@ -134,8 +104,7 @@ class RecordComponent(Node):
     def available_chunks(self) -> list[ChunkInfo]:
         if not (arrays := self.arrays):
             return [] if self.empty else [ChunkInfo([0] * self.ndim, self.shape)]
-        blocks = (block for array in arrays for block in array.blocks if all(block.shape))
-        return [ChunkInfo(list(block.start or [0]), list(block.shape or [1])) for block in blocks]
+        return [ChunkInfo(list(at), list(b.shape or [1])) for at, b in placed_blocks(arrays)]
 
     def read(
         self, index: Any = ..., *, si: bool = False, out: Any = None, fill_value: Any = 0
@@ -170,19 +139,13 @@ class RecordComponent(Node):
 
     def load_chunk(self, *arguments: Any, offset: Any = None, extent: Any = None) -> NDArray[Any]:
         """``load_chunk([buffer,] offset, extent)``. By default, everything."""
-        out = (
-            arguments[0]
-            if len(arguments) == 3
-            or (arguments and isinstance(arguments[0], np.ndarray) and extent is not None)
-            else None
-        )
-        offset, extent = [
-            *arguments[out is not None :],
-            *(offset, extent)[len(arguments) - (out is not None) :],
-        ]
+        given = list(arguments)
+        has_buffer = len(given) + (offset is not None) + (extent is not None) == 3
+        out = given.pop(0) if has_buffer else None
+        offset, extent = [*given, *(offset, extent)[len(given) :]]
         shape = self.shape
         start = [0] * len(shape) if offset is None else list(map(operator.index, offset))
-        if extent is None or list(extent) == [_JOINED]:
+        if extent is None or list(extent) == [JOINED]:
             extent = [n - first for first, n in zip(start, shape, strict=False)]
         check_box(self._path, start, extent, shape)
         if out is not None and out.shape != tuple(extent) and out.flags.c_contiguous:
@@ -195,49 +158,42 @@ class RecordComponent(Node):
     def _draft(self) -> "Draft":
         if self._context.listing is not None:
             raise ErrorWrongAPIUsage("the series is open for reading")
-        return cast("Draft", self._context)
+        return self._context  # type: ignore[return-value]
 
     def _declare(self) -> None:
         """Called before the component gets values."""
         self._draft.output.require_open()
 
     def reset_dataset(self, dataset: Dataset) -> Self:
-        """Set the dtype and shape. Once chunks are stored, the shape can only grow, on all ranks."""
+        """Set the dtype and shape. With chunks stored, the shape can only grow, on all ranks."""
         self._declare()
-        dtype, shape = (
-            self._dtype if dataset.dtype is None else dataset.dtype,
-            tuple(dataset.extent),
-        )
-        if dtype is not None and (dtype.kind not in "iufc" or dtype.char in "eG"):
-            raise TypeError(f"{self._path}: openPMD cannot store the dtype {dtype}")
-        if not shape or min(shape) < 0 or _JOINED in shape[1:]:
-            raise ErrorWrongAPIUsage(
-                f"{self._path}: the extent {list(shape)} is empty, negative, or joined along a later axis"
-            )
-        dtype = dtype if dtype is None or dtype.isnative else dtype.newbyteorder()
-        if self._is_stored and self._shape is not None:
-            if (
-                dtype != self._dtype
-                or len(shape) != len(self._shape)
-                or any(map(operator.lt, shape, self._shape))
-            ):
+        dtype = self._dtype if dataset.dtype is None else self._storable(dataset.dtype)
+        shape, draft = tuple(dataset.extent), self._draft
+        if not shape or min(shape) < 0 or JOINED in shape[1:]:
+            fault = "is empty, negative, or joined along a later axis"
+            raise ErrorWrongAPIUsage(f"{self._path}: the extent {list(shape)} {fault}")
+        if self._is_stored and (old := self._shape) is not None:
+            if dtype != self._dtype or len(shape) != len(old) or any(map(operator.lt, shape, old)):
                 raise ErrorWrongAPIUsage(f"{self._path} has chunks, so it can only grow")
-            if shape != self._shape:
-                self._draft.resize(self._path, shape)
-        if (codec := dataset_codec(dataset.options)) is None and (
-            settings := self._draft.output.settings
-        ).codecs:
-            codec = settings.codec_for(self._path, self._path.removeprefix(self._draft.base)[1:])
-        is_misfit = isinstance(codec, bp5.Zfp) and dtype is not None and dtype.char not in "fdFD"
-        self._dtype, self._shape, self._codec = dtype, shape, False if is_misfit else codec
+            if shape != old:
+                draft.resize(self._path, shape)
+        else:
+            self._codec = draft.codec_for(self._path, dtype, dataset.options)
+        self._dtype, self._shape = dtype, shape
         return self
 
+    def _storable(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        if dtype.kind not in "iufc" or dtype.char in "eG":
+            raise TypeError(f"{self._path}: openPMD cannot store the dtype {dtype}")
+        return dtype if dtype.isnative else dtype.newbyteorder()
+
     def make_constant(self, value: Any) -> Self:
+        """Without `reset_dataset`, it takes the shape of the others in its mesh or species."""
         self._declare()
         if self._is_stored:
             raise ErrorWrongAPIUsage(f"{self._path} has chunks, so it cannot become constant")
         if self._dtype is None:
-            self.reset_dataset(Dataset(np.asarray(value).dtype, self._shape or [1]))
+            self._dtype = self._storable(np.asarray(value).dtype)
         constant = np.array(self._converted(value)).reshape(())
         self._value = self._context.check_attribute(self._path, "value", constant)
         self._draft.note_component()
@@ -248,11 +204,10 @@ class RecordComponent(Node):
         return self.reset_dataset(Dataset(dtype, [0] * ndim))
 
     def _converted(self, data: Any) -> NDArray[Any]:
+        if type(data) is np.ndarray and data.dtype is self._dtype:
+            return data
         array, dtype = np.asanyarray(data), self.dtype
-        if array.dtype == dtype or (array.dtype.kind, array.itemsize) == (
-            dtype.kind,
-            dtype.itemsize,
-        ):
+        if (array.dtype.kind, array.itemsize) == (dtype.kind, dtype.itemsize):
             return array
         if array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf"):
             with np.errstate(invalid="ignore"):
@@ -278,7 +233,7 @@ class RecordComponent(Node):
             draft.at_flush(lambda: self._store(buffer, offset))
             return Span(buffer)
         data = self._converted(array)
-        if extent is not None and tuple(extent) != data.shape and list(extent) != [_JOINED]:
+        if extent is not None and tuple(extent) != data.shape and list(extent) != [JOINED]:
             if math.prod(extent) != data.size:
                 raise ErrorWrongAPIUsage(
                     f"{self._path}: {data.size} values cannot fill the extent {list(extent)}"
@@ -290,40 +245,34 @@ class RecordComponent(Node):
     def _store(self, data: NDArray[Any], offset: Any) -> None:
         shape = self._shape
         assert shape is not None
-        if shape[0] == _JOINED:
+        if shape[0] == JOINED:
             if (offset is not None and any(offset)) or data.shape[1:] != shape[1:] or not data.ndim:
                 raise ErrorWrongAPIUsage(
                     f"{self._path} is joined: a chunk has no offset, and whole rows"
                 )
-            self._draft.put(self._path, data, shape=bp5.JOINED, compression=self._codec)
+            self._draft.put(self._path, data, bp5.JOINED, None, self._codec)
         else:
             start = (0,) * len(shape) if offset is None else tuple(map(operator.index, offset))
             if offset is not None or data.shape != shape:
                 check_box(self._path, start, data.shape, shape)
             if data.size == 0:
                 return
-            self._draft.put(self._path, data, shape=shape, start=start, compression=self._codec)
+            self._draft.put(self._path, data, shape, start, self._codec)
         self._is_stored = True
 
     def assign(self, data: ArrayLike) -> None:
         """Make this component the whole of `data`."""
         array: Any = data if hasattr(data, "dtype") else np.asarray(data)
-        self.reset_dataset(Dataset(array.dtype, array.shape or [1]))
         if array.shape:
-            self.store_chunk(array)
+            self.reset_dataset(Dataset(array.dtype, array.shape)).store_chunk(array)
         else:
             self.make_constant(array)
 
     def __setitem__(self, index: Any, data: Any) -> None:
         if self._shape is None:
-            if box_of(index, np.shape(data)) != (
-                [0] * np.ndim(data),
-                list(np.shape(data)),
-                np.shape(data),
-            ):
-                raise ErrorWrongAPIUsage(
-                    f"{self._path} needs reset_dataset before a part is stored"
-                )
+            parts = index if isinstance(index, tuple) else (index,)
+            if not all(p is ... or (isinstance(p, slice) and p == slice(None)) for p in parts):
+                raise ErrorWrongAPIUsage(f"{self._path} needs reset_dataset to take a part")
             self.assign(data)
             return
         if (box := box_of(index, self._shape)) is None:
@@ -336,24 +285,30 @@ class RecordComponent(Node):
             values = np.broadcast_to(values, kept).reshape(count)
         self.store_chunk(values, start, count)
 
-    def _complete(self, attrs: dict[str, Any]) -> bool:
+    def _complete(self, attrs: dict[str, Any], others: Iterable[Node]) -> bool:
         """At the commit: add what makes a constant to `attrs`. Returns whether it is a variable."""
-        if self._shape is None:
-            return False
-        if self._value is not None or 0 in self._shape:
+        if self._is_stored:
+            return True
+        shape = self._shape
+        if self._value is not None or (shape is not None and 0 in shape):
             value = np.zeros((), self.dtype) if self._value is None else self._value
             attrs["value"] = self._context.check_attribute(self._path, "value", value)
-            attrs["shape"] = np.array(self._shape, "u8")
+            shape = shape or self._shape_among(others)
+            if shape[0] != JOINED:  # Only a reader knows that length, from the others.
+                attrs["shape"] = np.array(shape, "u8")
             return False
-        if (
-            not self._is_stored and self._draft.output.is_root
-        ):  # The variable exists, chunks or not.
-            is_joined = self._shape[0] == _JOINED
-            nothing = np.empty((0, *self._shape[1:]), self.dtype)
-            self._draft.put(
-                self._path,
-                nothing,
-                shape=bp5.JOINED if is_joined else self._shape,
-                compression=self._codec,
-            )
-        return True
+        if shape is not None and self._draft.output.is_root:  # The variable exists, chunks or not.
+            nothing = np.empty((0, *shape[1:]), self.dtype)
+            place = bp5.JOINED if shape[0] == JOINED else shape
+            self._draft.put(self._path, nothing, place, None, self._codec)
+        return shape is not None
+
+    def _shape_among(self, others: Iterable[Node]) -> tuple[int, ...]:
+        prefix = self._draft.owner_of(self._path) + "/"
+        is_patch = "/particlePatches/" in self._path
+        for other in others:
+            is_sibling = other._path.startswith(prefix)
+            is_sibling &= ("/particlePatches/" in other._path) == is_patch
+            if is_sibling and isinstance(other, RecordComponent) and other._shape is not None:
+                return other._shape
+        return (1,)

@@ -10,24 +10,26 @@ import bp5
 from bp5.openpmd._listing import Listing
 from bp5.openpmd._names import BOOLEAN
 from bp5.openpmd._node import Node
+from bp5.openpmd._options import Options, dataset_codec
 
 if TYPE_CHECKING:
     from bp5.openpmd._output import Output
 
 _TRUE = np.ones((), "u1")
+_BOOL = np.dtype(bool)
 
 
 def flatten(path: str, attrs: dict[str, Any], into: dict[str, Any]) -> None:
-    """Add an object's attributes under their full names, with booleans as openPMD-api marks them."""
+    """Add an object's attributes under their full names. Booleans get openPMD-api's marker."""
     for name, value in attrs.items():
-        if not isinstance(value, str | list) and value.dtype.kind == "b":
+        if getattr(value, "dtype", None) is _BOOL:
             value = value.astype("u1")
             into[f"{BOOLEAN}{path}/{name}"] = _TRUE
         into[f"{path}/{name}"] = value
 
 
 class Draft:
-    """The context of an iteration's objects. Without a step of its own, it holds copies of chunks."""
+    """The context of an iteration's objects. Without a step, it holds copies of chunks."""
 
     listing = None
 
@@ -51,13 +53,29 @@ class Draft:
         self.output.require_open()
         self.is_changed = self.has_components = True
 
-    def put(self, name: str, data: NDArray[Any], **where: Any) -> None:
+    def owner_of(self, path: str) -> str:
+        """The path of the mesh or species that `path` lies in."""
+        folders = (f"{self.base}/{self.output.root[k]}" for k in ("meshesPath", "particlesPath"))
+        folder = next(filter(path.startswith, folders))
+        return folder + path.removeprefix(folder).partition("/")[0]
+
+    def codec_for(self, path: str, dtype: np.dtype[Any] | None, options: Options = None) -> Any:
+        """What to pass to `put` as the compression."""
+        codec = dataset_codec(options) if options else None
+        if codec is None and (settings := self.output.settings).codecs:
+            codec = settings.codec_for(path, path.removeprefix(self.base)[1:])
+        is_misfit = isinstance(codec, bp5.Zfp) and dtype is not None and dtype.char not in "fdFD"
+        return False if is_misfit else codec
+
+    def put(self, name: str, data: NDArray[Any], shape: Any, start: Any, codec: Any) -> None:
         self.note_component()
         if self.step is not None:
-            self.step.put(name, data, **where)
+            self.step.put(name, data, shape=shape, start=start, compression=codec)
         else:
             copy = data.copy()
-            self._held.append(lambda step: step.put(name, copy, **where))
+            self._held.append(
+                lambda step: step.put(name, copy, shape=shape, start=start, compression=codec)
+            )
 
     def resize(self, name: str, shape: tuple[int, ...]) -> None:
         if self.step is not None:
@@ -86,16 +104,25 @@ class Draft:
         self.adds_to_stored |= committed
 
     def carry_over(self, stored: Listing, nodes: dict[str, Node]) -> dict[str, dict[str, Any]]:
-        """Copy an earlier copy's chunks into the step, and return its attributes by path."""
+        """Copy an earlier copy's chunks into the step, and return its attributes by path.
+
+        Unless the draft adds to that copy, a component that it has declared begins afresh.
+        """
         assert self.step is not None
-        for name, arrays in stored.variables.items():
-            shape = getattr(nodes.get(name), "_shape", None)
-            for array in arrays():
+        fresh = tuple(
+            f"{path}/"
+            for path, node in nodes.items()
+            if getattr(node, "_value", None) is not None
+            or (getattr(node, "_shape", None) and not self.adds_to_stored)
+        )
+        kept = [path for path in stored.paths_below(self.base) if not f"{path}/".startswith(fresh)]
+        for name in filter(stored.variables.__contains__, kept):
+            node = nodes.get(name)
+            for array in stored.variables[name]():
+                shape: Any = getattr(node, "_shape", None) or array.shape
+                codec = getattr(node, "_codec", None) or self.codec_for(name, array.dtype)
                 for block in array.blocks:
-                    if array.kind == "joined":
-                        self.step.put(name, block.read(), shape=bp5.JOINED)
-                    else:
-                        self.step.put(
-                            name, block.read(), shape=shape or array.shape, start=block.start
-                        )
-        return {path: stored.attrs_of(path) for path in stored.paths_below(self.base)}
+                    where: Any = {"shape": shape, "start": block.start}
+                    where = {"shape": bp5.JOINED} if array.kind == "joined" else where
+                    self.step.put(name, block.read(), compression=codec, **where)
+        return {path: stored.attrs_of(path) for path in kept if stored.attrs_of(path)}

@@ -1,4 +1,4 @@
-"""Replacing and removing the members of a file-based series, so that a kill leaves each one whole."""
+"""Replacing and removing members of a file-based series, so that a kill leaves each one whole."""
 
 import contextlib
 import ctypes
@@ -80,6 +80,7 @@ def publish(member: Path, *, durable: bool) -> None:
 
 def remove(member: Path) -> None:
     require_replaceable(member)
+    _discard(hidden(member, "old"))
     _discard(doomed := hidden(member, "new"))
     member.rename(doomed)
     _discard(doomed)

@@ -1,6 +1,6 @@
 """One iteration: its time, meshes and particles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
@@ -41,13 +41,12 @@ class Iteration(Node):
         super().__init__(context, path)
         self.iteration_index = index
         self.closed = False
-        self._folders = [
-            str(root.get(name + "Path", name)).strip("/") for name in ("meshes", "particles")
-        ]
+        self._root = root
+        self._meshes: Meshes | None = None
+        self._particles: Particles | None = None
         self._was_written = False
         self._carried: dict[str, dict[str, Any]] = {}
         """The attributes of an earlier copy that this one adds to, by path."""
-        self._make_containers()
 
     @classmethod
     def for_reading(
@@ -59,20 +58,38 @@ class Iteration(Node):
     def for_writing(cls, draft: "Draft") -> Self:
         return cls(draft, draft.base, draft.index, draft.output.root)
 
-    def _make_containers(self) -> None:
-        self.meshes = Meshes(self._context, f"{self._path}/{self._folders[0]}")
-        self.particles = Particles(self._context, f"{self._path}/{self._folders[1]}")
+    def _folder(self, name: str) -> str:
+        """A member of a file-based series has root attributes of its own."""
+        listing = self._context.listing
+        root = self._root if listing is None else self._root | listing.attrs_of("")
+        return f"{self._path}/{str(root.get(name + 'Path', name)).strip('/')}"
+
+    @property
+    def meshes(self) -> Meshes:
+        if self._meshes is None:
+            self._meshes = Meshes(self._context, self._folder("meshes"))
+        return self._meshes
+
+    @property
+    def particles(self) -> Particles:
+        if self._particles is None:
+            self._particles = Particles(self._context, self._folder("particles"))
+        return self._particles
+
+    def children(self) -> Iterator[tuple[str, Node]]:
+        parts = (part for part in (self.meshes, self.particles) if part or part.attributes)
+        return ((part._path.removeprefix(self._path + "/"), part) for part in parts)
 
     @property
     def _draft(self) -> "Draft":
         return cast("Draft", self._context)
 
-    def _nodes(self) -> Iterator[Node]:
-        return (part for part in (self.meshes, self.particles) if part._children or part._own_attrs)
+    def _nodes(self) -> Iterable[Node]:
+        return self.meshes, self.particles
 
     def _forget_contents(self) -> None:
         """So that memory does not grow with the iterations that are done."""
-        self._make_containers()
+        self._meshes = self._particles = None
         self._carried = {}
         self._draft.adds_to_stored = False
 

@@ -1,13 +1,13 @@
 """What every object of a series has: a path, attributes, and perhaps children."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
+from collections.abc import Iterable, Iterator
+from functools import partialmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from bp5.openpmd._names import ErrorNoSuchAttribute, ErrorWrongAPIUsage, NoSuchKey
+from bp5.openpmd._names import ErrorNoSuchAttribute, ErrorWrongAPIUsage
 
 if TYPE_CHECKING:
     from bp5.openpmd._listing import Listing
@@ -63,6 +63,8 @@ class Standard:
         self.default = None if default is None else self.convert(default)
 
     def convert(self, value: Any) -> Any:
+        if type(value) is float and self.dtype.kind == "f":
+            return np.array([value] if self.many else value, self.dtype)
         if self.dtype.kind == "U":
             value = [value] if self.many and isinstance(value, str) else value
             stored = stored_form(self.name, value)
@@ -100,11 +102,17 @@ class Node:
     comment = Standard("comment")
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         members = [item for base in reversed(cls.__mro__) for item in vars(base).values()]
         cls._standard = {item.name: item for item in members if isinstance(item, Standard)}
         cls._class_defaults = {
             n: s.default for n, s in cls._standard.items() if s.default is not None
         }
+        # openPMD-api has ``set_time(t)`` and the like beside its properties.
+        for name, item in list(vars(cls).items()):
+            is_settable = isinstance(item, Standard) or getattr(item, "fset", None)
+            if is_settable and not hasattr(cls, f"set_{name}"):
+                setattr(cls, f"set_{name}", partialmethod(Node._set, name))
 
     def __init__(self, context: Context, path: str) -> None:
         self._context, self._path = context, path
@@ -130,11 +138,7 @@ class Node:
     def attrs(self) -> dict[str, Any]:
         """A copy of the attributes, each a str, a list of them, a NumPy scalar or an array."""
         return {
-            name: np.array(value)[()]
-            if isinstance(value, np.ndarray)
-            else value
-            if isinstance(value, np.generic)
-            else plain_form(value)
+            name: plain_form(value) if isinstance(value, str | list) else np.array(value)[()]
             for name, value in sorted(self._all_attrs().items())
         }
 
@@ -173,6 +177,9 @@ class Node:
         del self._attrs[name]
         return True
 
+    def set_comment(self, comment: str) -> Self:
+        return self._set("comment", comment)
+
     def series_flush(self, options: object = None) -> None:
         self._context.flush()
 
@@ -180,19 +187,33 @@ class Node:
         setattr(self, name, value)
         return self
 
-    if not TYPE_CHECKING:
+    @property
+    def path(self) -> str:
+        """The name in the dataset, such as ``/data/30/meshes/E``. It is empty for a series."""
+        return self._path
 
-        def __getattr__(self, name):
-            """``set_time(t)`` and the like, which openPMD-api has beside its properties."""
-            if name.startswith("set_") and hasattr(getattr(type(self), name[4:], None), "__set__"):
-                return partial(self._set, name[4:])
-            if hasattr(type(self), name):  # A property failed; let it say why.
-                return object.__getattribute__(self, name)
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+    @property
+    def has_values(self) -> bool:
+        """True for a component and a scalar record, and false for a group."""
+        return False
 
-    def _nodes(self) -> Iterator["Node"]:
-        """The children that have been made."""
+    def children(self) -> Iterator[tuple[str, "Node"]]:
+        """What lies directly below, with its path from here."""
         return iter(())
+
+    def walk(self) -> Iterator[tuple[str, "Node"]]:
+        """This object and all below it, parents first, with their paths from here.
+
+        The first path is ``""``. A series gives ``/data/30/meshes/E/x`` in every encoding.
+        """
+        yield "", self
+        for name, child in self.children():
+            for path, node in child.walk():
+                yield f"/{name}{path}", node
+
+    def _nodes(self) -> Iterable["Node"]:
+        """The children that have been made."""
+        return ()
 
     def __repr__(self) -> str:
         from bp5.openpmd._tree import tree_text
@@ -212,72 +233,9 @@ def check_key(key: object) -> None:
         raise ErrorWrongAPIUsage(f"{key!r} is no name: it is empty, or holds a slash or a NUL")
 
 
-Child = TypeVar("Child", bound=Node)
-
-
-class Container(Node, Generic[Child]):
-    """Children by name. While writing, asking for a new name makes the child."""
-
-    _make: Callable[[Context, str], Child]
-
-    def __init__(self, context: Context, path: str) -> None:
-        super().__init__(context, path)
-        self._children: dict[str, Child] = {}
-
-    def _keys(self) -> list[str]:
-        listing = self._context.listing
-        return sorted(self._children if listing is None else listing.children_of(self._path))
-
-    def _child(self, key: str) -> Child:
-        if (child := self._children.get(key)) is None:
-            if self._context.listing is None:
-                check_key(key)
-            elif key not in self._keys():
-                raise NoSuchKey(f"{self._path} has no {key!r}, only {self._keys()}")
-            child = self._children[key] = self._make(self._context, f"{self._path}/{key}")
-        return child
-
-    def __getitem__(self, key: str) -> Child:
-        return self._child(key)
-
-    def __delitem__(self, key: str) -> None:
-        child = self._children[key]
-        if self._context.listing or any(getattr(node, "_is_stored", False) for node in walk(child)):
-            raise ErrorWrongAPIUsage(f"{child._path} is stored, and cannot be deleted")
-        del self._children[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._keys())
-
-    def __len__(self) -> int:
-        return len(self._keys())
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._keys()
-
-    def keys(self) -> list[str]:
-        return self._keys()
-
-    def values(self) -> Iterator[Child]:
-        return map(self._child, self._keys())
-
-    def items(self) -> Iterator[tuple[str, Child]]:
-        return ((key, self._child(key)) for key in self._keys())
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self._child(key) if key in self else default
-
-    def _ipython_key_completions_(self) -> list[str]:
-        return self._keys()
-
-    def _nodes(self) -> Iterator[Node]:
-        return iter(self._children.values())
-
-
-Mapping.register(Container)
-
-
-def walk(node: Node) -> Iterator[Node]:
-    yield node
-    for child in node._nodes():
-        yield from walk(child)
+def made_nodes(node: Node) -> list[Node]:
+    """`node`, and the objects that have been made below it, parents first."""
+    nodes = [node]
+    for parent in nodes:
+        nodes += parent._nodes()
+    return nodes

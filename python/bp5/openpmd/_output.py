@@ -13,20 +13,27 @@ import numpy as np
 from bp5.openpmd._component import RecordComponent
 from bp5.openpmd._draft import Draft, flatten
 from bp5.openpmd._iteration import Iteration
-from bp5.openpmd._names import GROUP_TABLE, SCHEMA, SELF_CONTAINED, SNAPSHOT, ErrorWrongAPIUsage
-from bp5.openpmd._node import walk
+from bp5.openpmd._ledger import Ledger
+from bp5.openpmd._names import GROUP_TABLE, SCHEMA, SNAPSHOT, ErrorWrongAPIUsage
+from bp5.openpmd._node import made_nodes
 from bp5.openpmd._options import Settings
 from bp5.openpmd._sinks import Sink
 
-_ONE = np.ones((), "u1")
+_ZERO, _ONE, _SCHEMA = np.zeros((), "u1"), np.ones((), "u1"), np.zeros((), "u8")
+# The standard leaves the precision of these open, so another writer may have chosen a lower one.
+_ANY_PRECISION = {"time", "dt", "timeOffset", "position", "gridSpacing", "gridGlobalOffset"}
 
 
 def _type_of(value: Any) -> np.dtype[Any]:
     return np.dtype(str) if isinstance(value, str | list) else value.dtype
 
 
+def _parents(path: str) -> list[str]:
+    return [path[:end] for end, character in enumerate(path) if end and character == "/"]
+
+
 class Output:
-    """Also the context of the series' own attributes. Beginning and ending iterations is collective."""
+    """Also the context of the root attributes. Beginning and ending iterations is collective."""
 
     listing = None
 
@@ -39,6 +46,7 @@ class Output:
         self._has_table = settings.use_group_table or GROUP_TABLE + "/" in sink.earlier_attrs
         self._active: Iteration | None = None
         self._waiting: list[Iteration] = []
+        self._ledger = Ledger()
         self.closed = False
 
     @property
@@ -66,7 +74,8 @@ class Output:
         if known.kind in "iufc" and given.kind in "iuf":
             with np.errstate(all="ignore"):
                 converted = value.astype(known)
-            if np.array_equal(converted, value, equal_nan=True) or known.kind == given.kind == "f":
+            may_round = known.kind == "f" and name in _ANY_PRECISION
+            if may_round or np.array_equal(converted, value, equal_nan=True):
                 return converted
         raise TypeError(
             f"{path}/{name} is stored as {known.name}, and cannot take {value} ({given.name})"
@@ -123,14 +132,10 @@ class Output:
         draft = iteration._draft
         assert draft.step is not None
         iteration._carried = {}
-        if draft.index in self._stored and (iteration._was_written or draft.adds_to_stored):
-            # Changing only attributes must not cost the chunks.
-            replaces = not draft.adds_to_stored and self._sink.writer.on_any_rank(
-                draft.has_components
-            )
-            if not replaces and self.is_root:
-                nodes = {node._path: node for node in walk(iteration)}
-                iteration._carried = draft.carry_over(self._sink.stored(draft.index), nodes)
+        was_stored = iteration._was_written or draft.adds_to_stored
+        if was_stored and draft.index in self._stored and self.is_root:
+            nodes = {node._path: node for node in made_nodes(iteration)}
+            iteration._carried = draft.carry_over(self._sink.stored(draft.index), nodes)
         draft.take_step(draft.step)
 
     def _guarded(self, action: Callable[[], None]) -> None:
@@ -147,6 +152,7 @@ class Output:
             return
         draft = iteration._draft
         step = draft.step
+        self._ledger = Ledger()
         draft.end_step(committed=False)
         self.iterations.pop(draft.index, None)
         if step is not None and not step.ended:
@@ -169,12 +175,18 @@ class Output:
         def store() -> None:
             assert draft.step is not None
             draft.flush()
-            attrs = self._attrs_of(iteration, draft.step.index)
-            self._sink.set_root(self._root_attrs())
+            number, root = draft.step.index, self._root_attrs()
+            attrs = self._attrs_of(iteration, number)
+            if self.root["iterationEncoding"] != "fileBased":
+                # Ranks can differ in their attributes, and so would in the base step.
+                whole = not self._is_variable_based or (self._comm and self._comm.size > 1)
+                attrs = self._ledger.enter(number, draft.index, attrs, whole=bool(whole))
+            self._sink.set_root(root)
             draft.step.attrs.update(attrs)
             draft.step.commit()
-            if self._is_variable_based:
-                self._types |= {n: _type_of(attrs[n]) for n in attrs.keys() - self._types.keys()}
+            lasting = root | attrs if self._is_variable_based else root
+            for name in lasting.keys() - self._types.keys():
+                self._types[name] = _type_of(lasting[name])
 
         self._guarded(store)
         self._active = None
@@ -186,26 +198,21 @@ class Output:
         self._sink.end(draft.index, committed=True)
 
     def _attrs_of(self, iteration: Iteration, step: int) -> dict[str, Any]:
-        """Every attribute is stored in every step, so that an iteration needs no other to be read."""
-        attrs = {SNAPSHOT: np.array([iteration.iteration_index], "u8"), SELF_CONTAINED: _ONE}
-        attrs[SNAPSHOT] = self.check_attribute("/data", "snapshot", attrs[SNAPSHOT])
-        carried, groups = dict(iteration._carried), ["/", "/data"]
-        for node in walk(iteration):
-            own = node._defaults() | carried.pop(node._path, {}) | node._attrs
-            is_variable = isinstance(node, RecordComponent) and node._complete(own)
+        """All of them by their full names, with the bookkeeping."""
+        attrs = {SNAPSHOT: np.array([iteration.iteration_index], "u8")}
+        carried, groups, nodes = dict(iteration._carried), ["/", "/data"], made_nodes(iteration)
+        for node in nodes:
+            own = node._defaults() | carried.pop(node._path, {}) | node._own_attrs
+            if not (isinstance(node, RecordComponent) and node._complete(own, nodes)):
+                is_carried_variable = "unitSI" in iteration._carried.get(node._path, ())
+                if not is_carried_variable or "value" in own:
+                    groups.append(node._path)
             flatten(node._path, own, attrs)
-            if not is_variable:
-                groups.append(node._path)
         for path, own in carried.items():
             flatten(path, own, attrs)
             if "unitSI" not in own or "value" in own:
                 groups.append(path)
-        for name, container in (
-            ("meshesPath", iteration.meshes),
-            ("particlesPath", iteration.particles),
-        ):
-            if container._path in groups:
-                self.root.setdefault(name, container._path.removeprefix(iteration._path)[1:] + "/")
+            groups += (parent for parent in _parents(path) if parent not in carried)
         if self._has_table or self._is_variable_based:
             attrs |= dict.fromkeys([GROUP_TABLE + path for path in groups], np.array(step, "u8"))
         if self._sink.earlier_attrs:  # Another writer may have chosen other types.
@@ -217,9 +224,11 @@ class Output:
 
     def _root_attrs(self) -> dict[str, Any]:
         attrs = {
-            SCHEMA: np.zeros((), "u8"),
+            SCHEMA: _SCHEMA,
             "__openPMD_internal/useSteps": _ONE,
-            "__openPMD_internal/useModifiableAttributes": np.array(self._is_variable_based, "u1"),
+            "__openPMD_internal/useModifiableAttributes": _ONE
+            if self._is_variable_based
+            else _ZERO,
         }
         flatten("", self.root, attrs)
         return attrs

@@ -82,11 +82,13 @@ def parse_pattern(path: str | os.PathLike[str]) -> Pattern:
 
 def patterns_in(folder: Path) -> list[Pattern]:
     """What the numbered datasets in `folder` would be called, if they are file-based series."""
-    widths: dict[tuple[str, str], set[int]] = {}
-    for name in os.listdir(folder):
-        if match := re.fullmatch(rf"([^.].*?|)([0-9]+)(\.(?:{'|'.join(_EXTENSIONS)}))", name):
-            widths.setdefault((match[1], match[3]), set()).add(len(match[2]))
+    widths: dict[tuple[str, str], str] = {}
+    for name in sorted(os.listdir(folder), reverse=True):
+        if match := re.fullmatch(rf"([^.].*?)??([0-9]+)(\.(?:{'|'.join(_EXTENSIONS)}))", name):
+            key, digits = (match[1] or "", match[3]), match[2]
+            is_padded = digits != str(int(digits))
+            widths[key] = f"0{len(digits)}" if is_padded else widths.get(key, "")
     return [
-        Pattern(folder / f"{stem}%{f'0{min(found)}' if min(found) > 1 else ''}T{suffix}")
-        for (stem, suffix), found in sorted(widths.items())
+        Pattern(folder / f"{stem}%{width}T{suffix}")
+        for (stem, suffix), width in sorted(widths.items())
     ]

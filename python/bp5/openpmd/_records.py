@@ -1,14 +1,15 @@
 """Meshes, particle species and their records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bp5.openpmd._component import RecordComponent
+from bp5.openpmd._container import Container
 from bp5.openpmd._names import SCALAR, ErrorWrongAPIUsage, Geometry, NoSuchKey
-from bp5.openpmd._node import Container, Context, Node, Standard
+from bp5.openpmd._node import Context, Node, Standard
 
 if TYPE_CHECKING:
     import pandas
@@ -50,6 +51,10 @@ class BaseRecord(Container[Component], RecordComponent):
             return True
         return "value" in self._attrs and not listing.children_of(self._path)
 
+    @property
+    def has_values(self) -> bool:
+        return self.scalar
+
     def _declare(self) -> None:
         super()._declare()
         if self._children:
@@ -60,13 +65,14 @@ class BaseRecord(Container[Component], RecordComponent):
         return [SCALAR] if self.scalar else super()._keys()
 
     def _child(self, key: str) -> Component:
+        if key != SCALAR and not self.scalar:
+            return Container._child(self, key)
         if key == SCALAR and self._context.listing is None:
             self._declare()
         if key == SCALAR and self.scalar:
             return cast(Component, self)
-        if self.scalar:
-            raise NoSuchKey(f"{self._path} is a scalar record, and has no component {key!r}")
-        return super()._child(key)
+        kind = "a scalar record" if self.scalar else "no scalar record"
+        raise NoSuchKey(f"{self._path} is {kind}, and has no component {key!r}")
 
     def __getitem__(self, key: Any) -> Any:
         return self._child(key) if isinstance(key, str) else self.read(key)
@@ -213,10 +219,14 @@ class ParticleSpecies(RecordContainer[Record]):
     def _keys(self) -> list[str]:
         return [key for key in super()._keys() if key != _PATCHES]
 
-    def _nodes(self) -> Iterator[Node]:
-        yield from super()._nodes()
-        if self.particle_patches._children:
-            yield self.particle_patches
+    def _nodes(self) -> Iterable[Node]:
+        patches = self.particle_patches
+        return [*super()._nodes(), patches] if patches._children else super()._nodes()
+
+    def children(self) -> Iterator[tuple[str, Node]]:
+        yield from super().children()
+        if self.particle_patches:
+            yield _PATCHES, self.particle_patches
 
     def columns(self) -> dict[str, RecordComponent]:
         """Every component, named as ``position_x`` or ``weighting``."""
@@ -238,3 +248,8 @@ class ParticleSpecies(RecordContainer[Record]):
 
 class Particles(Container[ParticleSpecies]):
     _make = ParticleSpecies
+
+    def __setitem__(self, key: str, records: Mapping[str, Any]) -> None:
+        species = self._child(key)
+        for name, data in records.items():
+            species[name] = data

@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from bp5.openpmd._names import Access, ErrorWrongAPIUsage, Iteration_Encoding
 from bp5.openpmd._node import Node, Standard
 from bp5.openpmd._options import Options, Settings, parse_options
 from bp5.openpmd._output import Output
-from bp5.openpmd._pattern import Pattern, parse_pattern
+from bp5.openpmd._pattern import Pattern, parse_pattern, patterns_in
 from bp5.openpmd._sinks import FileSink, SingleSink, Sink
 from bp5.openpmd._sources import Source, open_source
 
@@ -37,10 +38,35 @@ def is_series(reader: bp5.Reader) -> bool:
     return bool(reader.steps[0].attrs_set("/openPMD")) or "/openPMD" in reader.steps[0]
 
 
+def series_in(folder: str | os.PathLike[str]) -> list[Path]:
+    """The patterns of the file-based series in `folder`."""
+
+    def is_member(path: Path) -> bool:
+        try:
+            with bp5.open(path) as reader:
+                root = reader.steps[0].attrs_set("/iterationEncoding") if reader.steps else {}
+        except (bp5.Error, OSError):
+            return False
+        return str(root.get("/iterationEncoding")) == "fileBased"
+
+    return [p.path for p in patterns_in(Path(folder)) if any(map(is_member, p.members().values()))]
+
+
 def _close_forgotten(output: Output, process: int) -> None:
     if os.getpid() == process:
         # A script that dies of an exception must not publish half an iteration.
         output.close(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+
+
+class _Root(Listing):
+    """The context of a series that is being read. A live writer can add to its attributes."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__({}, {})
+        self._source = source
+
+    def attrs_of(self, path: str) -> dict[str, Any]:
+        return Listing(self._source.root, {}).attrs_of(path)
 
 
 class _Folder(Standard):
@@ -106,6 +132,7 @@ class Series(Node):
         self._pattern, settings = parse_pattern(filepath), parse_options(options)
         self._source: Source | None = None
         self._output: Output | None = None
+        self._slice, self._timeout = iterations or slice(None), timeout
         self.closed = False
         if resume_at is not None and not self._access.name.startswith("append"):
             raise ValueError("resume_at needs the access mode append")
@@ -115,8 +142,7 @@ class Series(Node):
             self._source = source = open_source(
                 self._pattern, comm, probe=not settings.defer_parsing, timeout=timeout
             )
-            super().__init__(Listing(source.root, {}), "")
-            self._slice, self._timeout = iterations or slice(None), timeout
+            super().__init__(_Root(source), "")
             self.iterations = ReadIterations(source)[self._slice]
             return
         if iterations is not None or timeout is not None:
@@ -147,6 +173,9 @@ class Series(Node):
             "openPMD": "1.1.0",
             "openPMDextension": np.zeros((), "u4"),
             "basePath": "/data/%T/",
+            # From the start: a linear reader would not notice them later.
+            "meshesPath": "meshes/",
+            "particlesPath": "particles/",
             "software": "bp5",
             "softwareVersion": bp5.__version__,
             "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
@@ -159,11 +188,14 @@ class Series(Node):
     def name(self) -> str:
         return self._pattern.path.stem
 
+    def children(self) -> Iterator[tuple[str, Node]]:
+        return ((f"data/{index}", iteration) for index, iteration in self.iterations.items())
+
     def set_attribute(self, name: str, value: Any, datatype: Any = None) -> bool:
         if name in _LAYOUT and self._output and self._output.is_fixed:
-            known = self._attrs.get(name, name.removesuffix("Path"))
-            if str(value).strip("/") != known.strip("/"):
-                raise ErrorWrongAPIUsage(f"{name} cannot change once the series has iterations")
+            known = self._attrs[name].strip("/")
+            if str(value).strip("/") != known:
+                raise ErrorWrongAPIUsage(f"{name} stays {known!r} once the series has iterations")
         return super().set_attribute(name, value, datatype)
 
     @property
@@ -191,10 +223,9 @@ class Series(Node):
         return self._linear(wait=True) if self._access is Access.read_linear else self.iterations
 
     def read_iterations(self) -> Iterator[Iteration]:
-        """In the order of writing. With `Access.read_linear` or a timeout, follows a live writer."""
-        return self._linear(
-            wait=self._access is Access.read_linear or getattr(self, "_timeout", None) is not None
-        ).values()
+        """In the order of writing. `Access.read_linear` or a timeout follows a live writer."""
+        wait = self._access is Access.read_linear or self._timeout is not None
+        return self._linear(wait=wait).values()
 
     def write_iterations(self) -> WriteIterations:
         """Asking it for a new index closes the iteration before."""

@@ -1,5 +1,6 @@
 """Finding the iterations of a stored series. Their contents are looked at only on demand."""
 
+import contextlib
 import errno
 import functools
 import time
@@ -12,13 +13,16 @@ import numpy as np
 
 import bp5
 from bp5.openpmd._files import has_writer, on_root
+from bp5.openpmd._ledger import entry_in, runs_in
 from bp5.openpmd._listing import Listing, list_retired, list_steps, retired_attrs
-from bp5.openpmd._names import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SELF_CONTAINED, SNAPSHOT
+from bp5.openpmd._names import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._pattern import Pattern
 
 _ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")
 _RETIRED_SCHEMA = 20210209
 _POLL_SECONDS = 0.05
+_MOST_PROBED_BYTES = 2**17
+"""A member with more metadata is decoded only when it is asked for."""
 
 
 def _skip(what: str, error: Exception) -> None:
@@ -33,6 +37,8 @@ class SingleSource:
         self.root: dict[str, Any] = {}
         self.steps_of: dict[int, list[int]] = {}
         """Of each iteration's last copy, in the order in which they were written."""
+        self.first_steps: dict[int, int] = {}
+        """Where the first copy of each iteration begins."""
         self._scanned = 0
         self._current: list[int] = []
         self._scan()
@@ -54,19 +60,24 @@ class SingleSource:
 
     def _scan(self) -> list[int]:
         """Take in new steps, and return the iterations that they add to."""
-        touched: dict[int, None] = {}
-        for step in self.reader.steps[self._scanned :]:
+        steps, first = self.reader.steps, self._scanned
+        runs, number, self._scanned = runs_in(steps, first), first, len(steps)
+        while number < self._scanned:
             try:
-                self._take_in(step)
-                touched |= dict.fromkeys(self._current)
+                self._take_in(steps[number])
             except bp5.DamagedError as error:
                 if not self.root:
                     raise
-                _skip(f"step {step.index}", error)
+                _skip(f"step {number}", error)
                 self._current = []
-        self._scanned = len(self.reader.steps)
+            run = runs.get(number)
+            number += 1
+            while run and number < run.step and len(self._current) == 1:
+                self._current = [self._current[0] + run.stride]
+                self._note(number, self._current)
+                number += 1
         self._take_root(self.reader.closing_attrs)
-        return [index for index in self.steps_of if index in touched]
+        return [index for index, own in self.steps_of.items() if own[-1] >= first]
 
     def _take_root(self, attrs: dict[str, Any]) -> None:
         if (resumed := attrs.pop(RESUMED_AT, None)) is not None:
@@ -74,35 +85,37 @@ class SingleSource:
         self.root |= attrs
 
     def _take_in(self, step: bp5.Step) -> None:
+        if self._encoding == "variableBased":  # Most steps only name their iteration.
+            attrs = step.attrs_set(SNAPSHOT, "/*")
+            if len(attrs) == 1 and SNAPSHOT in attrs:
+                self._current = attrs[SNAPSHOT].ravel().tolist()
+                self._note(step.index, self._current)
+                return
         attrs = step.attrs_set(*_ROOT, SNAPSHOT, RESUMED_AT, "/data/*/time")
         if attrs.get(SCHEMA, self.root.get(SCHEMA)) == _RETIRED_SCHEMA:
-            attrs |= (
-                retired_attrs(step)
-                if not self.root
-                else {SNAPSHOT: step[SNAPSHOT][()]}
-                if SNAPSHOT in step
-                else {}
-            )
-        named = attrs.pop(SNAPSHOT, None)
+            if not self.root:
+                attrs |= retired_attrs(step)
+            elif SNAPSHOT in step:
+                attrs[SNAPSHOT] = step[SNAPSHOT][()]
+        named = np.ravel(attrs.pop(SNAPSHOT, np.empty(0))).tolist()
         below = [name.split("/") for name in attrs if name.startswith("/data/")]
         begun = [int(p[2]) for p in below if p[2].isdecimal() and p[3:] == ["time"]]
-        self._take_root(
-            {name: value for name, value in attrs.items() if not name.startswith("/data/")}
-        )
+        self._take_root({n: value for n, value in attrs.items() if not n.startswith("/data/")})
         if self._encoding == "variableBased":
             # Without a new snapshot, a step with variables is another copy of the same iteration.
-            self._current = begun = (
-                np.ravel(named).tolist() if named is not None else self._current[: len(step)]
-            )
-        elif named is not None or begun:
-            self._current = list(
-                dict.fromkeys([*begun, *(np.ravel(named).tolist() if named is not None else [])])
-            )
+            self._current = begun = named or (self._current if len(step) else [])
+        elif named or begun:
+            self._current = list(dict.fromkeys([*sorted(begun), *named]))
+        # A member of a file-based series can grow by steps.
+        self._note(step.index, [] if self._encoding == "fileBased" else begun)
+
+    def _note(self, step: int, begun: list[int]) -> None:
+        """The step holds some of the current iterations, and begins a new copy of `begun`."""
         for index in self._current:
-            # A member of a file-based series grows by steps, as WarpX's back-transformed output does.
-            if index in begun and self._encoding != "fileBased":
+            if index in begun:
                 self.steps_of.pop(index, None)
-            self.steps_of.setdefault(index, []).append(step.index)
+            self.steps_of.setdefault(index, []).append(step)
+            self.first_steps.setdefault(index, step)
 
     def base_of(self, index: int) -> str:
         return "/data" if self._encoding == "variableBased" else f"/data/{index}"
@@ -114,9 +127,12 @@ class SingleSource:
             return list_retired(last)
         attrs = last.attrs_set()
         if self._encoding == "variableBased":
-            attrs = attrs if SELF_CONTAINED in attrs else dict(last.attrs)
+            if (entry := entry_in(attrs, last.index)) is None:
+                attrs = dict(last.attrs)
+            elif entry.base_step != last.index:
+                attrs = step_at(entry.base_step).attrs_set() | attrs
             attrs.pop(SNAPSHOT, None)
-            return list_steps(steps, step_at, "/data", attrs, by_table=SELF_CONTAINED not in attrs)
+            return list_steps(steps, step_at, "/data", attrs, by_table=entry is None)
         for number in reversed(steps[:-1]):
             attrs = step_at(number).attrs_set() | attrs
         return list_steps(steps, step_at, self.base_of(index), attrs)
@@ -155,6 +171,7 @@ class FileSource:
 
     def __init__(self, pattern: Pattern, members: dict[int, Path]) -> None:
         self._pattern, self._members = pattern, members
+        self._root: dict[str, Any] = {}
         # Few stay open, however many iterations a script holds on to.
         self._open = functools.lru_cache(maxsize=8)(_open_member)
 
@@ -165,14 +182,13 @@ class FileSource:
     def __contains__(self, index: object) -> bool:
         return index in self._members
 
-    @functools.cached_property
+    @property
     def root(self) -> dict[str, Any]:
-        for index in reversed(self.indices):
-            try:
-                return self._open(self._members[index], index).root
-            except (bp5.Error, OSError):
-                continue
-        return {}
+        for index in [] if self._root else reversed(self.indices):
+            with contextlib.suppress(bp5.Error, OSError):
+                self._root = self._open(self._members[index], index).root
+                break
+        return self._root
 
     def base_of(self, index: int) -> str:
         return f"/data/{index}"
@@ -234,7 +250,10 @@ def sound_members(members: dict[int, Path]) -> dict[int, Path]:
     sound = {}
     for index, path in members.items():
         try:
-            _open_member(path, index)
+            if (path / "md.0").stat().st_size <= _MOST_PROBED_BYTES:
+                _open_member(path, index)
+            elif not bp5.open(path).steps:
+                raise bp5.DamagedError(f"{path} has no step")
             sound[index] = path
         except (bp5.Error, OSError) as error:
             _skip(f"iteration {index}", error)

@@ -1,4 +1,4 @@
-"""The hierarchy as a tree, for `repr`, Jupyter and the command line."""
+"""The hierarchy as a tree, for `repr` and Jupyter."""
 
 import html
 from collections.abc import Iterator
@@ -9,8 +9,7 @@ import numpy as np
 import bp5
 from bp5.openpmd._component import RecordComponent
 from bp5.openpmd._iteration import Iteration
-from bp5.openpmd._node import Container, Node
-from bp5.openpmd._records import BaseRecord, ParticleSpecies
+from bp5.openpmd._node import Node
 from bp5.openpmd._series import Series
 
 
@@ -34,7 +33,7 @@ def _describe(node: Node) -> str:
         return _describe_series(node)
     if isinstance(node, Iteration):
         return f"iteration {node.iteration_index}, t = {node.time * node.time_unit_SI:.6g} s"
-    if not isinstance(node, RecordComponent) or (isinstance(node, BaseRecord) and not node.scalar):
+    if not isinstance(node, RecordComponent) or not node.has_values:
         return name
     try:
         return f"{name}  {node.dtype} {tuple(node.shape)}{' constant' if node.constant else ''}"
@@ -46,12 +45,8 @@ def _children(node: Node) -> Iterator[Node]:
     if isinstance(node, Series):
         if node._source and not node.closed and len(node.iterations):  # The last stands for all.
             yield node.iterations[max(node.iterations)]
-    elif isinstance(node, Iteration):
-        yield from filter(len, (node.meshes, node.particles))
-    elif isinstance(node, Container):
-        yield from (child for child in node.values() if child is not node)
-        if isinstance(node, ParticleSpecies) and len(node.particle_patches):
-            yield node.particle_patches
+    else:
+        yield from (child for _, child in node.children())
 
 
 def tree_of(node: Node) -> Branch:
@@ -66,12 +61,8 @@ def _lines(branch: Branch) -> Iterator[str]:
             yield (other if number else first) + line
 
 
-def tree_lines(node: Node) -> list[str]:
-    return list(_lines(tree_of(node)))
-
-
 def tree_text(node: Node) -> str:
-    return "\n".join(tree_lines(node))
+    return "\n".join(_lines(tree_of(node)))
 
 
 def _escape(value: object) -> str:
@@ -87,8 +78,9 @@ def _html(branch: Branch, depth: int) -> str:
         attrs = f"<details><summary>attributes</summary>{attrs}</details>"
     children = "".join(_html(child, depth + 1) for child in branch.children)
     return (
-        f"<details{' open' if depth < 3 and children else ''}><summary>{_escape(branch.label)}</summary>"
-        f'<div style="margin-left:1.5em"><div style="opacity:0.7">{attrs}</div>{children}</div></details>'
+        f"<details{' open' if depth < 3 and children else ''}>"
+        f'<summary>{_escape(branch.label)}</summary><div style="margin-left:1.5em">'
+        f'<div style="opacity:0.7">{attrs}</div>{children}</div></details>'
     )
 
 

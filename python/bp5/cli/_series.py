@@ -1,0 +1,61 @@
+"""Finds the openPMD series that a typed path means, and summarizes it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import bp5
+from bp5.cli._errors import CommandError
+from bp5.cli._paths import find_dataset, is_pattern
+from bp5.cli._survey import Summary
+
+if TYPE_CHECKING:
+    from bp5.openpmd import Series
+
+
+def find_series(typed: str) -> Path | None:
+    """A pattern, the folder of one file-based series, or a dataset that is a series."""
+    from bp5.openpmd import is_series, series_in
+
+    path = Path(typed if os.path.exists(typed) else os.path.expanduser(typed))
+    if is_pattern(path):
+        return path
+    if typed and path.is_dir() and (patterns := series_in(path)):
+        if len(patterns) > 1:
+            names = ", ".join(pattern.name for pattern in patterns)
+            raise CommandError(f"{path} holds {len(patterns)} series; name one of them: {names}")
+        return patterns[0]
+    with bp5.open(find_dataset(typed)) as reader:
+        return reader.path if reader.steps and is_series(reader) else None
+
+
+def survey_series(
+    series: "Series", wanted: Callable[[str], bool], *, values: bool, blocks: bool
+) -> dict[str, Summary]:
+    """As `survey`, of the components by their path within an iteration, and over iterations."""
+    from bp5.openpmd import RecordComponent
+
+    summaries: dict[str, Summary] = {}
+    for index, iteration in series.iterations.items():
+        for path, node in iteration.walk():
+            if not (isinstance(node, RecordComponent) and node.has_values and wanted(path[1:])):
+                continue
+            shape, arrays = tuple(node.shape), node.arrays
+            summary = summaries.setdefault(path[1:], Summary(node.dtype, "constant", shape))
+            summary.add_step(index, shape)
+            for array in arrays:
+                summary.kind = "joined" if array.kind == "joined" else "global"
+                summary.add_detail(index, array, values=values, blocks=blocks)
+            if values and not arrays and all(shape):
+                value = node.attrs["value"]
+                summary.widen(None if node.dtype.kind == "c" else (value, value))
+    return dict(sorted(summaries.items()))
+
+
+def series_attributes(series: "Series") -> dict[str, object]:
+    """Those of the root, with a leading slash, and those within the last iteration."""
+    found: dict[str, object] = {f"/{name}": value for name, value in series.attrs.items()}
+    for path, node in series.iterations[max(series.iterations)].walk() if series.iterations else ():
+        found |= {f"{path}/{name}"[1:]: value for name, value in node.attrs.items()}
+    return found
