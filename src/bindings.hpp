@@ -18,6 +18,7 @@ using namespace py::literals;
 void register_errors();
 void register_codecs(py::module_& module);
 void register_team(py::module_& module);
+void register_options(py::module_& module);
 void register_writer(py::module_& module);
 void register_reader(py::module_& module);
 

@@ -1,5 +1,7 @@
 #include "bp5/write/writer.hpp"
 
+#include <unistd.h>
+
 #include "guarded.hpp"
 
 namespace bp5::python {
@@ -137,30 +139,6 @@ void set_attribute(GuardedWriter& writer, const std::string& name, const py::obj
   if (!writer.try_use(set)) writer.use(set);
 }
 
-void register_options(py::module_& module) {
-  py::native_enum<Kind>(module, "Kind", "enum.Enum")
-      .value("SCALAR", Kind::scalar)
-      .value("LOCAL_VALUE", Kind::local_value)
-      .value("GLOBAL", Kind::global)
-      .value("JOINED", Kind::joined)
-      .value("LOCAL", Kind::local)
-      .finalize();
-  py::native_enum<WriteMode>(module, "WriteMode", "enum.Enum")
-      .value("REPLACE", WriteMode::replace)
-      .value("CREATE", WriteMode::create)
-      .value("APPEND", WriteMode::append)
-      .finalize();
-  py::class_<WriteOptions>(module, "WriteOptions")
-      .def(py::init<>())
-      .def_readwrite("mode", &WriteOptions::mode)
-      .def_readwrite("subfiles", &WriteOptions::subfiles)
-      .def_readwrite("keep_steps", &WriteOptions::keep_steps)
-      .def_readwrite("threads", &WriteOptions::threads)
-      .def_readwrite("durable", &WriteOptions::durable)
-      .def_readwrite("checksums", &WriteOptions::checksums)
-      .def_readwrite("stats", &WriteOptions::stats);
-}
-
 std::map<std::string, u64> sizes_after_cutting(const std::string& path, std::int64_t keep_steps) {
   const ResumePoint point = find_resume_point({&posix_file_system(), path}, keep_steps);
   const auto [index, steps, formats] = point.sizes_with_closing;
@@ -173,6 +151,17 @@ std::map<std::string, u64> sizes_after_cutting(const std::string& path, std::int
   return sizes;
 }
 
+std::shared_ptr<GuardedWriter> open_writer(const std::string& path,
+                                           const std::shared_ptr<Team>& team,
+                                           const WriteOptions& options, bool discard) {
+  const py::gil_scoped_release unlocked;
+  const Directory directory{discard ? &null_file_system() : &posix_file_system(), path};
+  // A forked child has none of the writer's threads, and must leave its shared memory alone.
+  return {new GuardedWriter(directory, team, options), [process = getpid()](GuardedWriter* writer) {
+            if (getpid() == process) delete writer;
+          }};
+}
+
 template <auto Method, class... Arguments>
 auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
   return guarded.use([&](Writer& writer) { return (writer.*Method)(arguments...); });
@@ -181,21 +170,13 @@ auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
 }  // namespace
 
 void register_writer(py::module_& module) {
-  register_options(module);
   module.def("sizes_after_cutting", &sizes_after_cutting, "path"_a, "keep_steps"_a);
   py::class_<GuardedWriter, std::shared_ptr<GuardedWriter>>(module, "Writer")
-      .def(py::init([](const std::string& path, const std::shared_ptr<Team>& team,
-                       const WriteOptions& options) {
-             return without_gil([&] {
-               return std::make_shared<GuardedWriter>(Directory{&posix_file_system(), path}, team,
-                                                      options);
-             });
-           }),
-           "path"_a, "team"_a, "options"_a)
+      .def(py::init(&open_writer), "path"_a, "team"_a, "options"_a, "discard"_a)
       .def_property_readonly("step", &call_writer<&Writer::step>)
       .def_property_readonly(
-          "warning",
-          [](GuardedWriter& self) { return to_text(call_writer<&Writer::warning>(self)); })
+          "warnings",
+          [](GuardedWriter& self) { return to_texts(call_writer<&Writer::warnings>(self)); })
       .def("make_plain_put", &make_plain_put)
       .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
            "compressor"_a.none(true))

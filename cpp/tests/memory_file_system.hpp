@@ -14,7 +14,7 @@ namespace bp5 {
 
 /// Files in memory, which can fail on demand and lose what was not synced. Thread-safe. Relative
 /// paths start at the root, and the empty path names nothing.
-class MemoryFileSystem final : public FileSystem {
+class MemoryFileSystem : public FileSystem {
  public:
   enum class Call : u8 {
     open,

@@ -16,9 +16,16 @@ struct Arrangement {
 };
 
 std::vector<Arrangement> arrangements() {
-  return {{"SeparateSubfiles", {0, 0}, {.subfiles = 2}},
-          {"SharedSubfile", {0, 0}, {.subfiles = 1}},
-          {"SubfileAcrossNodes", {0, 1}, {.subfiles = 1}}};
+  return {
+      {"SeparateSubfiles", {0, 0}, {.subfiles = 2}},
+      {"SharedSubfile", {0, 0}, {.subfiles = 1}},
+      {"SubfileAcrossNodes", {0, 1}, {.subfiles = 1}},
+      {"Serial", {0, 0}, {.aggregation = Aggregation::everyone_writes_serial}},
+      {"TwoLevelShm", {0, 0}, {.aggregation = Aggregation::two_level_shm, .shm_size = 64 * kKiB}},
+      {"TwoLevelShmAcrossNodes",
+       {0, 0, 1},
+       {.subfiles = 1, .aggregation = Aggregation::two_level_shm, .shm_size = 64 * kKiB}},
+      {"DataSizeBased", {0, 0, 0}, {.subfiles = 2, .aggregation = Aggregation::data_size_based}}};
 }
 
 enum class Start : u8 { fresh, replacing, keeping_steps };

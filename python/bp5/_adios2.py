@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bp5._checks import suggestion
+from bp5._checks import byte_count, suggestion
 from bp5._compression import Blosc, Bzip2, Codec, Zfp
 from bp5._errors import UnsupportedError
 
@@ -14,9 +14,23 @@ def _boolean(text: str) -> bool:
     return text.lower() in ("on", "true", "yes", "1")
 
 
+# MaxShmSize is a limit, often of gigabytes, while shm_size is allocated.
+_ENOUGH_SHM = 2**26
+
 # Each with the modes to which it applies, bp5's option, and the way to read its text.
 _OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
-    "NumAggregators": ("wxa", "subfiles", int),
+    "AggregationType": (
+        "wxa",
+        "aggregation",
+        lambda text: None if text.lower() == "auto" else text,
+    ),
+    "AggregatorRatio": ("wxa", "ranks_per_aggregator", int),
+    "SubStreams": ("wxa", "aggregators", int),
+    "NumAggregators": ("wxa", "aggregators", int),
+    "StripeSize": ("wxa", "alignment", lambda text: byte_count("it", text)),
+    "MaxShmSize": ("wxa", "shm_size", lambda text: min(byte_count("it", text), _ENOUGH_SHM)),
+    "FlattenSteps": ("wxa", "flatten_steps", _boolean),
+    "Profile": ("wxa", "profile", _boolean),
     "NumSubFiles": ("wxa", "subfiles", int),
     "StatsLevel": ("wxa", "stats", lambda text: int(text) > 0),
     "AppendAfterSteps": ("a", "keep_steps", int),
@@ -25,12 +39,11 @@ _OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "Threads": ("rwxa", "threads", int),
 }
 _WITHOUT_EFFECT = """
-    AggregationType AggregatorRatio AsyncOpen AsyncWrite BeginStepPollingFrequencySecs
-    BufferChunkSize BufferGrowthFactor BufferVType BurstBufferDrain BurstBufferPath
-    BurstBufferVerbose CollectiveMetadata DirectIO DirectIOAlignBuffer DirectIOAlignOffset
-    FlattenSteps FlushStepsCount GrowthFactor IgnoreFlattenSteps InitialBufferSize MaxBufferSize
-    MaxOpenFilesAtOnce MaxShmSize MetadataThreads MinDeferredSize NodeLocal OneLevelGatherRanksLimit
-    Profile ProfileUnits ReaderShortCircuitReads StatsBlockSize StreamReader StripeSize SubStreams
+    AsyncOpen AsyncWrite BeginStepPollingFrequencySecs BufferChunkSize BufferGrowthFactor
+    BufferVType BurstBufferDrain BurstBufferPath BurstBufferVerbose CollectiveMetadata DirectIO
+    DirectIOAlignBuffer DirectIOAlignOffset FlushStepsCount GrowthFactor IgnoreFlattenSteps
+    InitialBufferSize MaxBufferSize MaxOpenFilesAtOnce MetadataThreads MinDeferredSize NodeLocal
+    OneLevelGatherRanksLimit ProfileUnits ReaderShortCircuitReads StatsBlockSize StreamReader
     UseOneTimeAttributes UseSelectiveMetadataAggregation Verbose
 """.split()  # noqa: SIM905
 
@@ -50,8 +63,11 @@ def adios2_options(parameters: Mapping[str, Any], mode: str, ranks: int = 1) -> 
                 raise ValueError(f"{name} cannot be {text!r}: {error}") from None
             if mode in modes:
                 options[option] = value
-    if "subfiles" in options:  # ADIOS2 takes 0 for its default, and cuts a count that is too high.
-        options["subfiles"] = min(options["subfiles"], ranks) or None
+    if (ratio := options.pop("ranks_per_aggregator", 0)) > 0 and not options.get("aggregators"):
+        options["aggregators"] = max(1, ranks // ratio)
+    for count in options.keys() & {"subfiles", "aggregators"}:
+        # ADIOS2 takes 0 for its default, and cuts a count that is too high.
+        options[count] = min(options[count], ranks) or None
     return options
 
 

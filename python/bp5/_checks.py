@@ -1,6 +1,7 @@
 """Checks on arguments, with messages that name them."""
 
 import operator
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,3 +30,24 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def byte_count(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
+    """A number of bytes, or a text such as ``"4MB"``. As in ADIOS2, a kB is 1024 bytes."""
+    if isinstance(value, str):
+        parts = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", value.strip().lower())
+        if parts is None:
+            raise ValueError(f"{name} must be a size such as 4096 or '4MB', not {value!r}")
+        value = int(float(parts[1]) * 1024 ** " kmgt".index(parts[2] or " "))
+    return integer(name, value, least, most)
+
+
+def choice(name: str, value: object, known: Iterable[str]) -> str:
+    """The one of `known` that `value` spells, in any letter case."""
+    spellings = {word.lower(): word for word in known}
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be one of {', '.join(spellings.values())}, not {value!r}")
+    if value.lower() not in spellings:
+        words, hint = ", ".join(spellings.values()), suggestion(value, spellings.values())
+        raise ValueError(f"{name} must be one of {words}, not {value!r}{hint}")
+    return spellings[value.lower()]

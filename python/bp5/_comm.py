@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Communicator: TypeAlias = "MPI.Intracomm"
 T = TypeVar("T")
 
-_LONGEST_MESSAGE = 2**30  # MPI counts in 32-bit integers before version 4.
+_LONGEST_MESSAGE = 2**28  # MPI counts in 32-bit integers before version 4.
 _LAST, _MORE = 0, 1
 
 
@@ -26,10 +26,10 @@ class Channel:
         from mpi4py import MPI
 
         self._mpi = MPI
-        self._comm = comm.Dup()
+        self.comm = comm.Dup()
         self.rank = comm.rank
         nodes = np.empty(comm.size, np.uint64)
-        self._comm.Allgather(np.array(self._node(), np.uint64), nodes)
+        self.comm.Allgather(np.array(self._node(), np.uint64), nodes)
         self.nodes: list[int] = nodes.tolist()
 
     def _node(self) -> int:
@@ -40,22 +40,22 @@ class Channel:
 
     def send(self, to: int, message: memoryview) -> None:
         while len(message) > _LONGEST_MESSAGE:
-            self._comm.Send(message[:_LONGEST_MESSAGE], to, _MORE)
+            self.comm.Send(message[:_LONGEST_MESSAGE], to, _MORE)
             message = message[_LONGEST_MESSAGE:]
-        self._comm.Send(message, to, _LAST)
+        self.comm.Send(message, to, _LAST)
 
     def receive(self, source: int) -> bytearray:
         status = self._mpi.Status()
         pieces: list[bytearray] = []
         while not pieces or status.tag == _MORE:
-            matched = self._comm.Mprobe(source, status=status)
+            matched = self.comm.Mprobe(source, status=status)
             pieces.append(bytearray(status.count))
             matched.Recv(pieces[-1])
         return pieces[0] if len(pieces) == 1 else bytearray().join(pieces)
 
     def close(self) -> None:
-        if self._comm and not self._mpi.Is_finalized():
-            self._comm.Free()
+        if self.comm and not self._mpi.Is_finalized():
+            self.comm.Free()
 
 
 class Team:
@@ -71,6 +71,11 @@ class Team:
             self._channel = Channel(comm) if comm.size > 1 else None
         self.core = _core.Team(self._channel)
         self.rank, self.size = self.core.rank, self.core.size
+
+    @property
+    def comm(self) -> "Communicator | None":
+        """A duplicate of the caller's, or None if this rank is alone."""
+        return self._channel and self._channel.comm
 
     def each(self, activity: str, action: Callable[[], T]) -> T:
         """Run `action` on every rank. If it fails on one, the call raises on all. Collective."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bp5._comm import Channel
 from bp5._indexing import Axis
+from bp5._mpiio import MpiIoTransport
 
 __version__: str
 
@@ -34,6 +35,12 @@ class WriteMode(enum.Enum):
     CREATE = 1
     APPEND = 2
 
+class Aggregation(enum.Enum):
+    EveryoneWrites = 0
+    EveryoneWritesSerial = 1
+    TwoLevelShm = 2
+    DataSizeBased = 3
+
 class WriteOptions:
     mode: WriteMode
     subfiles: int
@@ -42,7 +49,16 @@ class WriteOptions:
     durable: bool
     checksums: bool
     stats: bool
+    aggregation: Aggregation
+    aggregators: int
+    shm_size: int
+    alignment: int
+    stripe_count: int
+    stripe_size: int
+    flatten_steps: bool
     def __init__(self) -> None: ...
+    def use_profile(self) -> None: ...
+    def use_transport(self, transport: MpiIoTransport) -> None: ...
 
 class Compressor:
     def __init__(
@@ -54,11 +70,11 @@ class Compressor:
     ) -> None: ...
 
 class Writer:
-    def __init__(self, path: bytes, team: Team, options: WriteOptions) -> None: ...
+    def __init__(self, path: bytes, team: Team, options: WriteOptions, discard: bool) -> None: ...
     @property
     def step(self) -> int: ...
     @property
-    def warning(self) -> str: ...
+    def warnings(self) -> list[str]: ...
     def make_plain_put(self) -> Callable[[object, object, object, object], bool]:
         """A function of name, data, shape and start. It returns False if they need converting."""
     def put(

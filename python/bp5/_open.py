@@ -62,8 +62,6 @@ def open(
         Reading: also verify the tiles that a read covers only in part.
     timeout
         Reading: how many seconds to wait for the dataset to appear.
-    subfiles
-        Writing: the number of data files, from 1 to the number of ranks.
     keep_steps
         Appending: how many steps to keep. -1 keeps all, -2 all but the last, and so on.
     durable
@@ -73,6 +71,26 @@ def open(
         names to those.
     checksums, stats
         Writing: store checksums of the data, and each block's range. True by default.
+    config, group
+        A TOML file, or ADIOS2's XML or YAML, with defaults for the other options, and the part of
+        it to use. By default the file that ``BP5_CONFIG`` names; False for none.
+    aggregation
+        Writing: ``"EveryoneWrites"`` (the default), ``"EveryoneWritesSerial"``, ``"TwoLevelShm"``
+        or ``"DataSizeBased"``.
+    subfiles, aggregators
+        Writing: the number of data files, and of ranks that write for others.
+    shm_size, alignment, stripe_count, stripe_size
+        Writing: an aggregator's shared memory, what large blocks start on a multiple of, and
+        Lustre's striping. Sizes are bytes, or text such as ``"4MB"``.
+    engine
+        Writing: ``"bp5"``, ``"null"`` to check the input and write nothing, or ``"hdf5"`` or
+        ``"zarr"`` to convert on closing.
+    transport
+        Writing: ``"posix"``, ``"mpiio"`` or ``"mpiio-collective"``.
+    flatten_steps
+        Writing: have readers show all steps of a new dataset as one.
+    profile
+        Writing: store where each rank's time went in ``profiling.json``.
     """
 
     def check() -> Path:
@@ -84,6 +102,9 @@ def open(
     team = Team(comm)
     try:
         where = team.each("opening a dataset", check)
+        config, group = options.pop("config", None), options.pop("group", None)
+        given = {name: value for name, value in options.items() if value is not None}
+        options = _defaults(team, mode, config, group) | given
         if mode != "r":
             return Writer(where, mode, team, options)
         reader = Reader(where, team, **options)
@@ -92,3 +113,17 @@ def open(
         raise
     team.close()
     return reader
+
+
+def _defaults(team: Team, mode: str, config: Any, group: str | None) -> dict[str, Any]:
+    """From the configuration, which rank 0 alone looks for and reads. Collective."""
+
+    def read() -> dict[str, Any]:
+        file = os.environ.get("BP5_CONFIG") if config is None else config
+        if not file:
+            return {}
+        from bp5._config import configured_options
+
+        return configured_options(file, group, mode, team.size)
+
+    return team.from_root("reading the configuration", read)

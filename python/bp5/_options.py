@@ -1,11 +1,12 @@
 """The options of `bp5.open`, and the checks on them."""
 
+import os
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from bp5 import _core
-from bp5._checks import flag, integer, suggestion
-from bp5._compression import Compression
+from bp5._checks import byte_count, choice, flag, integer, suggestion
+from bp5._compression import Compression, CompressionRules
 from bp5._step_filter import StepChoice
 
 WRITE_MODES = {
@@ -13,47 +14,102 @@ WRITE_MODES = {
     "x": _core.WriteMode.CREATE,
     "a": _core.WriteMode.APPEND,
 }
+_ENGINES = ("bp5", "null", "hdf5", "zarr")
+_TRANSPORTS = ("posix", "mpiio", "mpiio-independent", "mpiio-collective")
 
 
-class ReadOptions(TypedDict, total=False):
-    steps: StepChoice | None
+class _CommonOptions(TypedDict, total=False):
+    config: str | os.PathLike[str] | Literal[False] | None
+    group: str | None
     threads: int | None
+
+
+class ReadOptions(_CommonOptions, total=False):
+    steps: StepChoice | None
     verify: bool
     timeout: float | None
 
 
-class WriteOptions(TypedDict, total=False):
-    subfiles: int | None
+class WriteOptions(_CommonOptions, total=False):
     keep_steps: int | None
     durable: bool
     checksums: bool
     stats: bool
     compression: Compression
-    threads: int | None
+    flatten_steps: bool
+    aggregation: str | None
+    subfiles: int | None
+    aggregators: int | None
+    shm_size: int | str | None
+    alignment: int | str | None
+    stripe_count: int | None
+    stripe_size: int | str | None
+    engine: str | None
+    transport: str | None
+    profile: bool
+
+
+def names_for(mode: str) -> frozenset[str]:
+    return (ReadOptions if mode == "r" else WriteOptions).__optional_keys__
 
 
 def check_names(options: Iterable[str], mode: str) -> None:
-    own, other = (ReadOptions, WriteOptions) if mode == "r" else (WriteOptions, ReadOptions)
     for name in options:
-        if name in own.__annotations__:
+        if name in names_for(mode):
             continue
-        if name in other.__annotations__:
+        if name in names_for("w" if mode == "r" else "r"):
             raise TypeError(f"the option {name!r} does not apply to mode {mode!r}")
-        raise TypeError(f"unknown option {name!r}{suggestion(name, own.__annotations__)}")
+        raise TypeError(f"unknown option {name!r}{suggestion(name, names_for(mode))}")
 
 
-def core_write_options(mode: str, options: Mapping[str, Any]) -> _core.WriteOptions:
+class WriteSettings:
+    """The options for writing, checked. None leaves an option to its default."""
+
+    def __init__(self, mode: str, options: Mapping[str, Any]) -> None:
+        given = {name: value for name, value in options.items() if value is not None}
+        self.core = _core_options(mode, given)
+        self.rules = CompressionRules(given.get("compression"))
+        self.engine = choice("engine", given.get("engine", "bp5"), _ENGINES)
+        self.transport = choice("transport", given.get("transport", "posix"), _TRANSPORTS)
+        strategy = self.core.aggregation.name
+        if (strategy == "TwoLevelShm" and self.transport != "posix") or (
+            strategy == "EveryoneWritesSerial" and self.transport == "mpiio-collective"
+        ):
+            raise ValueError(f"{strategy} cannot use the transport {self.transport}")
+        if self.engine == "null":
+            self.core.stats = self.core.checksums = False
+            self.core.stripe_count = self.core.stripe_size = 0
+            self.transport = "posix"
+
+
+def _core_options(mode: str, given: Mapping[str, Any]) -> _core.WriteOptions:
     core = _core.WriteOptions()
     core.mode = WRITE_MODES[mode]
-    if (subfiles := options.get("subfiles")) is not None:
-        core.subfiles = integer("subfiles", subfiles, least=1)
-    if (keep_steps := options.get("keep_steps")) is not None:
-        if mode != "a":
-            raise ValueError(f"keep_steps needs mode 'a', not {mode!r}")
-        core.keep_steps = integer("keep_steps", keep_steps)
-    if (threads := options.get("threads")) is not None:
-        core.threads = integer("threads", threads, 0, 1024)
-    for name in ("durable", "checksums", "stats"):
-        if name in options:
-            setattr(core, name, flag(name, options[name]))
+    for name, value in given.items():
+        match name:
+            case "durable" | "checksums" | "stats" | "flatten_steps":
+                setattr(core, name, flag(name, value))
+            case "subfiles" | "aggregators":
+                setattr(core, name, integer(name, value, least=1))
+            case "shm_size" | "alignment":
+                setattr(core, name, byte_count(name, value, most=2**40))
+            case "threads":
+                core.threads = integer(name, value, 0, 1024)
+            case "keep_steps":
+                if mode != "a":
+                    raise ValueError(f"keep_steps needs mode 'a', not {mode!r}")
+                core.keep_steps = integer(name, value)
+            case "aggregation":
+                known = _core.Aggregation.__members__
+                core.aggregation = known[choice(name, value, known)]
+            case "stripe_count":
+                core.stripe_count = integer(name, value, -1, 2000) % 2**64
+            case "stripe_size":
+                core.stripe_size = byte_count(name, value, most=2**32 - 1)
+                if core.stripe_size % 2**16:
+                    raise ValueError(f"stripe_size must be a multiple of 64 KiB, not {value!r}")
+            case "profile" if flag(name, value):
+                core.use_profile()
+    if "alignment" not in given:
+        core.alignment = core.stripe_size
     return core

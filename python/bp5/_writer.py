@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from bp5 import _core
 from bp5._comm import Team
-from bp5._compression import CodecChoice, CompressionRules, codec_of, compressor_of, takes
-from bp5._options import core_write_options
+from bp5._compression import CodecChoice, codec_of, compressor_of, takes
+from bp5._engines import SUFFIXES, ConvertOnClose
+from bp5._options import WriteSettings
 from bp5._put import Extents, Placement, as_attribute, as_data, as_extents, position_of
 from bp5._text import encode, encode_name
 
@@ -187,15 +188,19 @@ class Writer:
     """A dataset that is being written. `bp5.open` makes it."""
 
     def __init__(self, path: Path, mode: str, team: Team, options: Mapping[str, Any]) -> None:
-        settings, self._rules = team.each(
-            "checking the options",
-            lambda: (
-                core_write_options(mode, options),
-                CompressionRules(options.get("compression")),
-            ),
-        )
-        self._team = team
-        self._core = core = _core.Writer(os.fsencode(path), team.core, settings)
+        settings = team.each("checking the options", lambda: WriteSettings(mode, options))
+        self._team, self._rules = team, settings.rules
+        self._conversion = None
+        if settings.engine in SUFFIXES:
+            self._conversion = ConvertOnClose(path, mode, settings.engine, team)
+            path = self._conversion.interim
+        if settings.transport != "posix":
+            from bp5._mpiio import MpiIoTransport
+
+            comm = team.comm if settings.transport == "mpiio-collective" else None
+            settings.core.use_transport(MpiIoTransport(path, comm))
+        discard = settings.engine == "null"
+        self._core = core = _core.Writer(os.fsencode(path), team.core, settings.core, discard)
         self._plain_put = core.make_plain_put() if self._rules.is_empty else _not_plain
         self._finalizer = weakref.finalize(
             self, _close_forgotten, core, team.size == 1, os.getpid()
@@ -203,8 +208,8 @@ class Writer:
         self.path = path
         self.attrs: MutableMapping[str, Any] = AttributeWriter(lambda: core, with_step=False)
         """Attributes that hold from the current or next step on, or else at the end."""
-        if core.warning:
-            warnings.warn(core.warning, RuntimeWarning, stacklevel=3)
+        for warning in core.warnings:
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
 
     @property
     def step_count(self) -> int:
@@ -229,6 +234,8 @@ class Writer:
             return
         try:
             self._core.close()
+            if self._conversion is not None:
+                self._conversion.finish()
         finally:
             self._finalizer.detach()
             self._team.close()

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "bp5/base/profile.hpp"
 #include "bp5/base/region.hpp"
 
 namespace bp5 {
@@ -106,6 +107,29 @@ Team::Team(std::shared_ptr<Comm> comm) : comm_(std::move(comm)) {
   }
 }
 
+void Team::send(std::size_t to, ByteSpan message) {
+  const Timed timed(Activity::waiting);
+  comm_->send(to, message);
+}
+
+Bytes Team::receive(std::size_t from) {
+  const Timed timed(Activity::waiting);
+  return comm_->receive(from);
+}
+
+void Team::in_turn(std::optional<std::size_t> after, std::optional<std::size_t> before,
+                   const std::function<void()>& action) {
+  if (after) receive(*after);
+  std::exception_ptr failure;
+  try {
+    action();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  if (before) send(*before, {});
+  if (failure) std::rethrow_exception(failure);
+}
+
 Bytes Team::run(const Exchange& exchange) {
   if (broken_) fail(Fault::out_of_step, "the ranks have made different collective calls");
   broken_ = true;  // Stays so if a message fails.
@@ -113,7 +137,7 @@ Bytes Team::run(const Exchange& exchange) {
   Report report{std::string(exchange.activity)};
   const auto gather = [&](const std::vector<std::size_t>& senders) {
     for (const std::size_t sender : senders) {
-      report.absorb(Report::decode(comm_->receive(sender)), rank_, sender);
+      report.absorb(Report::decode(receive(sender)), rank_, sender);
     }
   };
 
@@ -136,12 +160,12 @@ Bytes Team::run(const Exchange& exchange) {
     });
     if (size() > 1) verdict = report.encode();
   } else {
-    comm_->send(leader_, report.encode());
-    verdict = comm_->receive(leader_);
+    send(leader_, report.encode());
+    verdict = receive(leader_);
     report = Report::decode(verdict);
   }
-  for (const std::size_t rank : other_leaders_) comm_->send(rank, verdict);
-  for (const std::size_t rank : followers_) comm_->send(rank, verdict);
+  for (const std::size_t rank : other_leaders_) send(rank, verdict);
+  for (const std::size_t rank : followers_) send(rank, verdict);
 
   broken_ = report.is_out_of_step();
   if (own) std::rethrow_exception(own);

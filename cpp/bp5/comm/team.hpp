@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "bp5/comm/comm.hpp"
@@ -39,11 +40,18 @@ class Team {
   /// Collective. If a function throws on any rank, the call throws on all: that rank's own
   /// exception there, an `Error` elsewhere.
   Bytes run(const Exchange& exchange);
+  /// Runs `action` once rank `after` has run its own, and then lets rank `before` run its own, even
+  /// if this one throws. The ranks that it names must call it at the same point.
+  void in_turn(std::optional<std::size_t> after, std::optional<std::size_t> before,
+               const std::function<void()>& action);
 
   /// After ranks have disagreed on the activity, no further call could be matched up, so all fail.
   bool is_broken() const { return broken_; }
 
  private:
+  void send(std::size_t to, ByteSpan message);
+  Bytes receive(std::size_t from);
+
   std::shared_ptr<Comm> comm_;
   std::size_t rank_ = 0;
   std::vector<u64> nodes_{0};

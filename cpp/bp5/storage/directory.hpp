@@ -3,6 +3,7 @@
 #include <charconv>
 #include <string_view>
 
+#include "bp5/base/profile.hpp"
 #include "bp5/storage/file_system.hpp"
 
 namespace bp5 {
@@ -10,6 +11,7 @@ namespace bp5 {
 inline constexpr std::string_view kIndexFile = "md.idx";
 inline constexpr std::string_view kStepsFile = "md.0";
 inline constexpr std::string_view kFormatsFile = "mmd.0";
+inline constexpr std::string_view kProfileFile = "profiling.json";
 
 inline std::string subfile_name(u64 number) { return "data." + std::to_string(number); }
 
@@ -30,6 +32,7 @@ struct Directory {
     return file_system->kind(path_of(name)) != PathKind::missing;
   }
   std::unique_ptr<File> open(std::string_view name, OpenMode mode) const {
+    Profile::count_open();
     return file_system->open(path_of(name), mode);
   }
   /// Opens a file that the dataset must have: its absence is damage.

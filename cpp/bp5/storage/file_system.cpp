@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "bp5/base/error.hpp"
+#include "bp5/base/profile.hpp"
 
 namespace bp5 {
 
@@ -33,6 +34,8 @@ Bytes File::read_rest(u64 position) const {
 }
 
 void File::write(u64 position, ByteSpan bytes, ByteSpan tail) {
+  const Timed timed(Activity::writing);
+  Profile::count_write(bytes.size() + tail.size());
   while (!bytes.empty() || !tail.empty()) {
     if (bytes.empty()) std::swap(bytes, tail);
     const std::ptrdiff_t result = write_some(position, bytes, tail);

@@ -77,8 +77,14 @@ class FileSystem {
   virtual void sync_directory(const std::string& path) = 0;
   /// Whether `directory` lies on a network file system, where each request is dear.
   virtual bool is_parallel(const std::string& directory) = 0;
+  /// For the files that are made in `directory` from now on. False if the file system cannot.
+  virtual bool set_striping(const std::string& /*directory*/, u64 /*count*/, u64 /*size*/) {
+    return false;
+  }
 };
 
 FileSystem& posix_file_system();
+/// Takes everything, keeps nothing, and is always empty.
+FileSystem& null_file_system();
 
 }  // namespace bp5

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
@@ -10,7 +11,9 @@
 #include <filesystem>
 
 #include "bp5/base/error.hpp"
+#include "bp5/base/profile.hpp"
 #include "bp5/storage/file_system.hpp"
+#include "bp5/storage/lustre.hpp"
 
 namespace bp5 {
 namespace {
@@ -26,6 +29,11 @@ int checked_call(const std::string& path, const Call& call) {
 
 void check_code(const std::error_code& code, const std::string& path) {
   if (code) fail_io(code.value(), path);
+}
+
+u32 file_system_type(const std::string& path) {
+  struct statfs status{};
+  return statfs(path.c_str(), &status) == 0 ? static_cast<u32>(status.f_type) : 0;
 }
 
 class PosixFile final : public File {
@@ -47,12 +55,17 @@ class PosixFile final : public File {
   }
 
   void sync() override {
+    const Timed timed(Activity::writing);
     checked_call(path(), [&] { return fdatasync(descriptor_); });
   }
 
   void sync_entries() {
     // Some file systems cannot sync a directory, and say so with EINVAL.
     checked_call(path(), [&] { return fsync(descriptor_) == 0 || errno == EINVAL ? 0 : -1; });
+  }
+
+  void control(unsigned long request, void* argument) {
+    checked_call(path(), [&] { return ioctl(descriptor_, request, argument); });
   }
 
   void close() override {
@@ -165,11 +178,16 @@ class PosixFileSystem final : public FileSystem {
 
   bool is_parallel(const std::string& directory) override {
     // Lustre, GPFS, BeeGFS, PanFS, CephFS, OrangeFS, WekaFS and NFS.
-    constexpr std::array<u32, 8> kMagic{0x0bd00bd0, 0x47504653, 0x19830326, 0xaad7aaea,
-                                        0x00c36400, 0x20030528, 0x18031977, 0x00006969};
-    struct statfs status{};
-    return statfs(directory.c_str(), &status) == 0 &&
-           std::ranges::count(kMagic, static_cast<u32>(status.f_type)) > 0;
+    constexpr std::array<u32, 8> kMagic{kLustreMagic, 0x47504653, 0x19830326, 0xaad7aaea,
+                                        0x00c36400,   0x20030528, 0x18031977, 0x00006969};
+    return std::ranges::count(kMagic, file_system_type(directory)) > 0;
+  }
+
+  bool set_striping(const std::string& directory, u64 count, u64 size) override {
+    if (file_system_type(directory) != kLustreMagic) return false;
+    LustreStriping striping = LustreStriping::of(count, size);
+    PosixFile(directory, O_RDONLY | O_DIRECTORY).control(kLustreSetStripe, &striping);
+    return true;
   }
 };
 

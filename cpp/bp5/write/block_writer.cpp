@@ -34,7 +34,7 @@ class BlockWriter::SubfileSink final : public FrameSink {
     if (!position_ && collected.size() + bytes.size() <= most_collected_)
       return bp5::append(collected, bytes);
     if (!position_) {
-      position_ = owner_->subfile_->reserve(room_);
+      position_ = owner_->subfile_->reserve(room_, owner_->subfile_->alignment_for(room_));
       write(collected);
     }
     write(bytes);
@@ -57,6 +57,7 @@ class BlockWriter::SubfileSink final : public FrameSink {
 
  private:
   void write(ByteSpan bytes) {
+    const Timed timed(Activity::statistics);
     owner_->checksummer_.update(bytes);
     owner_->subfile_->write(position_.value() + size_, bytes);
     size_ += bytes.size();
@@ -118,8 +119,10 @@ void BlockWriter::write_plain(const Cells& cells, MinMax* minmax, Entry& entry) 
 void BlockWriter::write_small(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
   static_assert(kSmallBlock <= kTileSize, "a small block has one checksum");
   if (!has_room_for(size)) flush();
+  const Timed timed(Activity::statistics);
   const MutableBytes block = buffer_.take(kBufferSize + kRangeUnit).subspan(buffered_, size);
   if (cells.is_as_stored()) {
+    const Timed copying(Activity::copying);
     std::memcpy(block.data(), cells.view.data, size);
   } else {
     cells.load(0, cells.view.cells(), block.data());
@@ -134,9 +137,11 @@ void BlockWriter::write_small(const Cells& cells, u64 size, MinMax* minmax, Entr
 }
 
 void BlockWriter::write_large(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
-  u64 position = subfile_->reserve(size + checksumming_.size_after(size));
+  u64 position =
+      subfile_->reserve(size + checksumming_.size_after(size), subfile_->alignment_for(size));
   entry.locations.push_back(position);
   checksummer_.start(checksumming_);
+  const Timed timed(Activity::statistics);
   for (CellStream stream(cells, band_); stream.remaining() > 0;) {
     // Aligned writes let the page cache use large pages, and never touch one twice.
     const ByteSpan piece = stream.next(kWriteSize - position % kWriteSize);

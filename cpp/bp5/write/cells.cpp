@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "bp5/base/convert.hpp"
+#include "bp5/base/profile.hpp"
 
 namespace bp5 {
 namespace {
@@ -34,6 +35,7 @@ u64 band_cells(const Layout& layout) {
 }  // namespace
 
 void Cells::load(u64 begin, u64 end, std::byte* out) const {
+  const Timed timed(Activity::copying);
   gather(view, begin, end, out);
   const u64 count = end - begin;
   if (is_big_endian) {

@@ -11,7 +11,7 @@ constexpr std::string_view kNextIndexFile = "md.idx.new";
 
 bool belongs_to_dataset(std::string_view name) {
   return name == kStepsFile || name == kFormatsFile || name == kNextIndexFile ||
-         name == "profiling.json" || subfile_number(name).has_value();
+         name == kProfileFile || subfile_number(name).has_value();
 }
 
 /// Returns the `lock_host` for the header.
@@ -51,9 +51,11 @@ void require_no_remains(const Directory& directory, WriteMode mode) {
 
 /// The index is swapped in one act, and the other files are unlinked and not emptied. So a reader
 /// that has the old dataset open never sees bytes of the new one.
-Claim replace(const Directory& directory, bool durable) {
+Claim replace(const Directory& directory, const WriteOptions& options) {
+  const bool durable = options.durable;
   Claim claim{directory.open(kNextIndexFile, OpenMode::create)};
   claim.point.header = {.active = true, .lock_host = lock_index(*claim.index, directory)};
+  claim.point.header.flattened = options.flatten_steps;
   claim.index->truncate(0);
   claim.index->write(0, encode_index_header(claim.point.header));
   if (durable) claim.index->sync();
@@ -88,12 +90,13 @@ Claim claim_dataset(const Directory& directory, const WriteOptions& options) {
   if (options.mode == WriteMode::append) {
     claim.point = find_resume_point(directory, options.keep_steps);
   } else if (claim.index->size() > 0 || directory.has(kStepsFile)) {
-    return replace(directory, options.durable);
+    return replace(directory, options);
   }
   IndexHeader& header = claim.point.header;
   header.active = true;
   header.lock_host = lock_host;
   if (claim.index->size() < kIndexHeaderSize) {
+    header.flattened = options.flatten_steps;
     claim.index->write(0, encode_index_header(header));
   } else {
     claim.index->write(kLockHostOffset, std::as_bytes(std::span(&lock_host, 1)));

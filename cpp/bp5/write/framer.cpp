@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "bp5/base/parallel.hpp"
+#include "bp5/base/profile.hpp"
 
 namespace bp5 {
 namespace {
@@ -56,6 +57,7 @@ u64 Framer::bound(u64 plain_size) {
 
 void Framer::encode(const Cells& cells, const Compressor* compressor, MinMax* minmax,
                     FrameSink& sink) {
+  const Timed timed(Activity::compression);
   if (compressor != nullptr && cells.stored_size() >= kLeastCompressed) {
     const bool is_blosc = compressor->codec == Operator::blosc;
     if (is_blosc ? encode_blosc(cells, *compressor, minmax, sink)
@@ -81,7 +83,10 @@ bool Framer::encode_blosc(const Cells& cells, const Compressor& compressor, MinM
   sink.append(head);
   u64 total = head.size();
   Turnstile in_order;
+  Profile* const profile = Profile::current();
   parallel_for(count, workers_.size(), [&](std::size_t chunk, std::size_t number) {
+    const Profiling profiling(profile);
+    const Timed timed(Activity::compression);
     try {
       Worker& worker = workers_[number];
       const u64 begin = chunk * chunk_size;

@@ -4,21 +4,43 @@
 #include <optional>
 
 #include "bp5/base/bytes.hpp"
+#include "bp5/base/limits.hpp"
 
 namespace bp5 {
 
+class Outlet;
+class Profile;
+
 enum class WriteMode : u8 { replace, create, append };
+
+/// docs/tuning.md describes them.
+enum class Aggregation : u8 {
+  everyone_writes,
+  everyone_writes_serial,
+  two_level_shm,
+  data_size_based
+};
 
 /// The same on every rank.
 struct WriteOptions {
   WriteMode mode = WriteMode::replace;
-  u64 subfiles = 0;  ///< 0 chooses by the file system.
+  u64 subfiles = 0;  ///< 0 chooses by the file system and the aggregation.
   /// How many steps an append keeps. Negative counts from the end: -1 keeps all.
   std::optional<std::int64_t> keep_steps;
   bool durable = false;
   bool checksums = true;
   bool stats = true;
-  std::size_t threads = 0;  ///< For compression. 0 shares the processors among the ranks of a node.
+  /// For compression. 0 shares the processors among the ranks of a node.
+  std::size_t threads = 0;
+  Aggregation aggregation = Aggregation::everyone_writes;
+  u64 aggregators = 0;       ///< Of `two_level_shm`. Each node has at least one.
+  u64 shm_size = 16 * kMiB;  ///< Of each aggregator's segment.
+  u64 alignment = 0;         ///< Large blocks of at least this size start on a multiple of it.
+  u64 stripe_count = 0;
+  u64 stripe_size = 0;
+  bool flatten_steps = false;         ///< Whether a new dataset asks to be shown as one step.
+  std::shared_ptr<Outlet> transport;  ///< Writes the subfiles in place of the file system.
+  std::shared_ptr<Profile> profile;
 };
 
 }  // namespace bp5

@@ -1,6 +1,8 @@
 #include "bp5/write/payload.hpp"
 
 #include "bp5/base/parallel.hpp"
+#include "bp5/write/placement.hpp"
+#include "bp5/write/shm_outlet.hpp"
 
 namespace bp5 {
 namespace {
@@ -30,22 +32,26 @@ Payload::Payload(const Directory& directory, Team& team, const WriteOptions& opt
       table_(&table),
       journal_(journal),
       options_(options),
-      generation_(settings.generation),
+      settings_(settings),
       subfile_of_(assign_subfiles(team.nodes(), settings.subfile_count)),
-      number_(subfile_of_[team.rank()]),
       blocks_(compression_threads(team, options)) {
   team.run({
       .activity = "opening the subfiles",
       .contribute =
           [&] {
-            subfile_.emplace(directory.open(subfile_name(number_), OpenMode::create));
-            if (std::ranges::count(subfile_of_, number_) > 1) join_shared_state(settings.token);
+            open_outlet(directory);
+            subfile_.emplace(*outlet_, subfile_of_[team.rank()], options.alignment);
+            join_shared_state();
             return Bytes();
           },
   });
   const Bytes ranks_apart = team.run({
       .activity = "sharing the subfiles",
-      .contribute = [&] { return encode_number(is_sharing_possible() ? 0 : 1); },
+      .contribute =
+          [&] {
+            outlet_->start();
+            return encode_number(can_write_through() ? 0 : 1);
+          },
       .decide =
           [&](const Messages& apart) {
             if (options_.durable) journal_->sync_names();
@@ -57,22 +63,55 @@ Payload::Payload(const Directory& directory, Team& team, const WriteOptions& opt
     shared_memory_->forget_name();
     if (!holds_blocks_) subfile_->share(shared().next);
   }
+  if (options.aggregation == Aggregation::everyone_writes_serial) find_turn();
   seek_to_committed([] {});
 }
 
-void Payload::join_shared_state(u64 token) {
+void Payload::open_outlet(const Directory& directory) {
+  const std::size_t own = team_->rank();
+  if (options_.aggregation != Aggregation::two_level_shm) {
+    const auto files = std::make_shared<FileOutlet>(directory);
+    files->open(subfile_of_[own]);
+    outlet_ = options_.transport ? options_.transport : files;
+    return;
+  }
+  const Extents group_of = assign_aggregators(team_->nodes(), options_.aggregators);
+  Extents subfiles;
+  std::size_t member = 0;
+  for (std::size_t rank = 0; rank < group_of.size(); ++rank) {
+    if (rank == own) member = subfiles.size();
+    if (group_of[rank] == group_of[own]) subfiles.push_back(subfile_of_[rank]);
+  }
+  const std::string name = concat("/bp5-", settings_.token, "-group-", group_of[own]);
+  outlet_ = std::make_shared<ShmOutlet>(directory, name, options_.shm_size, member, subfiles);
+}
+
+void Payload::join_shared_state() {
+  const u64 number = subfile_->number();
+  if (std::ranges::count(subfile_of_, number) == 1) return;
   if (any_subfile_spans_nodes(team_->nodes(), subfile_of_)) return;
   try {
-    shared_memory_.emplace(concat("/bp5-", token, "-", number_), sizeof(SharedState));
+    shared_memory_.emplace(concat("/bp5-", settings_.token, "-", number), sizeof(SharedState));
     ++shared().members;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): holding blocks needs no shared memory.
   }
 }
 
-/// Ranks of one machine that run in separate containers each get a segment of their own.
-bool Payload::is_sharing_possible() {
-  const u64 members = std::ranges::count(subfile_of_, number_);
-  return members == 1 || (shared_memory_ && shared().members == members);
+bool Payload::can_write_through() {
+  // A transport may call MPI, which the threads that compress must not.
+  if (options_.transport || options_.aggregation == Aggregation::data_size_based) return false;
+  const u64 members = std::ranges::count(subfile_of_, subfile_->number());
+  if (members == 1) return true;
+  // Ranks of one machine that run in separate containers each get a segment of their own.
+  return options_.aggregation != Aggregation::everyone_writes_serial && shared_memory_ &&
+         shared().members == members;
+}
+
+void Payload::find_turn() {
+  const std::vector<std::size_t> order = ranks_in_node_order(team_->nodes());
+  const auto own = std::ranges::find(order, team_->rank());
+  if (own != order.begin() && subfile_of_[own[-1]] == subfile_->number()) turn_after_ = own[-1];
+  if (own + 1 != order.end() && subfile_of_[own[1]] == subfile_->number()) turn_before_ = own[1];
 }
 
 void Payload::seek_to_committed(const std::function<void()>& prepare) {
@@ -84,14 +123,19 @@ void Payload::seek_to_committed(const std::function<void()>& prepare) {
             return encode_numbers(journal_->subfile_sizes());
           },
   });
-  subfile_->seek(number_at(sizes, number_));
+  subfile_->seek(number_at(sizes, subfile_->number()));
   subfile_->take_end();
   team_->run({.activity = "waiting for the others"});  // None may reserve until all have sought.
 }
 
 void Payload::begin_step(u64 step) {
-  const u32 tile_size = options_.checksums ? kTileSize : 0;
-  blocks_.begin_step(*subfile_, {tile_size, checksum_seed(generation_, step, number_)});
+  step_ = step;
+  start_blocks();
+}
+
+void Payload::start_blocks() {
+  const u32 seed = checksum_seed(settings_.generation, step_, subfile_->number());
+  blocks_.begin_step(*subfile_, {options_.checksums ? kTileSize : 0, seed});
 }
 
 void Payload::add(Slot& slot, const Put& put) {
@@ -122,15 +166,29 @@ u64 Payload::prepare_held() {
           blocks_.make_frame(held.cells, held.compressor.get(), slot.variable(), slot.entry);
       held.owner.reset();
     }
-    room +=
-        BlockWriter::room_for(held.frame.empty() ? held.cells.stored_size() : held.frame.size());
+    const u64 size = held.frame.empty() ? held.cells.stored_size() : held.frame.size();
+    room += BlockWriter::room_for(size) + subfile_->alignment_for(size) - kRangeUnit;
   }
   return room;
 }
 
+Extents Payload::allot(const Extents& rooms) const {
+  const bool balances = options_.aggregation == Aggregation::data_size_based;
+  const Extents subfiles =
+      balances ? balance_subfiles(rooms, settings_.subfile_count) : subfile_of_;
+  Extents next(journal_->subfile_sizes().begin(), journal_->subfile_sizes().end());
+  Extents places;
+  for (std::size_t rank = 0; rank < rooms.size(); ++rank) {
+    const u64 position = round_up(next[subfiles[rank]], kRangeUnit);
+    next[subfiles[rank]] = position + rooms[rank];
+    places.insert(places.end(), {subfiles[rank], position});
+  }
+  return places;
+}
+
 void Payload::place(const std::function<void()>& check) {
   if (!holds_blocks_) return;
-  const Bytes positions = team_->run({
+  const Bytes places = team_->run({
       .activity = kWritingStep,
       .contribute =
           [&] {
@@ -138,36 +196,53 @@ void Payload::place(const std::function<void()>& check) {
             return encode_number(prepare_held());
           },
       .decide =
-          [&](const Messages& rooms) {
-            Extents next(journal_->subfile_sizes().begin(), journal_->subfile_sizes().end());
-            Extents placed;
-            for (std::size_t rank = 0; rank < rooms.size(); ++rank) {
-              placed.push_back(round_up(next[subfile_of_[rank]], kRangeUnit));
-              next[subfile_of_[rank]] = placed.back() + number_at(rooms[rank], 0);
-            }
-            return encode_numbers(placed);
+          [&](const Messages& messages) {
+            Extents rooms;
+            for (const Bytes& message : messages) rooms.push_back(number_at(message, 0));
+            return encode_numbers(allot(rooms));
           },
       .aborts = true,
   });
-  subfile_->seek(number_at(positions, team_->rank()));
+  subfile_->move_to(number_at(places, 2 * team_->rank()));
+  subfile_->seek(number_at(places, 2 * team_->rank() + 1));
+  start_blocks();
+}
+
+void Payload::write_rest() {
+  try {
+    if (holds_blocks_) outlet_->begin(subfile_->number());
+    for (Held& next : held_) {
+      const Held held = std::move(next);
+      if (held.frame.empty()) {
+        blocks_.write(held.cells, nullptr, held.slot->variable(), held.slot->entry);
+      } else {
+        blocks_.write_frame(held.frame, held.slot->entry);
+      }
+    }
+    held_.clear();
+    blocks_.flush();
+  } catch (const std::exception&) {
+    settle_quietly();
+    throw;
+  }
+  outlet_->settle(options_.durable);
 }
 
 Part Payload::finish() {
-  for (const Held& held : std::exchange(held_, {})) {
-    if (held.frame.empty()) {
-      blocks_.write(held.cells, nullptr, held.slot->variable(), held.slot->entry);
-    } else {
-      blocks_.write_frame(held.frame, held.slot->entry);
-    }
+  team_->in_turn(turn_after_, turn_before_, [&] { write_rest(); });
+  return {.subfile = subfile_->number(), .end = subfile_->take_end()};
+}
+
+void Payload::settle_quietly() {
+  try {
+    outlet_->settle(false);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the step has failed already.
   }
-  blocks_.flush();
-  const u64 end = subfile_->take_end();
-  if (options_.durable && end > 0) subfile_->file().sync();
-  return {.subfile = number_, .end = end};
 }
 
 void Payload::roll_back() {
   held_.clear();
+  settle_quietly();
   seek_to_committed([&] { journal_->roll_back(); });
 }
 

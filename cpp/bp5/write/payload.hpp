@@ -17,7 +17,8 @@ struct RunSettings {
 };
 
 /// A rank's blocks on their way into a subfile. They are written as they come if the ranks of each
-/// subfile can share a counter. Otherwise they are held until the step ends and rank 0 places them.
+/// subfile can share a counter and the strategy allows it. Otherwise they are held until the step
+/// ends and rank 0 places them.
 class Payload {
  public:
   /// Collective. Borrows `team`, `table` and `journal`, which only rank 0 has.
@@ -31,11 +32,11 @@ class Payload {
 
   /// Collective. Runs `check` first, on whose failure every rank throws.
   void place(const std::function<void()>& check);
-  /// Writes what is left, and tells where it went.
+  /// Collective. Writes what is left, and tells where it went.
   Part finish();
   /// Collective. Discards the step.
   void roll_back();
-  void close() { subfile_->file().close(); }
+  void close() { outlet_->close(); }
 
  private:
   struct Held {
@@ -54,21 +55,33 @@ class Payload {
     std::atomic<u64> next;
   };
 
+  void open_outlet(const Directory& directory);
+  void join_shared_state();
+  void find_turn();
+  SharedState& shared() { return *reinterpret_cast<SharedState*>(shared_memory_->data()); }
+  bool can_write_through();
+  void seek_to_committed(const std::function<void()>& prepare);
+  void start_blocks();
+
   /// Returns the room that the held blocks need.
   u64 prepare_held();
-  void join_shared_state(u64 token);
-  SharedState& shared() { return *reinterpret_cast<SharedState*>(shared_memory_->data()); }
-  bool is_sharing_possible();
-  void seek_to_committed(const std::function<void()>& prepare);
+  /// On rank 0: a subfile and a position for each rank.
+  Extents allot(const Extents& rooms) const;
+  void write_rest();
+  void settle_quietly();
 
   Team* team_;
   const VariableTable* table_;
   Journal* journal_;
   WriteOptions options_;
-  u32 generation_;
-  std::vector<u64> subfile_of_;
-  u64 number_;  ///< Of this rank's subfile.
+  RunSettings settings_;
+  u64 step_ = 0;
+  Extents subfile_of_;
+  /// This rank's neighbours, if the ranks of a subfile take turns.
+  std::optional<std::size_t> turn_after_;
+  std::optional<std::size_t> turn_before_;
   std::optional<SharedMemory> shared_memory_;
+  std::shared_ptr<Outlet> outlet_;
   std::optional<Subfile> subfile_;
   bool holds_blocks_ = false;
   std::vector<Held> held_;

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <utility>
 
-#include "bp5/storage/file_system.hpp"
+#include "bp5/write/outlet.hpp"
 
 namespace bp5 {
 
@@ -13,9 +13,12 @@ inline constexpr u64 kRangeUnit = 16;
 /// A rank's end of a subfile.
 class Subfile {
  public:
-  explicit Subfile(std::unique_ptr<File> file) : file_(std::move(file)) {}
+  /// Borrows `outlet`.
+  Subfile(Outlet& outlet, u64 number, u64 alignment)
+      : outlet_(&outlet), number_(number), alignment_(round_up(alignment, kRangeUnit)) {}
 
-  File& file() { return *file_; }
+  u64 number() const { return number_; }
+  void move_to(u64 number) { number_ = number; }
 
   /// From now on, reserves from a counter that the other ranks of this subfile use too.
   void share(std::atomic<u64>& counter) { next_ = &counter; }
@@ -23,8 +26,17 @@ class Subfile {
   /// Sets where the next range starts. With a shared counter, no rank may be writing.
   void seek(u64 position) { *next_ = round_up(position, kRangeUnit); }
 
-  u64 reserve(u64 size) {
-    const u64 position = next_->fetch_add(round_up(size, kRangeUnit));
+  /// What the start of a large block of `size` bytes is a multiple of.
+  u64 alignment_for(u64 size) const {
+    return alignment_ > 0 && size >= alignment_ ? alignment_ : kRangeUnit;
+  }
+
+  u64 reserve(u64 size, u64 alignment = kRangeUnit) {
+    u64 next = *next_;
+    u64 position = 0;
+    do {
+      position = round_up(next, alignment);
+    } while (!next_->compare_exchange_weak(next, position + round_up(size, kRangeUnit)));
     end_ = position + size;
     return position;
   }
@@ -37,24 +49,19 @@ class Subfile {
   }
 
   void write(u64 position, ByteSpan bytes, ByteSpan tail = {}) {
-    file_->write(position, bytes, tail);
+    outlet_->write(number_, position, bytes, tail);
   }
 
   /// Where this rank's last range since the previous call ends, or 0.
   u64 take_end() { return std::exchange(end_, 0); }
 
  private:
-  std::unique_ptr<File> file_;
+  Outlet* outlet_;
+  u64 number_;
+  u64 alignment_;
   std::atomic<u64> own_next_ = 0;
   std::atomic<u64>* next_ = &own_next_;
   u64 end_ = 0;
 };
-
-/// The subfile of each rank. If there are enough, none spans two nodes.
-std::vector<u64> assign_subfiles(std::span<const u64> nodes, u64 count);
-
-u64 default_subfile_count(std::span<const u64> nodes, bool is_parallel_file_system);
-
-bool any_subfile_spans_nodes(std::span<const u64> nodes, std::span<const u64> subfiles);
 
 }  // namespace bp5

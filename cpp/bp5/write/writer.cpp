@@ -2,6 +2,10 @@
 
 #include <random>
 
+#include "bp5/write/placement.hpp"
+#include "bp5/write/profile_file.hpp"
+#include "bp5/write/shm_outlet.hpp"
+
 namespace bp5 {
 namespace {
 
@@ -9,13 +13,31 @@ std::string describe_request(const Directory& directory, const WriteOptions& opt
   return concat(
       directory.path, " with mode ", std::string_view("wxa").at(static_cast<int>(options.mode)),
       ", subfiles=", options.subfiles, ", keep_steps=", options.keep_steps.value_or(-1),
-      ", durable=", options.durable, ", checksums=", options.checksums, ", stats=", options.stats);
+      ", durable=", options.durable, ", checksums=", options.checksums, ", stats=", options.stats,
+      ", aggregation=", static_cast<int>(options.aggregation),
+      ", aggregators=", options.aggregators, ", shm_size=", options.shm_size,
+      ", transport=", options.transport != nullptr, ", profile=", options.profile != nullptr);
+}
+
+void check_options(const WriteOptions& options, ExtentSpan nodes) {
+  for (const auto& [name, count] :
+       {std::pair("subfiles", options.subfiles), std::pair("aggregators", options.aggregators)}) {
+    if (count <= nodes.size()) continue;
+    fail(Fault::bad_value, name, " is ", count, ", but cannot exceed the number of ranks, ",
+         nodes.size());
+  }
+  if (options.aggregation != Aggregation::two_level_shm) return;
+  Extents members(nodes.size());
+  for (const u64 group : assign_aggregators(nodes, options.aggregators)) ++members[group];
+  ShmOutlet::check_size(options.shm_size, std::ranges::max(members));
 }
 
 }  // namespace
 
 Writer::Writer(const Directory& directory, std::shared_ptr<Team> team, const WriteOptions& options)
-    : team_(std::move(team)), options_(options) {
+    : directory_(directory), team_(std::move(team)), options_(options) {
+  const Profiling profiling(options_.profile.get());
+  const Timed timed(Activity::metadata);
   try {
     const RunSettings settings = open(directory);
     payload_.emplace(directory, *team_, options_, settings, *variables_,
@@ -39,7 +61,8 @@ RunSettings Writer::open(const Directory& directory) {
   });
   Cursor cursor(Region(reply, "a message between ranks"));
   const auto settings = cursor.get<RunSettings>("settings");
-  warning_ = cursor.sized("warning").as<std::string>();
+  if (auto warning = cursor.sized("warning").as<std::string>(); !warning.empty())
+    warnings_.push_back(std::move(warning));
   step_ = settings.first_step;
   VariableTable& variables = variables_.emplace(options_.stats, settings.column_major);
   while (!cursor.done()) variables.learn(decode_definition(cursor));
@@ -56,17 +79,19 @@ Bytes Writer::settle(const Directory& directory, const Messages& requests) {
     fail(Fault::mismatch, "rank 0 opens ", text_of(requests[0]), ", but rank ", rank, " opens ",
          text_of(requests[rank]));
   }
-  if (options_.subfiles > team_->size()) {
-    fail(Fault::bad_value, "subfiles is ", options_.subfiles,
-         ", but cannot exceed the number of ranks, ", team_->size());
-  }
+  check_options(options_, team_->nodes());
   const ResumePoint& state = journal_.emplace(directory, options_).state();
+  if ((options_.stripe_count > 0 || options_.stripe_size > 0) &&
+      !directory.file_system->set_striping(directory.path, options_.stripe_count,
+                                           options_.stripe_size)) {
+    warnings_.emplace_back("stripe_count and stripe_size set no striping here: that needs Lustre");
+  }
   std::random_device random;
   RunSettings settings{options_.subfiles, state.step_count, u64{random()} << 32U | random(),
                        state.generation, state.header.column_major};
   if (settings.subfile_count == 0) {
     const bool is_parallel = directory.file_system->is_parallel(directory.path);
-    settings.subfile_count = default_subfile_count(team_->nodes(), is_parallel);
+    settings.subfile_count = default_subfile_count(team_->nodes(), is_parallel, options_);
   }
   journal_->use_subfiles(settings.subfile_count);
   Bytes reply;
@@ -109,6 +134,8 @@ bool Writer::put(const Put& put) {
     element.start = ExtentSpan(place).last(1);
     return this->put(element);
   }
+  const Profiling profiling(options_.profile.get());
+  const Timed timed(Activity::metadata);
   Slot& slot = variables_->admit(put);
   try {
     if (put.cells.dtype == DType::string) {
@@ -198,6 +225,8 @@ void Writer::publish() {
 void Writer::commit() {
   require_step();
   is_in_step_ = false;
+  const Profiling profiling(options_.profile.get());
+  const Timed timed(Activity::metadata);
   try {
     publish();
   } catch (const std::exception&) {
@@ -258,6 +287,7 @@ void Writer::close() {
     throw;
   }
   release();
+  if (options_.profile) store_profiles(directory_, *team_, *options_.profile);
 }
 
 void Writer::abandon() {

@@ -17,8 +17,8 @@ class Writer {
 
   /// The number of the current or next step.
   u64 step() const { return step_; }
-  /// Says so if appending has dropped steps that a crash had damaged.
-  const std::string& warning() const { return warning_; }
+  /// From opening, as when appending has dropped steps that a crash had damaged.
+  std::vector<std::string> warnings() const { return warnings_; }
 
   void begin_step();
   /// Is done with the cells when it returns, unless they are lent. A put that is refused stores
@@ -52,6 +52,7 @@ class Writer {
   void discard_step();
   void release();
 
+  Directory directory_;
   std::shared_ptr<Team> team_;
   WriteOptions options_;
   std::optional<Journal> journal_;  ///< On rank 0.
@@ -61,7 +62,7 @@ class Writer {
   std::optional<Payload> payload_;  ///< Until closed.
   PendingAttributes attributes_;
   RecordEncoder encoder_;
-  std::string warning_;
+  std::vector<std::string> warnings_;
   u64 step_ = 0;
   bool is_in_step_ = false;
   std::exception_ptr step_failure_;

@@ -1,13 +1,15 @@
-#include "bp5/write/subfile.hpp"
+#include "bp5/write/placement.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 #include <unordered_map>
 
 namespace bp5 {
 namespace {
 
 /// The ranks of each node, in the order of their first ranks.
-std::vector<std::vector<std::size_t>> ranks_by_node(std::span<const u64> nodes) {
+std::vector<std::vector<std::size_t>> ranks_by_node(ExtentSpan nodes) {
   std::vector<std::vector<std::size_t>> groups;
   std::unordered_map<u64, std::size_t> numbers;
   for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
@@ -20,9 +22,16 @@ std::vector<std::vector<std::size_t>> ranks_by_node(std::span<const u64> nodes) 
 
 }  // namespace
 
-std::vector<u64> assign_subfiles(std::span<const u64> nodes, u64 count) {
+std::vector<std::size_t> ranks_in_node_order(ExtentSpan nodes) {
+  std::vector<std::size_t> order;
+  for (const auto& ranks : ranks_by_node(nodes))
+    order.insert(order.end(), ranks.begin(), ranks.end());
+  return order;
+}
+
+Extents assign_subfiles(ExtentSpan nodes, u64 count) {
   const auto groups = ranks_by_node(nodes);
-  std::vector<u64> subfiles(nodes.size());
+  Extents subfiles(nodes.size());
   u64 used = 0;
   u64 ranks_left = nodes.size();
   for (std::size_t node = 0; node < groups.size(); ++node) {
@@ -43,17 +52,40 @@ std::vector<u64> assign_subfiles(std::span<const u64> nodes, u64 count) {
   return subfiles;
 }
 
-u64 default_subfile_count(std::span<const u64> nodes, bool is_parallel_file_system) {
+Extents assign_aggregators(ExtentSpan nodes, u64 count) {
+  return assign_subfiles(nodes, std::max<u64>(count, ranks_by_node(nodes).size()));
+}
+
+Extents balance_subfiles(ExtentSpan bytes, u64 count) {
+  std::vector<std::size_t> largest_first(bytes.size());
+  std::iota(largest_first.begin(), largest_first.end(), 0);
+  std::ranges::stable_sort(largest_first, std::greater(), [&](auto rank) { return bytes[rank]; });
+  std::set<std::pair<u64, u64>> loads;
+  for (u64 subfile = 0; subfile < count; ++subfile) loads.emplace(0, subfile);
+  Extents subfiles(bytes.size());
+  for (const std::size_t rank : largest_first) {
+    const auto [load, subfile] = loads.extract(loads.begin()).value();
+    subfiles[rank] = subfile;
+    loads.emplace(load + bytes[rank], subfile);
+  }
+  return subfiles;
+}
+
+u64 default_subfile_count(ExtentSpan nodes, bool is_parallel_file_system,
+                          const WriteOptions& options) {
+  if (options.aggregators > 0) return options.aggregators;
   // Writers of one local file wait for each other, while a parallel file system dislikes many
-  // files.
-  const u64 most_per_node = is_parallel_file_system ? 1 : 64;
+  // files. The other strategies exist to have few.
+  const bool wants_few =
+      is_parallel_file_system || options.aggregation != Aggregation::everyone_writes;
+  const u64 most_per_node = wants_few ? 1 : 64;
   u64 count = 0;
   for (const auto& ranks : ranks_by_node(nodes))
     count += std::min<u64>(ranks.size(), most_per_node);
   return count;
 }
 
-bool any_subfile_spans_nodes(std::span<const u64> nodes, std::span<const u64> subfiles) {
+bool any_subfile_spans_nodes(ExtentSpan nodes, ExtentSpan subfiles) {
   std::unordered_map<u64, u64> node_of;
   for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
     if (node_of.try_emplace(subfiles[rank], nodes[rank]).first->second != nodes[rank]) return true;

@@ -1,0 +1,154 @@
+"""Options from a file: bp5's TOML, or ADIOS2's XML or YAML."""
+
+import os
+import tomllib
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bp5._adios2 import adios2_codec, adios2_options
+from bp5._checks import choice, suggestion
+from bp5._compression import Blosc, Bzip2, CodecChoice, Compression, Zfp
+from bp5._errors import UnsupportedError
+from bp5._options import names_for
+
+_SETTABLE = (names_for("r") | names_for("w")) - {"config", "group", "events"}
+_CODECS: dict[str, Any] = {"blosc": Blosc, "bzip2": Bzip2, "zfp": Zfp}
+_ADIOS2_ENGINES = dict.fromkeys(("", "bp5", "bp4", "bp3", "bpfile", "file", "filestream"), "bp5")
+_ADIOS2_ENGINES |= {"null": "null", "nullcore": "null", "hdf5": "hdf5"}
+
+
+def configured_options(
+    config: str | os.PathLike[str], group: str | None, mode: str, ranks: int
+) -> dict[str, Any]:
+    """What the file says about `group`, less the options that do not apply to `mode`."""
+    path = Path(config)
+    suffix = choice("the suffix of config", path.suffix, (".toml", ".xml", ".yaml", ".yml"))
+    content = path.read_bytes()
+    try:
+        if suffix == ".toml":
+            options = _from_toml(content, group)
+        else:
+            ios = _ios_of_xml(content) if suffix == ".xml" else _ios_of_yaml(content)
+            options = _from_adios2(ios, group, mode, ranks)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path}: {error}") from None
+    if mode != "a":
+        options.pop("keep_steps", None)
+    return {name: value for name, value in options.items() if name in names_for(mode)}
+
+
+def _warn_if_misspelt(group: str | None, known: Collection[str]) -> None:
+    if group is not None and group not in known and (hint := suggestion(group, known)):
+        warnings.warn(f"the configuration has no group {group!r}{hint}", stacklevel=2)
+
+
+def _from_toml(content: bytes, group: str | None) -> dict[str, Any]:
+    common = tomllib.loads(content.decode("utf-8-sig"))
+    groups = {
+        name: common.pop(name)
+        for name, value in list(common.items())
+        if isinstance(value, dict) and name != "compression"
+    }
+    for table in (common, *groups.values()):
+        for name in table.keys() - _SETTABLE:
+            raise ValueError(f"unknown option {name!r}{suggestion(name, _SETTABLE)}")
+        if "compression" in table:
+            table["compression"] = _compression(table["compression"])
+    _warn_if_misspelt(group, groups)
+    options: dict[str, Any] = common | groups.get(group or "default", {})
+    return options
+
+
+def _compression(value: Any) -> Compression:
+    if not isinstance(value, dict) or isinstance(value.get("type"), str):
+        return _codec(value)
+    return {pattern: _codec(codec) for pattern, codec in value.items()}
+
+
+def _codec(value: Any) -> CodecChoice:
+    codec: CodecChoice = value
+    if isinstance(value, dict):
+        settings = dict(value)
+        codec = _CODECS[choice("a codec's type", settings.pop("type", None), _CODECS)](**settings)
+    return codec
+
+
+@dataclass
+class _Io:
+    """One ``io`` of an ADIOS2 configuration."""
+
+    engine: str
+    parameters: Mapping[str, Any]
+    operations: list[tuple[str, str, Mapping[str, Any]]] = field(default_factory=list)
+    """Each with its variable, its operator and the parameters."""
+
+
+def _ios_of_xml(content: bytes) -> dict[str, _Io]:
+    from xml.etree import ElementTree
+
+    def parameters(element: ElementTree.Element) -> dict[str, str]:
+        return {p.get("key", ""): p.get("value", "") for p in element.findall("parameter")}
+
+    try:
+        root = ElementTree.fromstring(content)
+    except ElementTree.ParseError as error:
+        raise ValueError(error) from None
+    if root.tag != "adios-config":
+        raise ValueError(f"its root is <{root.tag}>, not <adios-config>")
+    operators = {operator.get("name"): operator for operator in root.findall("operator")}
+    ios = {}
+    for element in root.findall("io"):
+        engine = next(element.iterfind("engine"), ElementTree.Element("engine"))
+        io = ios[element.get("name", "")] = _Io(engine.get("type", ""), parameters(engine))
+        for variable in element.findall("variable"):
+            for operation in variable.findall("operation"):
+                base = operators.get(operation.get("operator"), operation)
+                settings = parameters(base) | parameters(operation)
+                io.operations.append((variable.get("name", ""), base.get("type", ""), settings))
+    return ios
+
+
+def _ios_of_yaml(content: bytes) -> dict[str, _Io]:
+    import yaml
+
+    ios = {}
+    try:
+        for entry in yaml.load(content, yaml.BaseLoader) or []:  # Every value stays text.
+            if "IO" not in entry.keys():  # noqa: SIM118 - a text has no keys
+                continue
+            parameters = dict(entry.get("Engine") or {})
+            io = ios[entry["IO"]] = _Io(parameters.pop("Type", ""), parameters)
+            for variable in entry.get("Variables") or []:
+                for operation in map(dict, variable.get("Operations") or []):
+                    io.operations.append((variable["Variable"], operation.pop("Type"), operation))
+    except yaml.YAMLError as error:
+        raise ValueError(error) from None
+    except KeyError as error:
+        raise ValueError(f"an entry lacks {error}") from None
+    except AttributeError:
+        raise ValueError("it is no list of entries with IO, Engine and Variables") from None
+    return ios
+
+
+def _from_adios2(
+    ios: Mapping[str, _Io], group: str | None, mode: str, ranks: int
+) -> dict[str, Any]:
+    _warn_if_misspelt(group, ios)
+    io = next(iter(ios.values())) if group is None and len(ios) == 1 else ios.get(group or "")
+    if io is None:
+        return {}
+    if io.engine.lower() not in _ADIOS2_ENGINES:
+        raise UnsupportedError(f"bp5 has no {io.engine} engine; a reader can follow a file instead")
+    options = adios2_options(io.parameters, mode, ranks)
+    options["engine"] = _ADIOS2_ENGINES[io.engine.lower()]
+    if mode != "r" and io.operations:
+        from glob import escape
+
+        codecs = {escape(name): adios2_codec(kind, given) for name, kind, given in io.operations}
+        if len(codecs) < len(io.operations):
+            raise UnsupportedError("BP5 takes one operator per variable")
+        options["compression"] = codecs
+    return options

@@ -1,0 +1,38 @@
+"""The engines that write BP5 first and convert it on closing."""
+
+import errno
+import os
+import warnings
+from pathlib import Path
+
+import bp5
+from bp5._comm import Team
+
+SUFFIXES = {"hdf5": ".h5", "zarr": ".zarr"}
+
+
+class ConvertOnClose:
+    """Making one and `finish` are collective."""
+
+    def __init__(self, path: Path, mode: str, engine: str, team: Team) -> None:
+        if mode == "a":
+            raise ValueError(f"the engine {engine} cannot append: write a new file for each run")
+        self._engine, self._team = engine, team
+        self.target = path.with_suffix(SUFFIXES[engine]) if path.suffix in (".bp", ".bp5") else path
+        self.interim = self.target.with_name(f"{self.target.name}.bp")
+        """The BP5 dataset. It stays if the conversion fails or never comes."""
+
+        def require_free() -> None:
+            if mode == "x" and os.path.lexists(self.target):
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(self.target))
+
+        team.from_root("looking for the target", require_free)
+
+    def finish(self) -> None:
+        import shutil
+
+        comm = self._team.comm
+        report = bp5.convert(self.interim, self.target, format=self._engine, force=True, comm=comm)
+        self._team.from_root("removing the BP5 dataset", lambda: shutil.rmtree(self.interim))
+        for finding in report.findings:
+            warnings.warn(f"{self.target}: {finding}", RuntimeWarning, stacklevel=3)

@@ -1,0 +1,81 @@
+"""``bp5 profile``."""
+
+import dataclasses
+from collections import Counter
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import typer
+
+from bp5.cli._errors import CommandError
+from bp5.cli._json import write_json
+from bp5.cli._paths import find_dataset
+from bp5.cli._profiles import RankProfile, load_profiles
+from bp5.cli._terminal import table, write_lines
+
+
+def profile(
+    path: Annotated[str, typer.Argument(help="A dataset or its profile.", show_default=False)],
+    plot: Annotated[Path | None, typer.Option(help="Save a chart of the ranks here.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every rank as JSON.")] = False,
+) -> None:
+    """Show where the time of writing went, from bp5's or ADIOS2's profiling.json.
+
+    Example: bp5 profile run.bp --plot profile.png
+    """
+    file = find_dataset(path)
+    if file.is_dir():
+        file /= "profiling.json"
+        if not file.exists():
+            raise CommandError(f"{file.parent} has no profile: write it with profile=True")
+    ranks = load_profiles(file)
+    slowest = max(ranks, key=lambda rank: rank.busy_seconds)
+    if as_json:
+        write_json({"slowest_rank": slowest.rank, "ranks": list(map(dataclasses.asdict, ranks))})
+    else:
+        _print_summary(ranks, slowest)
+    if plot is not None:
+        _plot(ranks, plot)
+
+
+def _times(ranks: list[RankProfile]) -> dict[str, list[float]]:
+    return {name: [rank.seconds[name] for rank in ranks] for name in ranks[0].seconds}
+
+
+def _print_summary(ranks: list[RankProfile], slowest: RankProfile) -> None:
+    from rich.filesize import decimal
+
+    counts = [f"{len(ranks)} rank{'s' * (len(ranks) > 1)}", decimal(sum(r.bytes for r in ranks))]
+    counts.append(f"{sum(rank.opens for rank in ranks)} opens")
+    if all(rank.writes is not None for rank in ranks):
+        counts.append(f"{sum(rank.writes or 0 for rank in ranks)} writes")
+    print(", ".join(counts))
+    print(f"The slowest is rank {slowest.rank}, busy for {slowest.busy_seconds:.4f} s.\n")
+    rows = [
+        [name, *(f"{summary(seconds):.4f}" for summary in (min, fmean, max))]
+        for name, seconds in _times(ranks).items()
+    ]
+    write_lines(table(["seconds in", "least", "mean", "most"], rows, ["bold", "", "", ""]))
+    sizes: Counter[str] = Counter()
+    for rank in ranks:
+        sizes.update(rank.write_sizes)
+    if used := [[size, str(count)] for size, count in sizes.items() if count]:
+        print()
+        write_lines(table(["write size", "count"], used, ["bold", ""]))
+
+
+def _plot(ranks: list[RankProfile], target: Path) -> None:
+    import numpy as np
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes = figure.subplots(subplot_kw={"xlabel": "rank", "ylabel": "seconds"})
+    edges, bottom = np.arange(len(ranks) + 1) - 0.5, np.zeros(len(ranks))
+    for name, seconds in _times(ranks).items():
+        axes.stairs(bottom + seconds, edges, baseline=bottom, fill=True, label=name)
+        bottom = bottom + seconds
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    figure.legend(loc="outside right upper", reverse=True)
+    figure.savefig(target)

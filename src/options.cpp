@@ -1,0 +1,86 @@
+#include "bp5/write/options.hpp"
+
+#include "bindings.hpp"
+#include "bp5/format/variable.hpp"
+#include "bp5/write/outlet.hpp"
+
+namespace bp5::python {
+namespace {
+
+/// Calls a `bp5._mpiio.MpiIoTransport`.
+class PythonOutlet final : public Outlet {
+ public:
+  explicit PythonOutlet(const py::object& transport) : transport_(keep_alive(transport)) {}
+
+  void begin(u64 subfile) override {
+    Profile::count_open();
+    call("begin", subfile);
+  }
+
+  void write(u64 /*subfile*/, u64 position, ByteSpan bytes, ByteSpan tail) override {
+    Profile::count_write(bytes.size() + tail.size());
+    const py::gil_scoped_acquire locked;
+    call("write", position, to_bytes(bytes));
+    if (!tail.empty()) call("write", position + bytes.size(), to_bytes(tail));
+  }
+
+  void settle(bool sync) override { call("settle", sync); }
+
+ private:
+  template <class... Arguments>
+  void call(const char* method, const Arguments&... arguments) {
+    const Timed timed(Activity::writing);
+    const py::gil_scoped_acquire locked;
+    transport_->attr(method)(arguments...);
+  }
+
+  std::shared_ptr<py::object> transport_;
+};
+
+}  // namespace
+
+void register_options(py::module_& module) {
+  py::native_enum<Kind>(module, "Kind", "enum.Enum")
+      .value("SCALAR", Kind::scalar)
+      .value("LOCAL_VALUE", Kind::local_value)
+      .value("GLOBAL", Kind::global)
+      .value("JOINED", Kind::joined)
+      .value("LOCAL", Kind::local)
+      .finalize();
+  py::native_enum<WriteMode>(module, "WriteMode", "enum.Enum")
+      .value("REPLACE", WriteMode::replace)
+      .value("CREATE", WriteMode::create)
+      .value("APPEND", WriteMode::append)
+      .finalize();
+  py::native_enum<Aggregation>(module, "Aggregation", "enum.Enum")
+      .value("EveryoneWrites", Aggregation::everyone_writes)
+      .value("EveryoneWritesSerial", Aggregation::everyone_writes_serial)
+      .value("TwoLevelShm", Aggregation::two_level_shm)
+      .value("DataSizeBased", Aggregation::data_size_based)
+      .finalize();
+  py::class_<WriteOptions>(module, "WriteOptions")
+      .def(py::init<>())
+      .def_readwrite("mode", &WriteOptions::mode)
+      .def_readwrite("subfiles", &WriteOptions::subfiles)
+      .def_readwrite("keep_steps", &WriteOptions::keep_steps)
+      .def_readwrite("threads", &WriteOptions::threads)
+      .def_readwrite("durable", &WriteOptions::durable)
+      .def_readwrite("checksums", &WriteOptions::checksums)
+      .def_readwrite("stats", &WriteOptions::stats)
+      .def_readwrite("aggregation", &WriteOptions::aggregation)
+      .def_readwrite("aggregators", &WriteOptions::aggregators)
+      .def_readwrite("shm_size", &WriteOptions::shm_size)
+      .def_readwrite("alignment", &WriteOptions::alignment)
+      .def_readwrite("stripe_count", &WriteOptions::stripe_count)
+      .def_readwrite("stripe_size", &WriteOptions::stripe_size)
+      .def_readwrite("flatten_steps", &WriteOptions::flatten_steps)
+      .def("use_profile", [](WriteOptions& self) { self.profile = std::make_shared<Profile>(); })
+      .def(
+          "use_transport",
+          [](WriteOptions& self, const py::object& transport) {
+            self.transport = std::make_shared<PythonOutlet>(transport);
+          },
+          "transport"_a);
+}
+
+}  // namespace bp5::python
