@@ -169,5 +169,5 @@ def repair(path: PathLike, *, dry_run: bool = False, force: bool = False) -> Rep
     if plan.was_open or plan.steps_removed or plan.bytes_removed:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "the attributes set after")  # The plan says so.
-            open(plan.path, "a", keep_steps=plan.steps_kept, durable=True).close()
+            open(plan.path, "a", keep_steps=plan.steps_kept, durable=True, config=False).close()
     return plan

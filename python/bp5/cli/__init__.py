@@ -5,6 +5,7 @@ at every start, so they import heavy packages inside the function.
 """
 
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated
@@ -14,12 +15,13 @@ import typer
 import bp5
 from bp5.cli._errors import one_line_errors
 from bp5.cli.ls import ls
+from bp5.cli.profile import profile
 from bp5.cli.repair import repair
 from bp5.cli.verify import verify
 
 __all__ = ["main"]
 
-COMMANDS: tuple[Callable[..., None], ...] = (ls, verify, repair)
+COMMANDS: tuple[Callable[..., None], ...] = (ls, verify, repair, profile)
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command line, by default that of the process. Ends by raising `SystemExit`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
+    for variable in ("BP5_CONFIG", "BP5_ASYNC"):  # These are meant for a simulation.
+        os.environ.pop(variable, None)
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
