@@ -19,11 +19,13 @@ from bp5._findings import Finding
 from bp5._open import open
 from bp5._put import JOINED, LOCAL
 from bp5._reader import Reader, Step
+from bp5._step_filter import parse_filter as step_filter
 from bp5._variable import Variable
 from bp5._verify import Repair, Verification, repair, verify
 from bp5._writer import StepWriter, Writer
 
 if TYPE_CHECKING:
+    from bp5.conversion import convert
     from bp5.openpmd import Series
 
 __all__ = [
@@ -53,14 +55,16 @@ __all__ = [
     "__version__",
     "adios2_codec",
     "adios2_options",
+    "convert",
     "open",
     "repair",
+    "step_filter",
     "verify",
 ]
 
 
 # These load on first use, which keeps `import bp5` light.
-_LAZY = {"Series": "bp5.openpmd"}
+_LAZY = {"Series": "bp5.openpmd", "convert": "bp5.conversion"}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ import typer
 
 import bp5
 from bp5.cli._errors import one_line_errors
+from bp5.cli.convert import convert
 from bp5.cli.ls import ls
 from bp5.cli.profile import profile
 from bp5.cli.repair import repair
@@ -21,7 +22,7 @@ from bp5.cli.verify import verify
 
 __all__ = ["main"]
 
-COMMANDS: tuple[Callable[..., None], ...] = (ls, verify, repair, profile)
+COMMANDS: tuple[Callable[..., None], ...] = (ls, verify, repair, convert, profile)
 
 
 def _print_version(wanted: bool) -> None:

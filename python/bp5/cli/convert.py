@@ -1,0 +1,142 @@
+"""``bp5 convert``."""
+
+import os
+import re
+import signal
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import bp5
+from bp5.cli._errors import CommandError
+from bp5.cli._paths import find_dataset
+from bp5.cli._progress import progress_bar
+from bp5.cli._terminal import printable
+
+if TYPE_CHECKING:
+    from bp5.conversion import Report
+
+# Those of Open MPI, MPICH and its relatives, and srun.
+_RANK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_MOST_LINES = 20
+
+
+def convert(
+    source: Annotated[str, typer.Argument(help="BP, HDF5 or Zarr; a series may have %T.")],
+    target: Annotated[str, typer.Argument(help="A path that ends in .h5, .zarr, .nc or .bp.")],
+    *,
+    format: Annotated[
+        str | None, typer.Option(help="hdf5, zarr, netcdf or bp5, whatever the suffix.")
+    ] = None,
+    steps: Annotated[
+        str | None, typer.Option(metavar="FIRST:LAST:STRIDE", help="Convert only these steps.")
+    ] = None,
+    variables: Annotated[
+        list[str] | None,
+        typer.Option("--variables", "-v", metavar="PATTERN", help="Only these; repeatable."),
+    ] = None,
+    chunks: Annotated[
+        str | None, typer.Option(metavar="N,N,...", help="The chunk shape, without the step.")
+    ] = None,
+    compression: Annotated[
+        str | None, typer.Option(metavar="NAME[:LEVEL]", help="Such as gzip:4, zstd or blosc.")
+    ] = None,
+    memory: Annotated[str, typer.Option(metavar="SIZE", help="Each rank's budget.")] = "256MiB",
+    force: Annotated[bool, typer.Option("--force", "-f", help="Replace the target.")] = False,
+    plain: Annotated[
+        bool, typer.Option("--plain", help="Treat an openPMD series as any other dataset.")
+    ] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep converting while the source is written.")
+    ] = False,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long --follow waits for a step.")
+    ] = None,
+) -> None:
+    """Convert BP to HDF5, Zarr, NetCDF-4 or BP5, or HDF5 or Zarr to BP5.
+
+    Example: bp5 convert run.bp run.h5 --steps 0:n:10 -v 'fields/*'
+    """
+    comm = launcher_comm()
+    is_root = comm is None or comm.rank == 0
+    # A batch system ends a job by this signal, and the partial target should go with it.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with progress_bar("Converting") if is_root else nullcontext() as progress:
+            report = bp5.convert(
+                find_source(source),
+                os.path.expanduser(target),
+                format=format,
+                steps=steps,
+                variables=variables or None,
+                chunks=None if chunks is None else _parse_shape(chunks),
+                compression=compression,
+                memory=parse_size(memory),
+                force=force,
+                plain=plain,
+                follow=follow,
+                timeout=timeout,
+                comm=comm,
+                progress=progress,
+            )
+    except Exception:
+        if is_root:
+            raise
+        raise typer.Exit(1) from None  # Rank 0 has the cause too, and tells it once.
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    if is_root:
+        print_report(report)
+
+
+def launcher_comm() -> Any:
+    """The world communicator if a launcher has started several ranks. Only then is MPI loaded."""
+    counts = (os.environ.get(name, "") for name in _RANK_COUNTS)
+    count = next((int(text) for text in counts if text.isdecimal()), 1)
+    if count == 1:
+        return None
+    try:
+        from mpi4py import MPI
+    except ImportError:
+        raise CommandError(f"{count} ranks need mpi4py: pip install 'bp5[mpi]'") from None
+    if MPI.COMM_WORLD.size == 1:
+        raise CommandError(f"{count} ranks were started, but not by the launcher of mpi4py's MPI")
+    return MPI.COMM_WORLD
+
+
+def find_source(typed: str) -> Path:
+    """As `find_dataset`, but a folder may also hold one file-based series."""
+    folder = Path(os.path.expanduser(typed))
+    if typed and folder.is_dir() and not (folder / "md.idx").exists():
+        from bp5.openpmd import series_in
+
+        if len(patterns := series_in(folder)) == 1:
+            return patterns[0]
+    return find_dataset(typed)
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]+\.?[0-9]*) *(?:([KMGT])I?)?B?", text.strip().upper())
+    if match is None:
+        raise CommandError(f"{text!r} is no size: write it as 512MiB or 2GiB")
+    return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+
+
+def _parse_shape(text: str) -> list[int]:
+    if not re.fullmatch(r"[0-9]+( *[,x] *[0-9]+)*", text.strip()):
+        raise CommandError(f"{text!r} is no shape: write it as 64,64,64")
+    return [int(length) for length in re.findall("[0-9]+", text)]
+
+
+def print_report(report: "Report") -> None:
+    findings = sorted(report.findings, key=lambda finding: finding.severity)
+    lines = [*map(str, findings), *(f"renamed: {a!r} to {b!r}" for a, b in report.renamed.items())]
+    for line in lines[:_MOST_LINES]:
+        print(printable(line), file=sys.stderr)
+    if len(lines) > _MOST_LINES:
+        print(f"and {len(lines) - _MOST_LINES} more", file=sys.stderr)
+    steps = f"{len(report.steps)} step{'' if len(report.steps) == 1 else 's'}"
+    print(printable(f"{report.target}: {steps}, {report.bytes_copied / 2**20:.1f} MiB of values"))

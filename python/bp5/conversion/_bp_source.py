@@ -1,0 +1,90 @@
+"""The chosen steps of a BP dataset, with the attributes that each brings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import bp5
+from bp5.conversion._job import Job
+
+
+class Frame(NamedTuple):
+    """One step of a source."""
+
+    number: int
+    arrays: Mapping[str, Any]
+    """Each like a `bp5.Array`."""
+    attrs: dict[str, Any]
+    """Those that were set since the last chosen step."""
+
+
+class StepSource(Protocol):
+    def batches(self) -> Iterator[Sequence[int]]:
+        """The numbers of the chosen steps: all at once, or as they appear. Collective."""
+
+    def frame(self, number: int) -> Frame:
+        """Must be asked for in order."""
+
+    def closing_attrs(self) -> dict[str, Any]: ...
+
+
+class BpSource:
+    def __init__(self, job: Job, reader: bp5.Reader) -> None:
+        self._job, self._reader = job, reader
+        self._next = 0
+        self._unwanted: set[str] = set()
+
+    @property
+    def path(self) -> Path:
+        return self._reader.path
+
+    def batches(self) -> Iterator[Sequence[int]]:
+        job = self._job
+        own = self._own_batches()
+        while (numbers := job.ranks.from_root(lambda: next(own, None))) is not None:
+            if job.ranks.size > 1:
+                job.ranks.each(self._reader.refresh)  # To see what rank 0 has seen.
+            job.converted += numbers
+            job.steps_known = len(job.converted)
+            yield numbers
+
+    def _own_batches(self) -> Iterator[Sequence[int]]:
+        job = self._job
+        with bp5.open(self.path, steps=job.steps) as chosen:
+            numbers = [step.index for step in chosen.steps]
+            if job.follow:
+                yield from self._follow(chosen)
+            else:
+                self._reader.refresh()
+                yield numbers
+            if chosen.refresh() == "dead":
+                job.remark(f"{self.path} was not closed by its writer")
+
+    def _follow(self, chosen: bp5.Reader) -> Iterator[Sequence[int]]:
+        numbers: list[int] = []
+        try:
+            for step in chosen.follow(self._job.timeout):
+                numbers.append(step.index)
+                if step.index == chosen.steps[-1].index:
+                    self._reader.refresh()
+                    yield numbers
+                    numbers = []
+        except TimeoutError as error:
+            self._job.remark(f"following has ended: {error}")
+
+    def frame(self, number: int) -> Frame:
+        steps, attrs = self._reader.steps, {}
+        for step in steps[self._next : number + 1]:
+            attrs |= step.attrs_set()
+        self._next = number + 1
+        if self._job.patterns is not None:
+            self._unwanted.update(name for name in steps[number] if not self._job.wants(name))
+        return Frame(number, steps[number], self._wanted(attrs))
+
+    def closing_attrs(self) -> dict[str, Any]:
+        self._reader.refresh()
+        return self._wanted(self._reader.closing_attrs)
+
+    def _wanted(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """Without those of the variables that are left out."""
+        return {n: v for n, v in attrs.items() if n.rpartition("/")[0] not in self._unwanted}

@@ -1,0 +1,147 @@
+"""Lays a plain dataset out as a tree. docs/conversion.md describes the result."""
+
+import bisect
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import bp5
+from bp5.conversion._bp_source import BpSource
+from bp5.conversion._grid import Box
+from bp5.conversion._job import Job
+from bp5.conversion._members import members
+from bp5.conversion._names import clean_path, parents, paths_of, unused
+from bp5.conversion._store import Store
+from bp5.conversion._survey import History, Survey
+from bp5.conversion._tree_writer import Leaf, TreeWriter, block_depth, range_attrs, written_boxes
+
+HISTORY = "bp5_history"
+
+
+class _Place(NamedTuple):
+    path: str
+    step_dimension: str | None
+    """None for a group with a member for each step."""
+
+
+def bp_to_tree(job: Job, source: BpSource, store: Store) -> None:
+    conversion = _Conversion(job, source, store)
+    for numbers in source.batches():
+        conversion.add(numbers)
+    conversion.finish()
+
+
+class _Conversion:
+    def __init__(self, job: Job, source: BpSource, store: Store) -> None:
+        self._job, self._source, self._tree = job, source, TreeWriter(job, store)
+        self._split = not store.holds_structs
+        self._survey = Survey(job, split_structs=self._split)
+        self._places: dict[str, _Place] = {}
+        self._own: dict[str, dict[str, Any]] = defaultdict(dict)
+        self._tree.begin()
+
+    def add(self, numbers: Sequence[int]) -> None:
+        ranks, survey = self._job.ranks, self._survey
+        ranks.each(lambda: [survey.add(self._source.frame(number)) for number in numbers])
+        earlier, self._places, count = self._places, self._choose_places(), len(numbers)
+        if any(self._places[name] != place for name, place in earlier.items()):
+            # A step of a live source has changed a shape, or taken a name. That is rare, since
+            # a variable changes its form only once, so the tree is simply built again.
+            self._tree.begin()
+            self._own.clear()
+            self._job.bytes_copied, numbers = 0, survey.steps
+        if numbers:
+            threads = None if ranks.size == 1 else 1
+            opening = partial(bp5.open, self._source.path, steps=numbers, threads=threads)
+            with ranks.each(opening) as reader:
+                self._tree.write(ranks.each(lambda: list(self._leaves(reader))), count)
+
+    def _choose_places(self) -> dict[str, _Place]:
+        survey = self._survey
+        paths = paths_of(survey.variables, self._tree.store.clean_part)
+        self._tree.taken_names = taken = {p for path in paths.values() for p in path.split("/")}
+
+        def place(path: str, history: History) -> _Place:
+            # HDF5 has no chunks for an array without cells, and so cannot let it grow.
+            if not history.is_regular or (self._job.follow and not all(history.shape or ())):
+                return _Place(path, None)
+            is_always = len(history.steps) == len(survey.steps)
+            dimension = "step" if is_always else f"{path.rpartition('/')[2]}_steps"
+            return _Place(path, unused(dimension, taken))
+
+        return {name: place(paths[name], history) for name, history in survey.variables.items()}
+
+    def _leaves(self, reader: bp5.Reader) -> Iterator[Leaf]:
+        steps = {step.index: step for step in reader.steps}
+
+        def find(holder: Any, name: str) -> Any:
+            variable = self._survey.variables[name].variable
+            return dict(members(variable, holder[variable], self._split))[name]
+
+        def written(name: str, numbers: list[int]) -> Iterator[Box]:
+            for row, number in enumerate(numbers):
+                boxes = written_boxes(find(steps[number], name))
+                yield from ((slice(row, row + 1), *box) for box in boxes)
+
+        for name, history in self._survey.variables.items():
+            path, dimension = self._places[name]
+            done = bisect.bisect_left(history.steps, reader.steps[0].index)
+            numbers = history.steps[done:]
+            if dimension is None:
+                for number in numbers:
+                    yield from self._step_leaves(f"{path}/{number}", find(steps[number], name))
+            elif numbers:
+                boxes = partial(written, name, numbers) if history.has_gaps else None
+                yield Leaf(path, find(reader, name), boxes, history.depth, dimension, done)
+
+    def _step_leaves(self, path: str, array: Any) -> Iterator[Leaf]:
+        self._own[path] |= {"bp5_kind": array.kind} | range_attrs(array.minmax)
+        if array.shape is not None:
+            boxes = partial(written_boxes, array) if self._job.check(array) else None
+            yield Leaf(path, array, boxes, block_depth(array))
+            return
+        for index, block in enumerate(array.blocks):
+            self._own[f"{path}/{index}"] |= range_attrs(block.minmax)
+            yield Leaf(f"{path}/{index}", block, depth=block.shape[0])
+
+    def finish(self) -> None:
+        survey, own = self._survey, self._own
+        survey.add_attrs(None, self._job.ranks.each(self._source.closing_attrs))
+        own[""]["bp5_steps"] = np.array(survey.steps, "i8")
+        for name, history in survey.variables.items():
+            path, dimension = self._places[name]
+            own[path] |= {"bp5_kind": history.kind} | range_attrs(history.minmax)
+            if dimension is not None and history.steps != survey.steps:
+                own[path]["bp5_steps"] = np.array(history.steps, "i8")
+            if history.dtype.char in self._tree.store.substitutes:
+                own[path]["bp5_dtype"] = history.dtype.name
+            if path != name.removeprefix("/"):
+                self._job.renamed[name] = path
+        owners = self._owners()
+        for name, path in owners.items():
+            if name != path:
+                own[path]["bp5_name"] = json.dumps(name)
+        self._tree.annotate(self._attrs_by_path(owners), own)
+
+    def _owners(self) -> dict[str, str]:
+        """The path of each variable, and of each group under one of the names that lead to it."""
+        groups: dict[str, str] = {}
+        for name in sorted(self._places, key=lambda name: name.startswith("/")):
+            for parent in parents(name):
+                groups.setdefault(clean_path(parent, self._tree.store.clean_part), parent)
+        variables = {name: place.path for name, place in self._places.items()}
+        return {name: path for path, name in groups.items()} | variables
+
+    def _attrs_by_path(self, owners: dict[str, str]) -> dict[str, dict[str, Any]]:
+        attrs: dict[str, dict[str, Any]] = defaultdict(dict)
+        for name, values in self._survey.attrs.items():
+            owner, _, key = name.rpartition("/")
+            path, key = (owners[owner], key) if owner in owners else ("", name)
+            attrs[path][key] = values[-1][1]
+            for number, value in values if len(values) > 1 else ():
+                attrs[f"{HISTORY}/{'end' if number is None else number}"][name] = value
+        return attrs

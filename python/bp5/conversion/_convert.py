@@ -1,0 +1,194 @@
+"""`bp5.convert`: checks the options, and picks the route from the source to the target."""
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import bp5
+from bp5.conversion._bp_source import BpSource
+from bp5.conversion._bp_to_tree import bp_to_tree
+from bp5.conversion._job import Job, Report
+from bp5.conversion._paths import is_pattern, require_existing, source_format, target_format
+from bp5.conversion._ranks import Ranks
+from bp5.conversion._staging import staged
+from bp5.conversion._store import Store
+
+_LEAST_MEMORY = 2**20
+_SHARED_FORMATS = ("bp5", "zarr")
+
+
+def convert(
+    source: str | os.PathLike[str],
+    target: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    steps: str | slice | int | Iterable[int] | None = None,
+    variables: str | Iterable[str] | None = None,
+    chunks: Sequence[int] | None = None,
+    compression: Any = None,
+    memory: int = 256 * 2**20,
+    force: bool = False,
+    plain: bool = False,
+    follow: bool = False,
+    timeout: float | None = None,
+    comm: Any = None,
+    progress: Callable[[float, float], None] | None = None,
+) -> Report:
+    """Convert BP to HDF5, Zarr 3, NetCDF-4 or BP5, or HDF5 or Zarr to BP5.
+
+    The target appears only when it is complete. An openPMD series stays one, and in its path
+    ``%T`` stands for the iteration. With `comm` this is collective.
+
+    Parameters
+    ----------
+    format
+        The target's: ``"hdf5"``, ``"zarr"``, ``"netcdf"`` or ``"bp5"``. By default its suffix
+        tells: ``.h5``, ``.zarr``, ``.nc`` or ``.bp``.
+    steps
+        As in `bp5.open`. The iterations of a series count from 0, in order.
+    variables
+        Names, or shell patterns in which ``*`` also matches a slash.
+    chunks
+        The chunk shape, without the step, of the arrays with that many axes.
+    compression
+        ``"NAME"`` or ``"NAME:LEVEL"``, such as ``"gzip:4"``. For BP5, also as in `bp5.open`.
+    memory
+        The bytes that each rank may take for values on their way.
+    force
+        Replace the target if it exists.
+    plain
+        Treat an openPMD series as any other dataset.
+    follow
+        Also convert the steps that a live writer adds, until it closes or dies.
+    timeout
+        Following: the seconds to wait for the source, and for each new step.
+    comm
+        An mpi4py communicator. Its ranks share the work for Zarr and BP5.
+    progress
+        Called with the steps that are done, as a fraction, and those that are known.
+    """
+    ranks = Ranks(comm)
+
+    def check() -> tuple[Path, Path, str, Job]:
+        origin, path = _absolute(source), _absolute(target)
+        kind = target_format(path, format)
+        lengths = None if chunks is None else tuple(map(operator.index, chunks))
+        if lengths is not None and (kind == "bp5" or min(lengths, default=0) < 1):
+            raise ValueError("chunks must be positive lengths, and apply to HDF5, Zarr and NetCDF")
+        if operator.index(memory) < _LEAST_MEMORY:
+            raise ValueError(f"the memory must be at least 1 MiB, not {memory} bytes")
+        if timeout is not None and not follow:
+            raise ValueError("a timeout applies only to following")
+        names = [variables] if isinstance(variables, str) else variables
+        patterns = None if names is None else list(names)
+        job = Job(ranks, steps, patterns, lengths, compression, memory, follow, timeout, progress)
+        return origin, path, kind, job
+
+    origin, path, kind, job = ranks.each(check)
+    with staged(origin, path, force, ranks) as draft:
+        if kind in _SHARED_FORMATS:
+            _run(job, origin, draft, kind, plain)
+        else:
+            job = replace(job, ranks=Ranks())
+            ranks.from_root(partial(_run, job, origin, draft, kind, plain))
+        accounts = ranks.gather((job.bytes_copied, job.findings, job.converted, job.renamed))
+    findings = list({finding: None for account in accounts for finding in account[1]})
+    total = sum(account[0] for account in accounts)
+    return Report(path, kind, list(accounts[0][2]), total, accounts[0][3], findings)
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    text = os.fsdecode(path)
+    if not text or "\0" in text or Path(text).absolute().name in ("", ".."):
+        raise ValueError(f"{text!r} is no path of a dataset")
+    return Path(text).absolute()
+
+
+def _run(job: Job, source: Path, target: Path, kind: str, plain: bool) -> None:
+    with ExitStack() as cleanup:
+        is_series, opened = job.ranks.each(lambda: _open(job, source, target, kind, plain, cleanup))
+        if is_pattern(target) and not is_series:
+            raise ValueError(f"%T in the target needs an openPMD series, and {source} is none")
+        if is_series and kind == "bp5":
+            from bp5.conversion._series_to_bp import series_to_bp
+
+            series_to_bp(job, opened, target)
+        elif is_series:
+            from bp5.conversion._series_to_tree import series_to_tree
+
+            series_to_tree(job, opened, target, partial(_store, job, kind, openpmd=True))
+        elif kind == "bp5":
+            from bp5.conversion._to_bp import to_bp
+
+            to_bp(job, opened, target)
+        else:
+            with closing(_store(job, kind, target)) as store:
+                bp_to_tree(job, opened, store)
+    if job.steps is not None and not job.converted:
+        raise ValueError(f"{source} has none of the steps {job.steps!r}")
+    if job.patterns is not None and not job.has_match:
+        raise ValueError(f"{source}: no variable matches {' or '.join(job.patterns) or 'nothing'}")
+
+
+def _store(job: Job, kind: str, path: Path, *, openpmd: bool = False) -> Store:
+    store_type: type[Store] = getattr(_library(kind), f"{kind.capitalize()}Store")
+    return store_type(path, job.compression, openpmd=openpmd)
+
+
+def _library(kind: str) -> Any:
+    return import_module(f"bp5.conversion._{kind}")
+
+
+def _open(
+    job: Job, source: Path, target: Path, kind: str, plain: bool, cleanup: ExitStack
+) -> tuple[bool, Any]:
+    """Whether the source is to be read as a series, and a `SeriesSource` or a `StepSource`."""
+    if plain and is_pattern(source):
+        raise ValueError(f"{source} names a series, which cannot be one plain dataset")
+    if (origin := source_format(source)) != "bp5":
+        if origin == "netcdf" or kind != "bp5":
+            raise bp5.UnsupportedError(f"{source}: bp5 does not convert {origin} to {kind}")
+        if job.follow:
+            raise ValueError(f"only BP can be followed, and {source} is {origin}")
+        return _open_tree(job, _library(origin), source, plain, cleanup)
+    if not is_pattern(source):
+        reader = cleanup.enter_context(bp5.open(source, timeout=job.timeout))
+        # Copied step by step, a series keeps its encoding and all that lies beside the standard.
+        is_whole = job.steps is None and job.patterns is None and not is_pattern(target)
+        if plain or (kind == "bp5" and is_whole) or not _is_series(job, reader):
+            return False, BpSource(job, reader)
+    from bp5.conversion._series_source import BpSeries
+
+    return True, BpSeries(job, source, cleanup)
+
+
+def _is_series(job: Job, reader: bp5.Reader) -> bool:
+    if job.follow:
+        next(reader.follow(job.timeout), None)
+    # Loading bp5.openpmd takes longer than converting a small dataset.
+    if reader.steps and "/openPMD" not in {*reader.steps[0], *reader.steps[0].attrs_set("/*")}:
+        return False
+    from bp5.openpmd import is_series
+
+    return is_series(reader)
+
+
+def _open_tree(
+    job: Job, library: Any, source: Path, plain: bool, cleanup: ExitStack
+) -> tuple[bool, Any]:
+    from bp5.conversion._tree_source import Tree, TreeSource
+
+    files = require_existing(source)
+    if not is_pattern(source):
+        root = cleanup.enter_context(library.open_tree(source))
+        if plain or "openPMD" not in root.attrs or "bp5_steps" in root.attrs:
+            return False, TreeSource(job, Tree(job, library, root))
+    from bp5.conversion._series_source import TreeSeries
+
+    return True, TreeSeries(job, library, files, cleanup)

@@ -1,0 +1,61 @@
+"""Cuts arrays into chunks, and into the pieces that are copied at a time."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+Shape: TypeAlias = tuple[int, ...]
+Box: TypeAlias = tuple[slice, ...]
+
+_CHUNK_BYTES = 2**21
+
+
+def box_at(start: Sequence[int], shape: Sequence[int]) -> Box:
+    return tuple(slice(first, first + n) for first, n in zip(start, shape, strict=True))
+
+
+def shape_of(box: Box) -> Shape:
+    return tuple(part.stop - part.start for part in box)
+
+
+def default_chunks(shape: Shape, itemsize: int, most_bytes: int) -> Shape:
+    """Halves the longest axis, so that a slice along any axis reads few chunks."""
+    chunks = [max(1, n) for n in shape]
+    while math.prod(chunks) > max(1, min(_CHUNK_BYTES, most_bytes) // itemsize):
+        longest = chunks.index(max(chunks))
+        chunks[longest] = -(-chunks[longest] // 2)
+    return tuple(chunks)
+
+
+def piece_shape(shape: Shape, unit: Shape, itemsize: int, most_bytes: int) -> Shape:
+    """A multiple of `unit` that fills the last axes first, so that it lies in few runs."""
+    piece = list(unit)
+    for axis in reversed(range(len(shape))):
+        needed = max(1, -(-shape[axis] // unit[axis]))
+        fitting = max(1, most_bytes // (math.prod(piece) * itemsize))
+        piece[axis] *= min(needed, fitting)
+        if fitting < needed:
+            break
+    return tuple(piece)
+
+
+def pieces(region: Box, piece: Shape, written: Iterable[Box] | None = None) -> Iterator[Box]:
+    """The parts of `region` on a grid of `piece`, in order. With `written`, only those it meets."""
+
+    def cells(box: Box) -> Iterator[Shape]:
+        spans = [
+            (max(part.start, limit.start), min(part.stop, limit.stop), n)
+            for part, limit, n in zip(box, region, piece, strict=True)
+        ]
+        if all(low < high for low, high, _ in spans):
+            yield from itertools.product(*(range(low // n * n, high, n) for low, high, n in spans))
+
+    corners: Iterable[Shape] = cells(region)
+    if written is not None:
+        corners = sorted({corner for box in written for corner in cells(box)})
+    for corner in corners:
+        yield tuple(
+            slice(max(first, limit.start), min(first + n, limit.stop))
+            for first, n, limit in zip(corner, piece, region, strict=True)
+        )

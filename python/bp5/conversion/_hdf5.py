@@ -1,0 +1,125 @@
+"""HDF5, through h5py."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+import h5py
+import numpy as np
+
+import bp5
+from bp5.conversion._store import Layout, Store
+
+# Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
+_VERSIONS = ("v108", "v108")
+
+
+class Hdf5Store(Store):
+    title = "HDF5"
+    levels: ClassVar[Mapping[str, range]] = {"gzip": range(10), "lzf": range(0)}
+    holds_structs = True
+
+    _file: Any = None
+
+    def create(self) -> None:
+        self.close()
+        # Whole chunks are written, so a cache would only take memory for each open dataset.
+        self._file = h5py.File(self.path, "w", libver=_VERSIONS, rdcc_nbytes=0)
+
+    def add_group(self, path: str) -> None:
+        self._file.create_group(path)
+
+    def add_array(self, path: str, layout: Layout) -> None:
+        self._file.create_dataset(
+            path,
+            layout.shape,
+            h5py.string_dtype() if layout.dtype.kind == "O" else layout.dtype,
+            maxshape=(None, *layout.shape[1:]) if layout.grows else None,
+            **chunk_options(self, layout),
+        )
+
+    def grow(self, path: str, length: int) -> None:
+        self._file[path].resize(length, axis=0)
+
+    def array(self, path: str) -> Any:
+        return self._file[path]
+
+    def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
+        owner = self._file[path or "/"]
+        for name, value in attrs.items():
+            if isinstance(value, str | list):
+                owner.attrs[name] = self._text(value)
+            elif self.openpmd and value.dtype.kind == "b":
+                _set_openpmd_bool(owner, name, value)
+            else:
+                owner.attrs[name] = value
+
+    def _text(self, value: str | list[str]) -> Any:
+        """openPMD's tools need strings of a fixed length."""
+        if not self.openpmd:
+            return np.array(value, h5py.string_dtype())
+        return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+
+
+def chunk_options(store: Store, layout: Layout) -> dict[str, Any]:
+    if layout.chunks is None:
+        return {}
+    if store.codec is None or layout.dtype.kind == "O":
+        return {"chunks": layout.chunks}
+    codec = {"compression": store.codec, "compression_opts": store.level, "shuffle": True}
+    return {"chunks": layout.chunks} | codec
+
+
+def _set_openpmd_bool(owner: Any, name: str, value: Any) -> None:
+    """openPMD-api knows the enumeration only with its members in this order, unlike h5py's."""
+    kind = h5py.h5t.enum_create(h5py.h5t.NATIVE_INT8)
+    kind.enum_insert(b"TRUE", 1)
+    kind.enum_insert(b"FALSE", 0)
+    flags = np.array(value, "i1")
+    space = h5py.h5s.create_simple(flags.shape)
+    h5py.h5a.create(owner.id, name.encode(), kind, space).write(flags, mtype=kind)
+
+
+@contextmanager
+def open_tree(path: Path) -> Iterator[Any]:
+    if not h5py.is_hdf5(path):
+        raise bp5.NotADatasetError(f"{path} is no HDF5 file")
+    with h5py.File(path, "r", rdcc_nbytes=0) as file:
+        yield file
+
+
+def children(group: Any) -> Iterator[tuple[str, Any]]:
+    """None stands for a link to nothing, or to a group that holds it."""
+    above = [group]
+    while above[-1].name != "/":
+        above.append(above[-1].parent)
+    for name in group:
+        child = group.get(name)
+        if not isinstance(child, h5py.Datatype):
+            is_loop = isinstance(child, h5py.Group) and child in above
+            yield _decoded(name), None if is_loop else child
+
+
+def attrs_of(owner: Any) -> dict[str, Any]:
+    return {_decoded(name): _decoded(value) for name, value in owner.attrs.items()}
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, np.ndarray) and h5py.check_string_dtype(value.dtype):
+        return [_decoded(text) for text in value.ravel().tolist()]
+    return value
+
+
+def readable(dataset: Any) -> tuple[Any, np.dtype[Any]]:
+    """Something to index, and the dtype of its values."""
+    if h5py.check_string_dtype(dataset.dtype):
+        return dataset.asstr("utf-8", "surrogateescape"), np.dtype(object)
+    return dataset, np.dtype("V1") if dataset.dtype.kind == "O" else dataset.dtype

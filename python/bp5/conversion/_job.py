@@ -1,0 +1,82 @@
+"""What a conversion is asked to do, and what it has to tell."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import bp5
+from bp5.conversion._ranks import Ranks
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of `bp5.convert`."""
+
+    target: Path
+    format: str
+    steps: list[int]
+    """The numbers of the source's steps that were converted, or of its iterations."""
+    bytes_copied: int
+    renamed: dict[str, str]
+    """The paths of the variables whose name the target cannot hold."""
+    findings: list[bp5.Finding]
+    """Faults of the source, and whatever the target holds only in part."""
+
+    @property
+    def inconsistencies(self) -> list[bp5.Finding]:
+        """The findings that are more than remarks."""
+        return [finding for finding in self.findings if finding.severity != "remark"]
+
+
+@dataclass
+class Job:
+    """The options, and one rank's account of the work."""
+
+    ranks: Ranks
+    steps: Any
+    patterns: Sequence[str] | None
+    chunks: tuple[int, ...] | None
+    compression: Any
+    memory: int
+    follow: bool
+    timeout: float | None
+    progress: Callable[[float, float], None] | None
+
+    converted: list[int] = field(default_factory=list)
+    bytes_copied: int = 0
+    renamed: dict[str, str] = field(default_factory=dict)
+    findings: dict[bp5.Finding, None] = field(default_factory=dict)
+    has_match: bool = False
+    steps_done: float = 0
+    steps_known: int = 0
+
+    @property
+    def largest_piece(self) -> int:
+        """Two pieces are in flight, and a library may copy each once."""
+        return self.memory // 4
+
+    def wants(self, *names: str) -> bool:
+        """Whether a variable, which goes by any of `names`, is chosen."""
+        is_chosen = self.patterns is None or any(
+            name == pattern or fnmatchcase(name, pattern)
+            for name in names
+            for pattern in self.patterns
+        )
+        self.has_match |= is_chosen
+        return is_chosen
+
+    def remark(self, message: str, variable: str | None = None) -> None:
+        self.findings[bp5.Finding("remark", message, None, variable)] = None
+
+    def check(self, array: Any) -> bool:
+        """Note how an array's blocks are inconsistent, and return whether they leave gaps."""
+        findings: Iterable[bp5.Finding] = array.check() if array.kind == "global" else ()
+        self.findings.update((f, None) for f in findings if f.severity != "remark")
+        return any(finding.severity == "remark" for finding in findings)
+
+    def advance(self, steps: float) -> None:
+        self.steps_done += steps
+        if self.progress is not None:
+            self.progress(self.steps_done, max(self.steps_done, self.steps_known))

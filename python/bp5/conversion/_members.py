@@ -1,0 +1,64 @@
+"""Shows each member of a struct as an array of its own, for targets without structs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bp5.conversion._grid import Box
+from bp5.conversion._job import Job
+
+
+class Member:
+    """One member of an array, a variable or a block. An array member adds its axes."""
+
+    minmax = None
+
+    def __init__(self, whole: Any, key: str) -> None:
+        self.whole, self.key = whole, key
+        self.dtype: np.dtype[Any] = whole.dtype[key].base
+        self._axes: tuple[int, ...] = whole.dtype[key].shape
+        self.shape = None if whole.shape is None else (*whole.shape, *self._axes)
+
+    @property
+    def kind(self) -> str:
+        is_value = self.whole.kind in ("scalar", "local values")
+        return "global" if is_value and self._axes else str(self.whole.kind)
+
+    @property
+    def start(self) -> tuple[int, ...] | None:
+        return None if self.whole.start is None else (*self.whole.start, *(0 for _ in self._axes))
+
+    @property
+    def blocks(self) -> "list[Member]":
+        return [Member(block, self.key) for block in self.whole.blocks]
+
+    def check(self) -> Any:
+        return self.whole.check()
+
+    def read(self, box: Box, *, out: NDArray[Any]) -> None:
+        outer = box[: len(self.whole.shape)]
+        structs = np.empty([part.stop - part.start for part in outer], self.whole.dtype)
+        self.whole.read(outer, out=structs)
+        out[...] = structs[self.key][(..., *box[len(outer) :])]
+
+
+def members(name: str, array: Any, is_split: bool = True) -> Iterator[tuple[str, Any]]:
+    """The array itself, or its members as ``NAME/MEMBER``."""
+    if not is_split or array.dtype.names is None:
+        yield name, array
+        return
+    for key in array.dtype.names:
+        yield from members(f"{name}/{key}", Member(array, key))
+
+
+def chosen_arrays(
+    job: Job, step: Mapping[str, Any], *, split: bool
+) -> Iterator[tuple[str, str, Any]]:
+    """The step's chosen arrays, each after its variable's name and its own."""
+    for variable in filter(job.wants, step):
+        for name, array in members(variable, step[variable], split):
+            if name != variable and name in step:
+                raise ValueError(f"{name!r} is both a variable and a member of {variable!r}")
+            yield variable, name, array

@@ -1,0 +1,77 @@
+"""NetCDF-4, through h5netcdf."""
+
+import unicodedata
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import h5netcdf
+import h5py
+import numpy as np
+
+from bp5.conversion._hdf5 import chunk_options
+from bp5.conversion._names import plain_part
+from bp5.conversion._store import Layout, Store
+
+_DIMENSION_SCALE_NAMES = ("CLASS", "DIMENSION_LIST", "NAME", "REFERENCE_LIST")
+
+
+class NetcdfStore(Store):
+    title = "NetCDF-4"
+    levels: ClassVar[Mapping[str, range]] = {"gzip": range(10)}
+    substitutes: ClassVar[Mapping[str, str]] = {"?": "i1", "e": "f4", "g": "f8"}
+
+    _file: Any = None
+
+    def clean_part(self, part: str) -> str:
+        part = plain_part(unicodedata.normalize("NFC", part))
+        part = part if part[0].isalnum() or part[0] == "_" else f"_{part}"
+        return f"{part}_" if part.endswith(" ") else part
+
+    def clean_attribute_name(self, name: str) -> str:
+        """NetCDF keeps those that begin with an underscore for itself."""
+        name = self.clean_part(name)
+        return f"x{name}" if name.startswith("_") or name in _DIMENSION_SCALE_NAMES else name
+
+    def create(self) -> None:
+        self.close()
+        self._file = h5netcdf.File(self.path, "w", rdcc_nbytes=0)
+
+    def _at(self, path: str) -> Any:
+        return self._file[path] if path else self._file
+
+    def add_group(self, path: str) -> None:
+        parent, _, name = path.rpartition("/")
+        self._at(parent).create_group(name)
+
+    def add_array(self, path: str, layout: Layout) -> None:
+        parent, _, name = path.rpartition("/")
+        group = self._at(parent)
+        for axis, dimension in enumerate(layout.dimensions):
+            if dimension not in group.dimensions:
+                is_unlimited = layout.grows and axis == 0
+                group.dimensions[dimension] = None if is_unlimited else layout.shape[axis]
+        dtype = h5py.string_dtype() if layout.dtype.kind == "O" else layout.dtype
+        group.create_variable(name, layout.dimensions, dtype, **chunk_options(self, layout))
+        if layout.grows:
+            self.grow(path, layout.shape[0])
+
+    def grow(self, path: str, length: int) -> None:
+        group = self._at(path.rpartition("/")[0])
+        dimension = self._file[path].dimensions[0]
+        if self._file[path].shape[0] != length:
+            group.resize_dimension(dimension, length)
+
+    def array(self, path: str) -> Any:
+        return self._file[path]
+
+    def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
+        owner = self._at(path)
+        for name, value in attrs.items():
+            if not isinstance(value, str | list) and value.dtype.kind == "c":
+                value = np.stack([value.real, value.imag], axis=-1).ravel()
+            owner.attrs[name] = value
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()

@@ -1,0 +1,71 @@
+"""What paths name: a format, and with ``%T`` one file for each iteration."""
+
+import errno
+import os
+import re
+from pathlib import Path
+
+FORMATS = {
+    ".bp": "bp5",
+    ".bp5": "bp5",
+    ".h5": "hdf5",
+    ".hdf5": "hdf5",
+    ".zarr": "zarr",
+    ".nc": "netcdf",
+    ".nc4": "netcdf",
+}
+_NUMBER = re.compile(r"%(0[0-9]+)?T")
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+def target_format(path: Path, chosen: str | None) -> str:
+    if chosen is None and (chosen := FORMATS.get(path.suffix.lower())) is None:
+        raise ValueError(f"{path}: name a format, or use one of the suffixes {', '.join(FORMATS)}")
+    if (name := str(chosen).lower()) not in FORMATS.values():
+        raise ValueError(f"the format must be bp5, hdf5, zarr or netcdf, not {chosen!r}")
+    return name
+
+
+def source_format(path: Path) -> str:
+    """By content where that tells, since a target need not have its format's suffix."""
+    if is_zarr(path):
+        return "zarr"
+    if (path / "md.idx").exists():
+        return "bp5"
+    named = FORMATS.get(path.suffix.lower(), "bp5")
+    if named != "netcdf" and path.is_file():
+        with path.open("rb") as file:
+            return "hdf5" if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else named
+    return named
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def is_pattern(path: Path) -> bool:
+    return _NUMBER.search(path.name) is not None
+
+
+def member(pattern: Path, index: int) -> Path:
+    return pattern.with_name(_NUMBER.sub(lambda m: f"{index:{m[1] or ''}d}", pattern.name, count=1))
+
+
+def existing(path: Path) -> list[Path]:
+    """`path` if it exists, or whatever its pattern matches."""
+    if not is_pattern(path):
+        return [path] if os.path.lexists(path) else []
+    before, width, after = _NUMBER.split(path.name, maxsplit=1)
+    expression = re.compile(f"{re.escape(before)}([0-9]+){re.escape(after)}")
+    matches = filter(None, map(expression.fullmatch, sorted(os.listdir(path.parent))))
+    return [
+        path.with_name(match[0])
+        for match in matches
+        if width is None or match[1] == f"{int(match[1]):{width}d}"
+    ]
+
+
+def require_existing(path: Path) -> list[Path]:
+    if not (found := existing(path)):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    return found

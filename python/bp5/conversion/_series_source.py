@@ -1,0 +1,189 @@
+"""The chosen iterations of an openPMD series, whether it is stored as BP or as trees."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+import bp5
+from bp5.conversion._grid import Box, Shape
+from bp5.conversion._job import Job
+from bp5.conversion._names import parents
+from bp5.conversion._tree_source import Tree, is_array
+from bp5.openpmd import Access, RecordComponent, Series
+
+
+class Entry(NamedTuple):
+    """A group or a component. A constant is a group with ``value`` and ``shape``."""
+
+    path: str
+    """Within the iteration, such as ``meshes/E/x``. The iteration's own is empty."""
+    attrs: dict[str, Any]
+    array: Any = None
+
+
+class SeriesSource(Protocol):
+    def indices(self) -> Iterator[int]:
+        """Collective."""
+
+    def root_attrs(self) -> dict[str, Any]: ...
+
+    def entries(self, index: int) -> list[Entry]:
+        """Parents come first."""
+
+
+def chosen_entries(job: Job, entries: list[Entry]) -> list[Entry]:
+    """A pattern chooses the components that it matches, and those within a group that it does."""
+    if job.patterns is None:
+        return entries
+    kept = {""}
+    for entry in entries:
+        paths = [*parents(entry.path), entry.path]
+        if (entry.array is not None or "value" in entry.attrs) and job.wants(*paths):
+            kept.update(paths)
+    return [entry for entry in entries if entry.path in kept]
+
+
+class _Chunk(NamedTuple):
+    component: RecordComponent
+    dtype: np.dtype[Any]
+    start: Shape
+    shape: Shape
+
+    def read(self, box: Box, *, out: NDArray[Any]) -> None:
+        moved = zip(self.start, box, strict=True)
+        self.component.read(tuple(slice(at + b.start, at + b.stop) for at, b in moved), out=out)
+
+
+class _Component:
+    """Like a `bp5.Array`, for a component whose chunks lie in several steps."""
+
+    kind = "global"
+    minmax = None
+
+    def __init__(self, component: RecordComponent) -> None:
+        self.dtype, self.shape, self.read = component.dtype, tuple(component.shape), component.read
+        self._arrays = component.arrays
+        self.blocks = [
+            _Chunk(component, self.dtype, tuple(chunk.offset), tuple(chunk.extent))
+            for chunk in component.available_chunks()
+        ]
+
+    def check(self) -> list[bp5.Finding]:
+        return [finding for array in self._arrays for finding in array.check()]
+
+
+class BpSeries:
+    def __init__(self, job: Job, path: Path, cleanup: ExitStack) -> None:
+        self._job, self._path = job, path
+        self._series = self._open()
+        cleanup.callback(lambda: self._series.close())
+
+    def _open(self) -> Series:
+        job = self._job
+        access = Access.read_linear if job.follow else Access.read_only
+        # Without a look at each member now, a damaged one is an error later, and not skipped.
+        options = {"defer_iteration_parsing": True}
+        with warnings.catch_warnings(record=True) as skipped:
+            warnings.simplefilter("always", RuntimeWarning)
+            series = Series(self._path, access, options=options, timeout=job.timeout)
+        job.findings.update((bp5.Finding("damage", str(w.message)), None) for w in skipped)
+        return series
+
+    def indices(self) -> Iterator[int]:
+        own = self._own_indices()
+        while (index := self._job.ranks.from_root(lambda: next(own, None))) is not None:
+            self._job.converted.append(index)
+            yield index
+
+    def _own_indices(self) -> Iterator[int]:
+        job, known = self._job, list(self._series.iterations)
+        choice = bp5.step_filter(job.steps, len(known), may_grow=job.follow)
+        job.steps_known = len(choice.among(len(known)))
+        if not job.follow:
+            yield from (known[position] for position in choice.among(len(known)))
+            return
+        seen: set[int] = set()
+        try:
+            for index in self._series.snapshots():
+                if index in seen:
+                    job.remark(f"iteration {index} was written again after it was converted")
+                    continue
+                seen.add(index)
+                if len(seen) - 1 in choice.among(len(seen)):
+                    yield index
+                if not choice.has_more_than(len(seen)):
+                    return
+        except TimeoutError as error:
+            job.remark(f"following has ended: {error}")
+
+    def root_attrs(self) -> dict[str, Any]:
+        return self._series.attrs
+
+    def entries(self, index: int) -> list[Entry]:
+        if index not in self._series.iterations:  # Rank 0 has seen it appear.
+            self._series.close()
+            self._series = self._open()
+        return [_entry(path[1:], node) for path, node in self._series.iterations[index].walk()]
+
+
+def _entry(path: str, node: Any) -> Entry:
+    if not node.has_values:
+        return Entry(path, node.attrs)
+    if node.constant:
+        return Entry(path, node.attrs | {"shape": np.array(node.shape, "u8")})
+    return Entry(path, node.attrs, node.array or _Component(node))
+
+
+class TreeSeries:
+    """One file with a group for each iteration, or a file for each."""
+
+    def __init__(self, job: Job, library: ModuleType, files: list[Path], cleanup: ExitStack):
+        self._job, self._library, self._open_file = job, library, cleanup.enter_context(ExitStack())
+        self._files: dict[int, Path] = {}
+        self._root: dict[str, Any] = {}
+        self._current: tuple[Path, Tree] | None = None
+        for file in files:
+            tree = self._tree(file)
+            self._root |= tree.attrs(tree.root)[0]
+            if "openPMD" not in self._root:
+                raise bp5.NotADatasetError(f"{file} is no openPMD series")
+            if self._root.get("iterationEncoding") == "variableBased":
+                raise bp5.UnsupportedError(f"{file} is variable-based; convert it as plain data")
+            for name, node in tree.children(tree.root):
+                for key, _ in tree.children(node) if name == "data" else [("", None)]:
+                    if key.isdecimal():
+                        self._files[int(key)] = file
+                    else:
+                        job.remark(f"{file}: /{name}/{key} is left out: it is in no iteration")
+
+    def _tree(self, file: Path) -> Tree:
+        if self._current is None or self._current[0] != file:
+            self._open_file.close()
+            root = self._open_file.enter_context(self._library.open_tree(file))
+            self._current = file, Tree(self._job, self._library, root)
+        return self._current[1]
+
+    def indices(self) -> Iterator[int]:
+        job, known = self._job, sorted(self._files)
+        positions = bp5.step_filter(job.steps, len(known), may_grow=False).among(len(known))
+        job.converted, job.steps_known = [known[i] for i in positions], len(positions)
+        return iter(job.converted)
+
+    def root_attrs(self) -> dict[str, Any]:
+        return self._root
+
+    def entries(self, index: int) -> list[Entry]:
+        tree = self._tree(self._files[index])
+
+        def walk(path: str, node: Any) -> Iterator[Entry]:
+            yield Entry(path, tree.attrs(node)[0], tree.array(node) if is_array(node) else None)
+            for name, child in tree.children(node):
+                yield from walk(f"{path}/{name}" if path else name, child)
+
+        return list(walk("", tree.root[f"data/{index}"]))

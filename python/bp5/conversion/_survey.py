@@ -1,0 +1,72 @@
+"""Learns from the metadata how each variable changes through the steps."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bp5.conversion._bp_source import Frame
+from bp5.conversion._job import Job
+from bp5.conversion._members import chosen_arrays
+from bp5.conversion._tree_writer import block_depth
+
+
+@dataclass
+class History:
+    variable: str
+    """The source's name for it, or for the struct that it is a member of."""
+    kind: str
+    shape: tuple[int, ...] | None
+    dtype: np.dtype[Any]
+    depth: int
+    is_regular: bool = True
+    """Whether its steps make one array."""
+    has_gaps: bool = False
+    steps: list[int] = field(default_factory=list)
+    minmax: tuple[Any, Any] | None = None
+    knows_range: bool = True
+
+    def add(self, number: int, array: Any) -> None:
+        self.steps.append(number)
+        is_same = (array.kind, array.shape, array.dtype) == (self.kind, self.shape, self.dtype)
+        self.is_regular &= is_same and array.shape is not None
+        if not self.knows_range:
+            return
+        if (pair := array.minmax) is not None:
+            low, high = self.minmax or pair
+            self.minmax = min(low, pair[0]), max(high, pair[1])
+        elif any(all(block.shape) for block in array.blocks):
+            self.minmax, self.knows_range = None, False
+
+
+class Survey:
+    def __init__(self, job: Job, *, split_structs: bool) -> None:
+        self._job, self._split = job, split_structs
+        self.steps: list[int] = []
+        self.variables: dict[str, History] = {}
+        self.attrs: dict[str, list[tuple[int | None, Any]]] = {}
+        """Each value that an attribute has had, after its first step, or None for the end."""
+
+    def add(self, frame: Frame) -> None:
+        self.steps.append(frame.number)
+        self.add_attrs(frame.number, frame.attrs)
+        for variable, name, array in chosen_arrays(self._job, frame.arrays, split=self._split):
+            if (history := self.variables.get(name)) is None:
+                history = History(
+                    variable, array.kind, array.shape, array.dtype, block_depth(array)
+                )
+                self.variables[name] = history
+            history.add(frame.number, array)
+            history.has_gaps |= self._job.check(array)
+
+    def add_attrs(self, number: int | None, attrs: dict[str, Any]) -> None:
+        for name, value in attrs.items():
+            values = self.attrs.setdefault(name, [])
+            if not values or not _is_same(values[-1][1], value):
+                values.append((number, value))
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    if isinstance(old, str | list) or isinstance(new, str | list):
+        return type(old) is type(new) and bool(old == new)
+    return old.dtype == new.dtype and np.array_equal(old, new, equal_nan=True)

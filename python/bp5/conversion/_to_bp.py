@@ -1,0 +1,110 @@
+"""Writes any source of steps as BP5."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+import bp5
+from bp5.conversion import _grid
+from bp5.conversion._bp_source import Frame, StepSource
+from bp5.conversion._grid import Box, Shape
+from bp5.conversion._job import Job
+from bp5.conversion._members import chosen_arrays
+from bp5.conversion._pump import Copy, pump
+
+Part: TypeAlias = tuple[Any, Box, Shape | None]
+"""A block to be: what to read, the box within that, and its start in the array."""
+
+Decomposition: TypeAlias = Callable[[Any, int], Iterator[Part]]
+"""Gives the parts of a global or joined array, from the array and the most bytes in a part."""
+
+
+def stored_blocks(array: Any, most_bytes: int) -> Iterator[Part]:
+    """The `Decomposition` that keeps the blocks, and so the gaps and which block wins."""
+    for block in array.blocks:
+        room = (max(0, n - first) for n, first in zip(array.shape, block.start, strict=True))
+        shape = tuple(map(min, block.shape, room))
+        whole = _grid.box_at((0,) * len(shape), shape)
+        if not all(shape):
+            yield block, whole, tuple(map(min, block.start, array.shape))
+            continue
+        unit = (1, *shape[1:]) if array.kind == "joined" else (1,) * len(shape)
+        piece = _grid.piece_shape(shape, unit, array.dtype.itemsize, most_bytes)
+        for box in _grid.pieces(whole, piece):
+            start = (first + part.start for first, part in zip(block.start, box, strict=True))
+            yield block, box, tuple(start)
+
+
+def parse_codec(compression: Any) -> Any:
+    """Adds the forms with a colon, which a command line needs, to those that `bp5.open` takes."""
+    if not isinstance(compression, str) or ":" not in compression:
+        return compression
+    codec, _, setting = compression.lower().partition(":")
+    if codec == "zfp":
+        return bp5.Zfp(accuracy=float(setting))
+    if codec in ("blosc", "bzip2") and setting.isdecimal():
+        return (bp5.Blosc if codec == "blosc" else bp5.Bzip2)(level=int(setting))
+    raise ValueError(f"BP5 takes blosc[:LEVEL], bzip2[:LEVEL] or zfp:ACCURACY, not {compression!r}")
+
+
+def to_bp(job: Job, source: StepSource, path: Path, cut: Decomposition = stored_blocks) -> None:
+    """Collective."""
+    with bp5.open(path, "x", comm=job.ranks.comm, compression=parse_codec(job.compression)) as out:
+        for numbers in source.batches():
+            for number in numbers:
+                with out.step() as step:
+                    _write_step(job, source.frame(number), step, cut)
+        job.ranks.from_root(lambda: out.attrs.update(source.closing_attrs()))
+
+
+def _write_step(job: Job, frame: Frame, step: bp5.StepWriter, cut: Decomposition) -> None:
+    if job.ranks.rank == 0:
+        step.attrs.update(frame.attrs)
+    copies = []
+    for _, name, array in chosen_arrays(job, frame.arrays, split=True):
+        job.check(array)
+        require_storable(name, array)
+        copies += _copies(step, name, array, cut(array, job.largest_piece))
+    pump_share(job, copies)
+
+
+def require_storable(name: str, array: Any) -> None:
+    is_text = array.dtype.kind == "O" and array.kind in ("scalar", "local values")
+    if not is_text and (array.dtype.kind not in "biufc" or array.dtype.char == "G"):
+        what = "strings in several dimensions" if array.dtype.kind == "O" else "its type"
+        raise bp5.UnsupportedError(f"variable {name!r}: BP5 cannot hold {what}; leave it out")
+
+
+def _copies(step: bp5.StepWriter, name: str, array: Any, parts: Iterator[Part]) -> Iterator[Copy]:
+    def put_values(values: NDArray[Any]) -> None:
+        for value in values:
+            step.put(name, value, shape=bp5.LOCAL)
+
+    if array.kind == "scalar":
+        yield Copy(array, (), lambda value: step.put(name, value[()]))
+    elif array.kind == "local values":
+        yield Copy(array, _grid.box_at((0,), array.shape), put_values)
+    elif array.kind == "local":
+        for block in array.blocks:
+            whole = _grid.box_at((0,) * len(block.shape), block.shape)
+            yield Copy(block, whole, partial(step.put, name, shape=bp5.LOCAL))
+    else:
+        for source, box, start in parts:
+            place = (bp5.JOINED, None) if array.kind == "joined" else (array.shape, start)
+            yield Copy(source, box, partial(step.put, name, shape=place[0], start=place[1]))
+
+
+def pump_share(job: Job, copies: list[Copy]) -> None:
+    """Each rank takes one run of about equal bytes, which keeps the order of the blocks."""
+    sizes = [copy.nbytes for copy in copies]
+    total, ranks = sum(sizes), job.ranks
+    own = [
+        copy
+        for copy, size, end in zip(copies, sizes, itertools.accumulate(sizes), strict=True)
+        if (2 * end - size) * ranks.size // (2 * total + 1) == ranks.rank
+    ]
+    pump(job, own, total / ranks.size, 1)

@@ -1,0 +1,180 @@
+"""Reads HDF5 and Zarr: as the steps that they were converted from, or else as one step."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import bp5
+from bp5.conversion._bp_source import Frame
+from bp5.conversion._bp_to_tree import HISTORY
+from bp5.conversion._grid import Box, Shape
+from bp5.conversion._job import Job
+
+
+@dataclass
+class TreeArray:
+    """Like a `bp5.Array` of one block, and like that block."""
+
+    stored: Any
+    dtype: np.dtype[Any]
+    shape: Shape
+    kind: str
+    row: tuple[int, ...] = ()
+
+    @property
+    def start(self) -> Shape:
+        return (0,) * len(self.shape)
+
+    @property
+    def blocks(self) -> "list[TreeArray]":
+        return [self]
+
+    def check(self) -> list[bp5.Finding]:
+        return []
+
+    def read(self, box: Box, *, out: NDArray[Any]) -> None:
+        values = self.stored[(*self.row, *box)]
+        out[...] = np.asarray(values, object) if self.dtype.kind == "O" else values
+
+
+class _LocalArray(NamedTuple):
+    blocks: list[TreeArray]
+    dtype: np.dtype[Any]
+    shape: None = None
+    kind: str = "local"
+
+
+class Tree:
+    """An open tree. `library` is the module of its format."""
+
+    def __init__(self, job: Job, library: ModuleType, root: Any) -> None:
+        self._job, self._library, self.root = job, library, root
+
+    def children(self, node: Any) -> Iterator[tuple[str, Any]]:
+        for name, child in () if is_array(node) else self._library.children(node):
+            if child is None or (is_array(child) and child.shape is None):
+                self._job.remark(f"{name!r} in {node.name} is left out: it leads to no values")
+            else:
+                yield name, child
+
+    def attrs(self, node: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The source's attributes under their original names, and those of a conversion."""
+        stored = self._library.attrs_of(node)
+        own = {name: stored.pop(name) for name in _OWN if name in stored}
+        names, attrs = json.loads(own.get("bp5_attribute_names", "{}")), {}
+        for name, value in stored.items():
+            title = f"attribute {name!r} of {node.name}"
+            if not isinstance(value, str | list):
+                if (value := np.asarray(value)).dtype.kind not in "biufc":
+                    self._job.remark(f"{title} is left out: BP5 cannot hold its type")
+                    continue
+                if value.ndim > 1:
+                    self._job.remark(f"{title} is flattened from the shape {value.shape}")
+                    value = value.ravel()
+            attrs[names.get(name, name)] = value
+        return attrs, own
+
+    def array(self, node: Any, kind: str | None = None, dtype: str | None = None) -> TreeArray:
+        stored, own_dtype = self._library.readable(node)
+        if kind is None:
+            is_texts = own_dtype.kind == "O" and len(node.shape) == 1
+            kind = "local values" if is_texts else "global" if node.shape else "scalar"
+        if dtype is not None and own_dtype.kind == "f":
+            own_dtype = np.dtype(dtype)
+        return TreeArray(stored, own_dtype, tuple(node.shape), kind)
+
+
+_OWN = (
+    "bp5_attribute_names", "bp5_dtype", "bp5_kind", "bp5_max", "bp5_min", "bp5_name", "bp5_steps",
+)  # fmt: skip
+
+
+def is_array(node: Any) -> bool:
+    return hasattr(node, "dtype")
+
+
+class TreeSource:
+    """A `StepSource`."""
+
+    def __init__(self, job: Job, tree: Tree) -> None:
+        self._job, self._tree = job, tree
+        self._attrs, own = tree.attrs(tree.root)
+        self._is_converted = "bp5_steps" in own
+        self._numbers: list[int] = np.ravel(own.get("bp5_steps", 0)).tolist()
+        self._stacks: dict[str, tuple[TreeArray, dict[int, int]]] = {}
+        self._rows = {number: row for row, number in enumerate(self._numbers)}
+        self._arrays: dict[int, dict[str, Any]] = defaultdict(dict)
+        self._changes: dict[str, dict[str, Any]] = {}
+        self._next = 0
+        if is_array(tree.root):
+            self._arrays[0]["data"] = tree.array(tree.root)
+        self._visit(tree.root, "")
+        for changed in self._changes.values():
+            for name in changed:
+                self._attrs.pop(name, None)
+
+    def _visit(self, group: Any, prefix: str) -> None:
+        tree = self._tree
+        for key, node in tree.children(group):
+            if self._is_converted and prefix + key == HISTORY:
+                self._changes = {when: tree.attrs(at)[0] for when, at in tree.children(node)}
+                continue
+            attrs, own = tree.attrs(node)
+            name = json.loads(own["bp5_name"]) if "bp5_name" in own else prefix + key
+            is_variable = is_array(node) or "bp5_kind" in own
+            if not is_variable or self._job.wants(name):
+                self._attrs |= {f"{name}/{attr}": value for attr, value in attrs.items()}
+            if not is_variable:
+                self._visit(node, f"{prefix}{key}/")
+            elif self._is_converted and "bp5_kind" in own:
+                self._add_variable(name, node, own)
+            elif self._numbers:
+                self._arrays[self._numbers[0]][name] = tree.array(node)
+            else:
+                self._job.remark(f"{name!r} is left out: there is no step to hold it")
+
+    def _add_variable(self, name: str, node: Any, own: dict[str, Any]) -> None:
+        tree, dtype = self._tree, own.get("bp5_dtype")
+        if is_array(node):
+            rows = self._rows
+            if "bp5_steps" in own:
+                rows = {number: row for row, number in enumerate(own["bp5_steps"].tolist())}
+            if node.shape[:1] != (len(rows),):
+                raise bp5.DamagedError(f"{node.name} does not have the {len(rows)} steps it names")
+            self._stacks[name] = tree.array(node, own["bp5_kind"], dtype), rows
+            return
+        for number, child in tree.children(node):
+            if is_array(child):
+                array: Any = tree.array(child, tree.attrs(child)[1].get("bp5_kind"), dtype)
+            else:
+                parts = sorted(tree.children(child), key=lambda part: int(part[0]))
+                blocks = [tree.array(block, "local", dtype) for _, block in parts]
+                array = _LocalArray(blocks, blocks[0].dtype if blocks else np.dtype("f8"))
+            self._arrays[int(number)][name] = array
+
+    def batches(self) -> Iterator[Sequence[int]]:
+        job, count = self._job, len(self._numbers)
+        rows = bp5.step_filter(job.steps, count, may_grow=False).among(count)
+        job.converted, job.steps_known = [self._numbers[row] for row in rows], len(rows)
+        yield job.converted
+
+    def frame(self, number: int) -> Frame:
+        attrs, self._attrs = self._attrs, {}
+        for earlier in self._numbers[self._next : self._rows[number] + 1]:
+            attrs |= self._changes.get(str(earlier), {})
+        self._next = self._rows[number] + 1
+        arrays = {
+            name: replace(stack, shape=stack.shape[1:], row=(rows[number],))
+            for name, (stack, rows) in self._stacks.items()
+            if number in rows
+        }
+        return Frame(number, arrays | self._arrays[number], attrs)
+
+    def closing_attrs(self) -> dict[str, Any]:
+        return self._attrs | self._changes.get("end", {})
