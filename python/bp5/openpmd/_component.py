@@ -204,9 +204,10 @@ class RecordComponent(Node):
         return self.reset_dataset(Dataset(dtype, [0] * ndim))
 
     def _converted(self, data: Any) -> NDArray[Any]:
-        if type(data) is np.ndarray and data.dtype is self._dtype:
-            return data
-        array, dtype = np.asanyarray(data), self.dtype
+        array: NDArray[Any] = np.asanyarray(data)
+        if array.dtype is self._dtype:
+            return array
+        dtype = self.dtype
         if (array.dtype.kind, array.itemsize) == (dtype.kind, dtype.itemsize):
             return array
         if array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf"):

@@ -8,24 +8,11 @@ from numpy.typing import NDArray
 
 import bp5
 from bp5.openpmd._listing import Listing
-from bp5.openpmd._names import BOOLEAN
 from bp5.openpmd._node import Node
 from bp5.openpmd._options import Options, dataset_codec
 
 if TYPE_CHECKING:
     from bp5.openpmd._output import Output
-
-_TRUE = np.ones((), "u1")
-_BOOL = np.dtype(bool)
-
-
-def flatten(path: str, attrs: dict[str, Any], into: dict[str, Any]) -> None:
-    """Add an object's attributes under their full names. Booleans get openPMD-api's marker."""
-    for name, value in attrs.items():
-        if getattr(value, "dtype", None) is _BOOL:
-            value = value.astype("u1")
-            into[f"{BOOLEAN}{path}/{name}"] = _TRUE
-        into[f"{path}/{name}"] = value
 
 
 class Draft:
@@ -68,10 +55,11 @@ class Draft:
         return False if is_misfit else codec
 
     def put(self, name: str, data: NDArray[Any], shape: Any, start: Any, codec: Any) -> None:
-        self.note_component()
         if self.step is not None:
             self.step.put(name, data, shape=shape, start=start, compression=codec)
+            self.is_changed = self.has_components = True
         else:
+            self.note_component()
             copy = data.copy()
             self._held.append(
                 lambda step: step.put(name, copy, shape=shape, start=start, compression=codec)

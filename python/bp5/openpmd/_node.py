@@ -50,7 +50,7 @@ def plain_form(value: Any) -> Any:
         return list(value) if isinstance(value, list) else value
     if value.dtype in (np.float64, np.int64, np.complex128, np.bool_):
         return value.tolist()
-    return list(value) if isinstance(value, np.ndarray) and value.ndim else value[()]
+    return list(value) if isinstance(value, np.ndarray) and value.ndim else np.asarray(value)[()]
 
 
 class Standard:

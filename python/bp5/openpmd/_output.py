@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from bp5.openpmd._component import RecordComponent
-from bp5.openpmd._draft import Draft, flatten
+from bp5.openpmd._draft import Draft
+from bp5.openpmd._gather import FlatDefaults, flatten, gather
 from bp5.openpmd._iteration import Iteration
 from bp5.openpmd._ledger import Ledger
-from bp5.openpmd._names import GROUP_TABLE, SCHEMA, SNAPSHOT, ErrorWrongAPIUsage
+from bp5.openpmd._names import GROUP_TABLE, SCHEMA, ErrorWrongAPIUsage
 from bp5.openpmd._node import made_nodes
 from bp5.openpmd._options import Settings
-from bp5.openpmd._sinks import Sink
+from bp5.openpmd._sinks import SingleSink, Sink
 
 _ZERO, _ONE, _SCHEMA = np.zeros((), "u1"), np.ones((), "u1"), np.zeros((), "u8")
 # The standard leaves the precision of these open, so another writer may have chosen a lower one.
@@ -26,10 +26,6 @@ _ANY_PRECISION = {"time", "dt", "timeOffset", "position", "gridSpacing", "gridGl
 
 def _type_of(value: Any) -> np.dtype[Any]:
     return np.dtype(str) if isinstance(value, str | list) else value.dtype
-
-
-def _parents(path: str) -> list[str]:
-    return [path[:end] for end, character in enumerate(path) if end and character == "/"]
 
 
 class Output:
@@ -47,6 +43,7 @@ class Output:
         self._active: Iteration | None = None
         self._waiting: list[Iteration] = []
         self._ledger = Ledger()
+        self._flat_defaults: FlatDefaults = {}
         self.closed = False
 
     @property
@@ -199,39 +196,35 @@ class Output:
 
     def _attrs_of(self, iteration: Iteration, step: int) -> dict[str, Any]:
         """All of them by their full names, with the bookkeeping."""
-        attrs = {SNAPSHOT: np.array([iteration.iteration_index], "u8")}
-        carried, groups, nodes = dict(iteration._carried), ["/", "/data"], made_nodes(iteration)
-        for node in nodes:
-            own = node._defaults() | carried.pop(node._path, {}) | node._own_attrs
-            if not (isinstance(node, RecordComponent) and node._complete(own, nodes)):
-                is_carried_variable = "unitSI" in iteration._carried.get(node._path, ())
-                if not is_carried_variable or "value" in own:
-                    groups.append(node._path)
-            flatten(node._path, own, attrs)
-        for path, own in carried.items():
-            flatten(path, own, attrs)
-            if "unitSI" not in own or "value" in own:
-                groups.append(path)
-            groups += (parent for parent in _parents(path) if parent not in carried)
+        attrs, groups = gather(iteration, self._flat_defaults if self._is_variable_based else {})
         if self._has_table or self._is_variable_based:
             attrs |= dict.fromkeys([GROUP_TABLE + path for path in groups], np.array(step, "u8"))
         if self._sink.earlier_attrs:  # Another writer may have chosen other types.
-            attrs = {
-                n: self.check_attribute(*n.rsplit("/", 1), value) if "/" in n else value
-                for n, value in attrs.items()
-            }
+            for full_name in attrs.keys() & self._sink.earlier_attrs.keys():
+                path, _, name = full_name.rpartition("/")
+                attrs[full_name] = self.check_attribute(path, name, attrs[full_name])
         return attrs
 
     def _root_attrs(self) -> dict[str, Any]:
         attrs = {
             SCHEMA: _SCHEMA,
             "__openPMD_internal/useSteps": _ONE,
-            "__openPMD_internal/useModifiableAttributes": _ONE
-            if self._is_variable_based
-            else _ZERO,
+            "__openPMD_internal/useModifiableAttributes": (_ZERO, _ONE)[self._is_variable_based],
         }
         flatten("", self.root, attrs)
         return attrs
+
+    def _carry_late_root(self) -> None:
+        """Write the last iteration again, if root attributes have changed since.
+
+        They need a step. openPMD-api would take one without variables for an empty new copy.
+        """
+        if not (self._is_variable_based and self._stored and isinstance(self._sink, SingleSink)):
+            return
+        if self._on_any_rank(self._sink.lacks(self._root_attrs())):
+            again = Iteration.for_writing(Draft(self, max(self._stored)))
+            again._draft.adds_to_stored = True
+            again.close()
 
     def close(self, error: BaseException | None = None) -> None:
         """After an `error`, iterations that are not closed are discarded."""
@@ -249,6 +242,7 @@ class Output:
                 changed if self._comm is None else set().union(*self._comm.allgather(changed))
             ):
                 self.iterations[index].close()
+            self._carry_late_root()
             root = self._root_attrs()
         finally:
             self.closed = True

@@ -41,7 +41,8 @@ class Pattern:
         # A member that a kill caught in mid-replacement is still there under its hidden name.
         expression = re.compile(rf"{member}|\.{member}\.old")
         found = {}
-        for name in sorted(os.listdir(self.path.parent), key=lambda name: not name.startswith(".")):
+        # Of two names for one index, the shorter wins: it is the one that `member` gives.
+        for name in sorted(os.listdir(self.path.parent), key=len, reverse=True):
             if match := expression.fullmatch(name):
                 digits = match[1] or match[2]
                 if width is None or digits == f"{int(digits):{width}d}":
@@ -52,6 +53,15 @@ class Pattern:
         return self.path.with_name(
             _NUMBER.sub(lambda m: f"{index:{m[1] or ''}d}", self.path.name, count=1)
         )
+
+    def padded_like(self, members: dict[int, Path]) -> "Pattern":
+        """``%T`` also matches padded numbers, but would not write them."""
+        for index, path in members.items():
+            extra = len(path.name) - len(self.member(index).name)
+            if extra > 0 and not path.name.startswith("."):
+                name = self.path.name.replace("%T", f"%0{len(str(index)) + extra}T")
+                return Pattern(self.path.with_name(name))
+        return self
 
     def with_extension(self) -> "Pattern":
         """Settles ``%E``: the extension that exists, or else bp5."""

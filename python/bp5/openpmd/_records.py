@@ -1,6 +1,7 @@
 """Meshes, particle species and their records."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ Component = TypeVar("Component", bound=RecordComponent)
 _NO_DIMENSION = np.zeros(7)
 _LENGTH = np.array([1.0, 0, 0, 0, 0, 0, 0])
 _PATCHES = "particlePatches"
+_OF_COMPONENTS = ("unitSI", "position")
 
 
 class _UnitDimension(Standard):
@@ -42,6 +44,8 @@ class BaseRecord(Container[Component], RecordComponent):
 
     unit_dimension = _UnitDimension("unitDimension", "f8", many=True, default=_NO_DIMENSION)
     _is_scalar = False
+    _lengths: tuple[str, ...] = ()
+    """How the paths of records end that are lengths by default."""
 
     @property
     def scalar(self) -> bool:
@@ -84,11 +88,15 @@ class BaseRecord(Container[Component], RecordComponent):
             super().__setitem__(key, data)
 
     def _defaults(self) -> dict[str, Any]:
-        defaults = dict(self._class_defaults)
-        if not self._is_scalar:
-            defaults.pop("unitSI")
-            defaults.pop("position", None)
-        return defaults
+        is_length = self._path.endswith(self._lengths)
+        kind: Any = type(self)
+        return _record_defaults(kind, is_scalar=self._is_scalar, is_length=is_length)
+
+
+@cache
+def _record_defaults(kind: type[Node], *, is_scalar: bool, is_length: bool) -> dict[str, Any]:
+    defaults = kind._class_defaults | ({"unitDimension": _LENGTH} if is_length else {})
+    return {n: value for n, value in defaults.items() if is_scalar or n not in _OF_COMPONENTS}
 
 
 class RecordContainer(Container[Component]):
@@ -175,16 +183,11 @@ class Meshes(RecordContainer[Mesh]):
 
 class Record(BaseRecord[RecordComponent]):
     _make = RecordComponent
+    _lengths = ("/position", "/positionOffset")
 
     time_offset = Standard("timeOffset", "f4", default=0.0)
     macro_weighted = Standard("macroWeighted", "u4")
     weighting_power = Standard("weightingPower", "f8")
-
-    def _defaults(self) -> dict[str, Any]:
-        defaults = super()._defaults()
-        if self._path.endswith(("/position", "/positionOffset")):
-            defaults["unitDimension"] = _LENGTH
-        return defaults
 
 
 class PatchComponent(RecordComponent):

@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,48 +10,73 @@ import bp5
 from bp5.openpmd import _files
 from bp5.openpmd._ledger import differs
 from bp5.openpmd._listing import Listing
-from bp5.openpmd._names import RESUMED_AT
+from bp5.openpmd._names import RESUMED_AT, SCHEMA
 from bp5.openpmd._pattern import Pattern, hidden
 from bp5.openpmd._sources import FileSource, SingleSource
 
 
 def _changes(attrs: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in attrs.items() if differs(value, known.get(name))}
+    return {
+        name: value
+        for name, value in attrs.items()
+        if value is not known.get(name) and differs(value, known.get(name))
+    }
+
+
+def _require_current_layout(root: dict[str, Any], path: Path) -> None:
+    if root.get(SCHEMA, 0) != 0:
+        raise bp5.UnsupportedError(f"{path} has a retired layout, which bp5 only reads")
+
+
+class _Earlier(NamedTuple):
+    """What a dataset holds before it is appended to."""
+
+    attrs: dict[str, Any]
+    indices: list[int]
+    kept_attrs: dict[str, Any]
+    """Those known to outlast the cutting of steps."""
+    keep_steps: int | None = None
+    hides_steps: bool = False
 
 
 class SingleSink:
     def __init__(
         self, path: Path, comm: Any, options: dict[str, Any], *, append: bool, resume_at: int | None
     ) -> None:
-        def look() -> tuple[dict[str, Any], list[int], int | None, bool]:
+        def look() -> _Earlier:
             if not append or not (path / "md.idx").exists():
-                return {}, [], None, False
+                return _Earlier({}, [], {})
             with bp5.open(path) as reader:
                 if not reader.steps and not reader.closing_attrs:
-                    return {}, [], None, False
+                    return _Earlier({}, [], {})
                 source = SingleSource(reader)
                 kept = [i for i in source.indices if resume_at is None or i <= resume_at]
                 count = len(reader.steps)
                 if resume_at is not None:
                     count = max((source.steps_of[i][-1] + 1 for i in kept), default=0)
-                attrs = source.root
-                if count and attrs.get("/iterationEncoding") == "variableBased":
-                    attrs = dict(reader.steps[count - 1].attrs) | attrs
+                _require_current_layout(source.root, path)
+                is_cut, lasting = count < len(reader.steps), {}
+                if count and source.root.get("/iterationEncoding") == "variableBased":
+                    lasting = dict(reader.steps[count - 1].attrs)
                 # Cutting off steps is not enough if a dropped iteration has a copy before the cut.
                 hides = resume_at is not None and any(
                     index > resume_at and step < count for index, step in source.first_steps.items()
                 )
-                return attrs, kept, None if count == len(reader.steps) else count, hides
+                attrs = lasting | source.root
+                return _Earlier(
+                    attrs, kept, lasting if is_cut else attrs, count if is_cut else None, hides
+                )
 
-        self.earlier_attrs, self.earlier_indices, keep_steps, hides = _files.on_root(comm, look)
-        extra = {} if keep_steps is None else {"keep_steps": keep_steps}
-        self.writer: bp5.Writer = bp5.open(
-            path, "a" if append else "w", comm=comm, **options | extra
-        )
+        earlier = _files.on_root(comm, look)
+        self.earlier_attrs, self.earlier_indices = earlier.attrs, earlier.indices
+        if earlier.keep_steps is not None:
+            options = options | {"keep_steps": earlier.keep_steps}
+        mode: Literal["a", "w"] = "a" if append else "w"
+        self.writer: bp5.Writer = bp5.open(path, mode, comm=comm, **options)
         self._root: dict[str, Any] = {}
         self._changed: dict[str, Any] = {}
-        self._is_cut = keep_steps is not None
-        if hides and resume_at is not None:
+        self._earlier = earlier
+        if earlier.hides_steps and resume_at is not None:
             self.writer.attrs[RESUMED_AT] = np.uint64(resume_at)
 
     def begin(self, index: int) -> bp5.StepWriter:
@@ -71,10 +96,18 @@ class SingleSink:
     def stored(self, index: int) -> Listing:
         return SingleSource(bp5.open(self.writer.path)).listing(index)
 
+    def lacks(self, root: dict[str, Any]) -> bool:
+        """Whether closing now would leave attributes after the last step. Not collective."""
+        if not self._root and self._earlier.hides_steps:
+            return True
+        # Bookkeeping that an earlier writer did without is no reason.
+        changes = _changes(root, self._root or self._earlier.kept_attrs)
+        return any(name.startswith("/") for name in changes)
+
     def close(self, root: dict[str, Any] | None) -> None:
         try:
-            known = self._root or ({} if self._is_cut else self.earlier_attrs)
-            self.writer.attrs.update(_changes(root or {}, known))
+            if root and self.lacks(root):
+                self.writer.attrs.update(_changes(root, self._root or self._earlier.kept_attrs))
         finally:
             self.writer.close()
 
@@ -96,21 +129,27 @@ class FileSink:
         self._pattern, self._comm, self._options = pattern, comm, options
         self._announcement = None
 
-        def look() -> tuple[dict[str, Any], list[int]]:
+        def look() -> tuple[dict[str, Any], dict[int, Path]]:
             self._announcement = _files.announce_writer(pattern)
             members = pattern.members() if append else {}
             for index in reversed(list(members)):
                 if resume_at is not None and index > resume_at:
                     _files.remove(members.pop(index))
-            return FileSource(pattern, members).root, list(members)
+            return FileSource(pattern, members).root, members
 
-        self.earlier_attrs, self.earlier_indices = _files.on_root(comm, look)
+        self.earlier_attrs, members = _files.on_root(comm, look)
+        self.earlier_indices = list(members)
+        self._padded = pattern.padded_like(members)
+        self._names = {i: path for i, path in members.items() if not path.name.endswith(".old")}
         # The member with the highest index gives the series its root attributes.
         self._last = max(self.earlier_indices, default=-1)
         self._root = self._root_of_last = self.earlier_attrs
 
+    def _member(self, index: int) -> Path:
+        return self._names.get(index) or self._padded.member(index)
+
     def begin(self, index: int) -> bp5.StepWriter:
-        member = self._pattern.member(index)
+        member = self._member(index)
 
         def clear() -> None:
             _files.require_replaceable(member)
@@ -126,7 +165,7 @@ class FileSink:
 
     def end(self, index: int, *, committed: bool) -> None:
         self.writer.close()
-        member, durable = self._pattern.member(index), self._options.get("durable", False)
+        member, durable = self._member(index), self._options.get("durable", False)
         if committed:
             _files.on_root(self._comm, lambda: _files.publish(member, durable=durable))
             if index >= self._last:
@@ -143,7 +182,7 @@ class FileSink:
         with self._announcement as lock:
             Path(lock.name).unlink(missing_ok=True)
             if self._last >= 0 and (late := _changes(root or {}, self._root_of_last)):
-                with bp5.open(self._pattern.member(self._last), "a") as writer:
+                with bp5.open(self._pattern.members()[self._last], "a") as writer:
                     writer.attrs.update(late)
 
 

@@ -198,7 +198,8 @@ class FileSource:
         source = self._open(path, index)
         if source.root.get(SCHEMA) == _RETIRED_SCHEMA:
             return source.listing(index)
-        steps, attrs = range(len(source.reader.steps)), {}
+        steps = range(len(source.reader.steps))
+        attrs: dict[str, Any] = {}
         for step in source.reader.steps:
             attrs |= step.attrs_set()
         return list_steps(

@@ -1,0 +1,53 @@
+"""Collects the attributes of an iteration that is being written, under their stored names."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bp5.openpmd._component import RecordComponent
+from bp5.openpmd._iteration import Iteration
+from bp5.openpmd._names import BOOLEAN, SNAPSHOT
+from bp5.openpmd._node import made_nodes
+
+FlatDefaults: TypeAlias = dict[str, tuple[dict[str, Any], dict[str, Any]]]
+"""By path: an object's defaults, and the same by their full names."""
+
+_TRUE = np.ones((), "u1")
+_BOOL = np.dtype(bool)
+
+
+def flatten(path: str, attrs: dict[str, Any], into: dict[str, Any]) -> None:
+    """Add an object's attributes under their full names. Booleans get openPMD-api's marker."""
+    for name, value in attrs.items():
+        if getattr(value, "dtype", None) is _BOOL:
+            value = value.astype("u1")
+            into[f"{BOOLEAN}{path}/{name}"] = _TRUE
+        into[f"{path}/{name}"] = value
+
+
+def _parents(path: str) -> list[str]:
+    return [path[:end] for end, character in enumerate(path) if end and character == "/"]
+
+
+def gather(iteration: Iteration, known: FlatDefaults) -> tuple[dict[str, Any], list[str]]:
+    """The attributes, and the paths of the groups. `known` saves work where paths repeat."""
+    attrs = {SNAPSHOT: np.array([iteration.iteration_index], "u8")}
+    carried, groups, nodes = dict(iteration._carried), ["/", "/data"], made_nodes(iteration)
+    for node in nodes:
+        path, defaults = node._path, node._defaults()
+        if path not in known or known[path][0] is not defaults:
+            known[path] = defaults, {f"{path}/{name}": value for name, value in defaults.items()}
+        attrs.update(known[path][1])
+        earlier = carried.pop(path, {})
+        own = earlier | node._own_attrs
+        is_declared = isinstance(node, RecordComponent) and node._complete(own, nodes)
+        if not is_declared and ("unitSI" not in earlier or "value" in own):
+            groups.append(path)
+        if own:
+            flatten(path, own, attrs)
+    for path, own in carried.items():
+        flatten(path, own, attrs)
+        groups += _parents(path)
+        if "unitSI" not in own or "value" in own:
+            groups.append(path)
+    return attrs, groups
