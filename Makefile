@@ -35,7 +35,7 @@ export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM ?= 1
 demo: $(VENV)/.demo
 	@mkdir -p build/demo
 	$(MPIEXEC) -n 2 $(BIN)/python docs/examples/two_stream.py build/demo/two_stream.bp
-	$(BIN)/bp5 ls -la build/demo/two_stream.bp
+	$(BIN)/bp5 ls -l build/demo/two_stream.bp
 	$(BIN)/python docs/examples/plot_two_stream.py build/demo/two_stream.bp build/demo/two_stream.png
 
 test: $(VENV)/.dev

@@ -6,26 +6,28 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-import bp5
+import bp5.openpmd as io
 
 RIGHT, LEFT = "#d1495b", "#00798c"
 TIME = r"time $t\,\omega_p$"
 POSITION = r"position $x\,\omega_p / v_0$"
 
 
-def draw_phase_space(axes: Axes, step: bp5.Step, length: float) -> None:
-    """Scatter the electrons of one step, coloured by the beam they started in."""
-    x, v = step["electrons/x"][:], step["electrons/v"][:]
-    beam = step["electrons/id"][:] % 2
+def draw_phase_space(axes: Axes, iteration: io.Iteration, length: float) -> None:
+    """Scatter the electrons of one iteration, coloured by the beam they started in."""
+    electrons = iteration.particles["electrons"]
+    x, v = electrons["position"]["z"][:], electrons["momentum"]["z"][:]
+    beam = electrons["id"][:] % 2
     for parity, colour in enumerate((RIGHT, LEFT)):
         axes.plot(x[beam == parity], v[beam == parity], ".", c=colour, ms=0.7, mew=0, alpha=0.5)
     axes.set(xlim=(0, length), ylim=(-2.8, 2.8), xlabel=POSITION)
-    axes.set_title(rf"Electrons at $t\,\omega_p$ = {step['time'][()]:g}")
+    axes.set_title(rf"Electrons at $t\,\omega_p$ = {iteration.time:g}")
 
 
-def draw_field(axes: Axes, run: bp5.Reader) -> None:
-    """Show the field at all times: one read across the steps."""
-    time, field = run["time"][:], run["fields/E"][:]
+def draw_field(axes: Axes, run: io.Series) -> None:
+    """Show the field at all times."""
+    time = [iteration.time for iteration in run.iterations.values()]
+    field = np.array([iteration.meshes["E"]["z"][:] for iteration in run.iterations.values()])
     x = np.linspace(0, run.attrs["length"], field.shape[1], endpoint=False)
     limit = np.abs(field).max()
     mesh = axes.pcolormesh(time, x, field.T, cmap="RdBu_r", vmin=-limit, vmax=limit)
@@ -33,9 +35,9 @@ def draw_field(axes: Axes, run: bp5.Reader) -> None:
     axes.set(title="Electric field", xlabel=TIME, ylabel=POSITION)
 
 
-def draw_growth(axes: Axes, run: bp5.Reader) -> None:
+def draw_growth(axes: Axes, run: io.Series) -> None:
     """Compare the field energy with the slope that linear theory predicts."""
-    time, energy = run["time"][:], run["energy/field"][:]
+    time, energy = np.array([(i.time, i.attrs["field_energy"]) for i in run.iterations.values()]).T
     rate = run.attrs["growth_rate"]
     anchor = np.argmax(energy >= energy.max() / 100)  # Past the transient, before saturation.
     theory = energy[anchor] * np.exp(2 * rate * (time - time[anchor]).clip(max=20))
@@ -50,7 +52,7 @@ def draw_growth(axes: Axes, run: bp5.Reader) -> None:
 def main() -> None:
     """Save the picture that the command line asks for."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", nargs="?", default="two_stream.bp")
+    parser.add_argument("series", nargs="?", default="two_stream.bp")
     parser.add_argument("picture", nargs="?", default="two_stream.png")
     arguments = parser.parse_args()
 
@@ -60,12 +62,12 @@ def main() -> None:
     phase_spaces[0].set_ylabel(r"velocity $v / v_0$")
     field, growth = bottom.subplots(1, 2)
 
-    with bp5.open(arguments.dataset) as run:
-        figure.suptitle(str(run.attrs["title"]), weight="bold")
-        dumps = run["electrons/x"].steps
+    with io.Series(arguments.series) as run:
+        figure.suptitle(run.comment, weight="bold")
+        dumps = [i for i in run.iterations.values() if "electrons" in i.particles]
         for axes, fraction in zip(phase_spaces, (0.5, 0.6, 1.0), strict=True):
-            step = run.steps[dumps[round(fraction * (len(dumps) - 1))]]
-            draw_phase_space(axes, step, run.attrs["length"])
+            iteration = dumps[round(fraction * (len(dumps) - 1))]
+            draw_phase_space(axes, iteration, run.attrs["length"])
         draw_field(field, run)
         draw_growth(growth, run)
 

@@ -1,6 +1,7 @@
-"""Simulate the two-stream instability and write it to a BP5 dataset.
+"""Simulate the two-stream instability and write it to an openPMD series.
 
 Run it alone or under MPI: mpiexec -n 2 python two_stream.py two_stream.bp
+With --restart, it goes on from its last checkpoint.
 """
 
 from __future__ import annotations
@@ -8,10 +9,11 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pic import Setup, Simulation, two_beams
-from pic_output import write_setup, write_step
+from pic_output import read_checkpoint, write_iteration, write_setup
 
 import bp5
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 FIELDS_EVERY = 5
 PARTICLES_EVERY = 50
+CHECKPOINT_EVERY = 100
 
 
 def world() -> Comm | None:
@@ -46,22 +49,40 @@ def positive(text: str) -> int:
 def main() -> None:
     """Run the simulation that the command line asks for."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", nargs="?", default="two_stream.bp", help="dataset to replace")
+    parser.add_argument("output", nargs="?", default="two_stream.bp", help="the series to write")
     parser.add_argument("--iterations", type=positive, default=500, help="number of time steps")
     parser.add_argument("--particles", type=positive, default=Setup.particles, help="on all ranks")
+    parser.add_argument("--restart", action="store_true", help="go on from the checkpoint")
     arguments = parser.parse_args()
 
     comm = world()
-    setup = Setup(particles=arguments.particles)
-    simulation = Simulation(setup, two_beams(setup, comm), comm)
+    # With %T each iteration is a dataset, and writing one again replaces it only once it is whole.
+    checkpoint = f"{Path(arguments.output).with_suffix('')}_checkpoint/state_%T.bp"
+    if arguments.restart:
+        simulation = read_checkpoint(checkpoint, comm)
+        # Whatever the earlier run wrote after its checkpoint is dropped.
+        output = bp5.Series(arguments.output, "a", comm, resume_at=simulation.iteration)
+    else:
+        setup = Setup(particles=arguments.particles)
+        simulation = Simulation(setup, two_beams(setup, comm), comm)
+        output = bp5.Series(arguments.output, "w", comm)
 
-    with bp5.open(arguments.output, "w", comm=comm) as out:
-        write_setup(out, setup)
-        write_step(out, simulation, particles=True)
+    with output, bp5.Series(checkpoint, "w", comm) as checkpoints:
+
+        def save() -> None:
+            step = simulation.iteration
+            if step % FIELDS_EVERY == 0:
+                write_iteration(output, step, simulation, particles=step % PARTICLES_EVERY == 0)
+            if step % CHECKPOINT_EVERY == 0:
+                write_iteration(checkpoints, 0, simulation, particles=True)
+
+        write_setup(output, simulation.setup)
+        write_setup(checkpoints, simulation.setup)
+        if not arguments.restart:
+            save()
         while simulation.iteration < arguments.iterations:
             simulation.advance()
-            if simulation.iteration % FIELDS_EVERY == 0:
-                write_step(out, simulation, particles=simulation.iteration % PARTICLES_EVERY == 0)
+            save()
 
     if comm is None or comm.rank == 0:
         where = "without MPI" if comm is None else f"on {comm.size} MPI rank(s)"
