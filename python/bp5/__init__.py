@@ -25,6 +25,7 @@ from bp5._verify import Repair, Verification, repair, verify
 from bp5._writer import StepWriter, Writer
 
 if TYPE_CHECKING:
+    from bp5.analysis import query, to_dask, to_dask_dataframe
     from bp5.conversion import convert
     from bp5.openpmd import Series
 
@@ -57,7 +58,10 @@ __all__ = [
     "adios2_options",
     "convert",
     "open",
+    "query",
     "repair",
+    "to_dask",
+    "to_dask_dataframe",
     "step_filter",
     "verify",
 ]
@@ -65,6 +69,7 @@ __all__ = [
 
 # These load on first use, which keeps `import bp5` light.
 _LAZY = {"Series": "bp5.openpmd", "convert": "bp5.conversion"}
+_LAZY |= dict.fromkeys(["query", "to_dask", "to_dask_dataframe"], "bp5.analysis")
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +35,14 @@ class LazyArray(ABC):
 
     @abstractmethod
     def _require_shape(self) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def _array(self, position: int) -> "Array": ...
+
+    @property
+    def first(self) -> "Array":
+        """A `Variable`'s array in its first step. An `Array` gives itself."""
+        return self._array(0)
 
     @abstractmethod
     def read(
@@ -98,6 +107,51 @@ class Array(LazyArray):
             Block(self, i, None if self.shape is None else tuple(start), tuple(count))
             for i, (start, count) in enumerate(places)
         ]
+
+    def block(self, index: int) -> "Block":
+        """One of `blocks`, without making the others."""
+        starts, shapes = self.block_boxes
+        index = range(len(shapes))[index]
+        start = None if self.shape is None else tuple(starts[index].tolist())
+        return Block(self, index, start, tuple(shapes[index].tolist()))
+
+    @cached_property
+    def block_boxes(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The starts and the shapes of all blocks, a row for each. Local blocks start at 0."""
+        if self._is_value:
+            starts = np.arange(self.size, dtype=np.int64)[:, None][:, : self.ndim]
+            boxes = starts, np.ones_like(starts)
+        else:
+            boxes = self._stored.starts, self._stored.counts
+        for table in boxes:
+            table.flags.writeable = False
+        return boxes
+
+    @property
+    def may_be_lossy(self) -> bool:
+        """Whether values may lie outside `minmax`, which describes them before compression."""
+        return self._stored.may_be_lossy
+
+    def block_bounds(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For each block, a lower and an upper bound of all values but NaN, from the metadata.
+
+        Where min/max are unknown or `may_be_lossy`, the bounds are the extremes of the dtype.
+        """
+        count = len(self.block_boxes[1])
+        widest = extremes(self.dtype)
+        if self.may_be_lossy:
+            table = np.tile(widest, (count, 1))
+        else:
+            pairs = (self._stored.bounds(block) or widest for block in range(count))
+            table = np.fromiter(chain.from_iterable(pairs), self.dtype, 2 * count).reshape(-1, 2)
+        return table[:, 0], table[:, 1]
+
+    def bounds(self) -> tuple[Any, Any]:
+        """As `block_bounds`, for the whole array."""
+        return (None if self.may_be_lossy else self.minmax) or extremes(self.dtype)
+
+    def _array(self, position: int) -> "Array":
+        return self
 
     def check(self) -> list[Finding]:
         """Look for blocks that overlap or leave the shape, and for gaps. Reads no values."""
@@ -189,6 +243,16 @@ class Array(LazyArray):
     def __repr__(self) -> str:
         shape = "local" if self.shape is None else self.shape
         return f"<bp5.Array {self.name!r} of step {self._stored.step}: {shape} {type_name(self)}>"
+
+
+def extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    if dtype.kind == "b":
+        return np.False_, np.True_
+    if dtype.kind in "iu":
+        return dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
+    if dtype.kind != "f":
+        raise TypeError(f"values of the dtype {dtype} have no order")
+    return dtype.type(-np.inf), dtype.type(np.inf)
 
 
 def type_name(array: LazyArray) -> str:

@@ -15,14 +15,26 @@ import typer
 import bp5
 from bp5.cli._errors import one_line_errors
 from bp5.cli.convert import convert
+from bp5.cli.dump import dump
 from bp5.cli.ls import ls
+from bp5.cli.plot import plot
 from bp5.cli.profile import profile
+from bp5.cli.query import query
 from bp5.cli.repair import repair
 from bp5.cli.verify import verify
 
 __all__ = ["main"]
 
-COMMANDS: tuple[Callable[..., None], ...] = (ls, verify, repair, convert, profile)
+COMMANDS: tuple[Callable[..., None], ...] = (
+    ls,
+    dump,
+    plot,
+    query,
+    verify,
+    repair,
+    convert,
+    profile,
+)
 
 
 def _print_version(wanted: bool) -> None:

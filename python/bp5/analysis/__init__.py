@@ -1,0 +1,25 @@
+"""Queries and Dask collections, for plain datasets and openPMD series alike.
+
+The xarray backend is in `bp5.analysis.xarray_backend`, which only xarray imports.
+"""
+
+from bp5.analysis._dask import to_dask, to_dask_dataframe
+from bp5.analysis._field import Field, pieces
+from bp5.analysis._grid import Grid
+from bp5.analysis._query import Candidates, Cells, Query, query
+from bp5.analysis._snapshots import Snapshot, Snapshots, open_snapshots
+
+__all__ = [
+    "Candidates",
+    "Cells",
+    "Field",
+    "Grid",
+    "Query",
+    "Snapshot",
+    "Snapshots",
+    "open_snapshots",
+    "pieces",
+    "query",
+    "to_dask",
+    "to_dask_dataframe",
+]

@@ -1,0 +1,53 @@
+"""Axes and units, from the attributes of a variable or of an openPMD record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from bp5.openpmd import Mesh
+
+_BASE_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
+_NAMED_UNITS = {
+    (1, 1, -3, -1, 0, 0, 0): "V/m",
+    (2, 1, -3, -1, 0, 0, 0): "V",
+    (0, 1, -2, -1, 0, 0, 0): "T",
+    (0, 0, 1, 1, 0, 0, 0): "C",
+    (-3, 0, 1, 1, 0, 0, 0): "C/m^3",
+    (-2, 0, 0, 1, 0, 0, 0): "A/m^2",
+    (2, 1, -2, 0, 0, 0, 0): "J",
+}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What is known about an array besides its values."""
+
+    units: str = ""
+    """Of the values, once multiplied by `Field.unit_SI`."""
+    labels: tuple[str, ...] = ()
+    """A name for each axis, or nothing."""
+    coordinates: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    """In metres, for the labels that have them."""
+
+
+def units_of(attrs: Mapping[str, Any]) -> str:
+    if "unitDimension" not in attrs:
+        texts = (attrs.get(name) for name in ("units", "unit"))
+        return next((text for text in texts if isinstance(text, str)), "")
+    powers = tuple(np.ravel(attrs["unitDimension"]).tolist())
+    factors = [
+        unit if power == 1 else f"{unit}^{power:g}"
+        for unit, power in zip(_BASE_UNITS, powers, strict=False)
+        if power
+    ]
+    return _NAMED_UNITS.get(powers, " ".join(factors))
+
+
+def mesh_grid(mesh: "Mesh", component: str) -> Grid:
+    coordinates = mesh.coordinates(component)
+    modes = ("mode",) * (len(mesh[component].shape) - len(coordinates))
+    return Grid(units_of(mesh.attrs), (*modes, *coordinates), coordinates)

@@ -1,0 +1,116 @@
+"""`bp5.query`."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bp5.analysis._expression import names_in, parse
+from bp5.analysis._search import Candidates, Cells, Search
+from bp5.analysis._snapshots import Choice, Snapshot, Source, open_snapshots
+
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = ["Candidates", "Cells", "Query", "query"]
+
+
+def query(
+    source: Source, expression: str, *, steps: Choice = None, use_index: bool = True
+) -> "Query":
+    """Find the steps and blocks in which `expression` can hold. Opens no data file.
+
+    Parameters
+    ----------
+    source
+        The path of a dataset or an openPMD series, or an open `Reader` or `Series`.
+    expression
+        Comparisons of variables with numbers, such as ``"T > 1e6 and not 0 <= rho < 2"``.
+    steps
+        The steps to search, as in `bp5.open`. In a series, the indices of iterations.
+    use_index
+        If false, every block is a candidate.
+    """
+    return Query(source, expression, steps, use_index)
+
+
+class Query:
+    """The result of `bp5.query`. Only `cells`, `count` and `to_df` read values."""
+
+    def __init__(self, source: Source, expression: str, steps: Choice, use_index: bool) -> None:
+        self.expression, self._condition = expression, parse(expression)
+        self.variables = names_in(self._condition)
+        if isinstance(source, str | os.PathLike):
+            source = os.path.abspath(os.path.expanduser(source))
+        self._source, self._use_index = source, use_index
+        self.candidates: list[Candidates] = []
+        """One entry for each step that can match."""
+        self.steps_searched = 0
+        """How many of the chosen steps hold all the variables."""
+        self.blocks_searched = 0
+        unseen = dict.fromkeys(self.variables)
+        with open_snapshots(source, steps) as snapshots:
+            self.noun = snapshots.noun
+            """What the numbers count: ``step``, or in a series ``iteration``."""
+            for snapshot in snapshots:
+                if (search := self._search(snapshot)) is None:
+                    unseen = dict.fromkeys(n for n in unseen if snapshot.field(n) is None)
+                    continue
+                unseen = {}
+                self.steps_searched += 1
+                self.blocks_searched += search.block_count
+                if found := search.candidates(use_index):
+                    self.candidates.append(found)
+            if unseen:
+                raise snapshots.missing(next(iter(unseen)))
+
+    def _search(self, snapshot: Snapshot) -> Search | None:
+        fields = {}
+        for name in self.variables:
+            if (field := snapshot.field(name)) is None:
+                return None
+            fields[name] = field
+        return Search(self._condition, snapshot.number, fields)
+
+    @property
+    def steps(self) -> list[int]:
+        """The numbers of the steps that can match."""
+        return [found.step for found in self.candidates]
+
+    @property
+    def block_count(self) -> int:
+        """How many blocks can match."""
+        return sum(len(found.blocks) for found in self.candidates)
+
+    def cells(self) -> Iterator[Cells]:
+        """Read the candidates a piece at a time, and yield the cells that do match."""
+        with open_snapshots(self._source, self.steps) as snapshots:
+            for snapshot in snapshots:
+                # Asked again, since block numbers mean nothing in a dataset that was replaced.
+                search = self._search(snapshot)
+                if search and (found := search.candidates(self._use_index)):
+                    yield from search.cells(found.blocks)
+
+    def count(self) -> int:
+        """How many cells match."""
+        return sum(map(len, self.cells()))
+
+    def to_df(self) -> "pandas.DataFrame":
+        """The matching cells: a column per variable, indexed by step, block and position."""
+        import pandas
+
+        def table(cells: Cells) -> pandas.DataFrame:
+            places = [np.full(len(cells), cells.step), np.full(len(cells), cells.block)]
+            names = [self.noun, "block", *(f"i{axis}" for axis in range(len(cells.index)))]
+            index = pandas.MultiIndex.from_arrays([*places, *cells.index], names=names)
+            return pandas.DataFrame(cells.values, index)
+
+        nothing = Cells(0, 0, (), {name: np.empty(0) for name in self.variables})
+        return pandas.concat([table(cells) for cells in self.cells()] or [table(nothing)])
+
+    def __repr__(self) -> str:
+        return (
+            f"<bp5 query {self.expression!r}: {self.block_count} of {self.blocks_searched} blocks"
+            f" can match, in {len(self.candidates)} of {self.steps_searched} {self.noun}s>"
+        )

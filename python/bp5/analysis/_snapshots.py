@@ -1,0 +1,205 @@
+"""The steps of a dataset, or the iterations of a series, behind one interface."""
+
+import difflib
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import bp5
+from bp5.analysis._field import Field
+from bp5.analysis._grid import Grid, mesh_grid, units_of
+
+if TYPE_CHECKING:
+    from bp5.openpmd import Iteration, Record, Series
+
+Source: TypeAlias = "str | os.PathLike[str] | bp5.Reader | Series"
+Choice: TypeAlias = str | slice | int | Iterable[int] | None
+
+_TERM = re.compile(r"([0-9]+)(?::([0-9]+|[nN]))?(?::(0*[1-9][0-9]*))?")
+_ENDLESS = 2**64
+
+
+class Snapshot(ABC):
+    """One step or iteration."""
+
+    number: int
+
+    @abstractmethod
+    def names(self) -> Iterable[str]: ...
+
+    @abstractmethod
+    def field(self, name: str) -> Field | None:
+        """None if this snapshot lacks it."""
+
+    @abstractmethod
+    def grid(self, name: str) -> Grid: ...
+
+    @property
+    def seconds(self) -> float | None:
+        """The time of an iteration."""
+        return None
+
+
+class _Step(Snapshot):
+    def __init__(self, step: bp5.Step) -> None:
+        self._step, self.number = step, step.index
+
+    def names(self) -> Iterable[str]:
+        return self._step
+
+    def field(self, name: str) -> Field | None:
+        array = self._step.get(name)
+        return None if array is None else Field.of(array)
+
+    def grid(self, name: str) -> Grid:
+        return Grid(units_of(self._step[name].attrs))
+
+
+class _Iteration(Snapshot):
+    """A component goes by ``E/x``, by ``meshes/E/x`` and by its whole path."""
+
+    def __init__(self, iteration: "Iteration") -> None:
+        self._iteration, self.number = iteration, iteration.iteration_index
+
+    @cached_property
+    def _records(self) -> "dict[str, tuple[Record, str]]":
+        """By the shortest name: the record, and the component's key in it."""
+        iteration = self._iteration
+        records = [
+            (f"{owner}/{name}", record)
+            for owner, species in iteration.particles.items()
+            for name, record in species.items()
+        ]
+        return {
+            name if record.scalar else f"{name}/{key}": (record, key)
+            for name, record in [*records, *iteration.meshes.items()]
+            for key in record
+        }
+
+    def _find(self, name: str) -> "tuple[Record, str] | None":
+        if name in self._records:
+            return self._records[name]
+        path = name if name.startswith("/") else f"{self._iteration.path}/{name}"
+        return next((r for r in self._records.values() if r[0][r[1]].path == path), None)
+
+    def names(self) -> Iterable[str]:
+        return self._records
+
+    def field(self, name: str) -> Field | None:
+        found = self._find(name)
+        return None if found is None else Field.of(found[0][found[1]])
+
+    def grid(self, name: str) -> Grid:
+        from bp5.openpmd import Mesh
+
+        if (found := self._find(name)) is None:
+            raise KeyError(f"iteration {self.number} has no component {name!r}")
+        if isinstance(record := found[0], Mesh):
+            return mesh_grid(record, found[1])
+        return Grid(units_of(record.attrs), ("particle",))
+
+    @property
+    def seconds(self) -> float:
+        return float(self._iteration.time * self._iteration.time_unit_SI)
+
+
+@dataclass
+class Snapshots:
+    source: "bp5.Reader | Series"
+    noun: str
+    """``step`` or ``iteration``."""
+    numbers: Sequence[int]
+    at: Callable[[int], Snapshot]
+    """Takes one of the `numbers`."""
+
+    def __iter__(self) -> Iterator[Snapshot]:
+        return map(self.at, self.numbers)
+
+    def missing(self, name: str) -> KeyError:
+        """The error for a name that none of them has."""
+        names = list(self.at(self.numbers[-1]).names()) if self.numbers else []
+        close = [other for other in names if other.startswith(f"{name}/")][:3]
+        close = close or difflib.get_close_matches(name, names)
+        advice = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+        return KeyError(f"no {self.noun} that was searched has a variable {name!r}{advice}")
+
+
+@contextmanager
+def open_snapshots(source: Source, steps: Choice = None) -> Iterator[Snapshots]:
+    """Takes an open reader or series, which stays open, or the path of a dataset or series.
+
+    `steps` chooses by number, as in `bp5.open`. In a series those are the iterations' indices.
+    """
+    if not isinstance(source, str | os.PathLike):
+        yield _snapshots(source, steps)
+        return
+    with _open(Path(source).expanduser()) as opened:
+        yield _snapshots(opened, steps)
+
+
+def _open(path: Path) -> "bp5.Reader | Series":
+    if not path.exists() and re.search(r"%(0[0-9]+)?T", path.name):
+        return bp5.Series(path)
+    if path.is_dir() and not (path / "md.idx").exists():
+        from bp5.openpmd import series_in
+
+        if len(patterns := series_in(path)) == 1:
+            return bp5.Series(patterns[0])
+    from bp5.openpmd import is_series
+
+    reader = bp5.open(path)
+    if not is_series(reader):
+        return reader
+    reader.close()
+    return bp5.Series(path)
+
+
+def _snapshots(source: "bp5.Reader | Series", steps: Choice) -> Snapshots:
+    if isinstance(source, bp5.Reader):
+        known = {step.index: step for step in source.steps}
+        numbers = _chosen(list(known), steps, "step")
+        return Snapshots(source, "step", numbers, lambda number: _Step(known[number]))
+    if not isinstance(source, bp5.Series):
+        raise TypeError(f"a path, a Reader or a Series is needed, not {type(source).__name__}")
+    iterations = source.iterations
+    numbers = _chosen(sorted(iterations), steps, "iteration")
+    return Snapshots(source, "iteration", numbers, lambda number: _Iteration(iterations[number]))
+
+
+def _chosen(numbers: list[int], choice: Choice, noun: str) -> list[int]:
+    """A negative number counts from the end."""
+
+    def number_of(index: int) -> int:
+        return numbers[max(index, -len(numbers))] if index < 0 and numbers else index
+
+    if choice is None:
+        return numbers
+    if isinstance(choice, str):
+        ranges = [_range_of(term) for term in choice.split() or [choice]]
+    elif isinstance(choice, slice):
+        stop = _ENDLESS if choice.stop is None else number_of(choice.stop)
+        if (choice.step or 1) < 0:
+            raise ValueError(f"{noun}s keep their order, so the stride cannot be negative")
+        ranges = [range(number_of(choice.start or 0), stop, choice.step or 1)]
+    else:
+        wanted, known = list(choice) if isinstance(choice, Iterable) else [choice], set(numbers)
+        for index in wanted:
+            if index not in known and not -len(numbers) <= index < 0:
+                span = f": they run from {numbers[0]} to {numbers[-1]}" if numbers else ""
+                raise IndexError(f"there is no {noun} {index}{span}")
+        return sorted({int(number_of(index)) for index in wanted})
+    return [number for number in numbers if any(number in part for part in ranges)]
+
+
+def _range_of(term: str) -> range:
+    if (match := _TERM.fullmatch(term)) is None:
+        raise ValueError(f"{term!r} selects no steps: write FIRST[:LAST[:STRIDE]], as in '0:n:10'")
+    first, last, stride = match.groups()
+    stop = _ENDLESS if last in ("n", "N") else int(last or first) + 1
+    return range(int(first), stop, int(stride or 1))

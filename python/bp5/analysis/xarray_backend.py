@@ -1,0 +1,84 @@
+"""``xarray.open_dataset(path, engine="bp5")``.
+
+xarray imports every backend when it opens any file, so this module loads little.
+"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import xarray
+from xarray.backends import BackendEntrypoint
+
+import bp5
+from bp5.analysis._snapshots import Choice, open_snapshots
+from bp5.analysis._xarray_parts import Request
+from bp5.analysis._xarray_plain import plain_dataset, plain_groups
+from bp5.analysis._xarray_series import series_dataset, series_groups
+
+
+class Backend(BackendEntrypoint):
+    """Opens a dataset or an openPMD series lazily.
+
+    `steps` chooses the steps or iterations, as in `bp5.open`; one integer leaves out their axis.
+    `group` chooses a node of the tree that `xarray.open_datatree` gives.
+    """
+
+    description = "Open BP5, BP4 and BP3 datasets and openPMD series"
+    supports_groups = True
+
+    def guess_can_open(self, filename_or_obj: Any) -> bool:
+        is_path = isinstance(filename_or_obj, str | os.PathLike)
+        return is_path and Path(filename_or_obj).suffix in (".bp", ".bp4", ".bp5")
+
+    def open_dataset(
+        self,
+        filename_or_obj: Any,
+        *,
+        drop_variables: str | Iterable[str] | None = None,
+        steps: Choice = None,
+        group: str | None = None,
+    ) -> xarray.Dataset:
+        if group is not None:
+            path = "/" + group.strip("/")
+            groups = self._groups(filename_or_obj, drop_variables, steps, path)
+            if path not in groups:
+                raise KeyError(f"{filename_or_obj} has no group {group!r}")
+            return groups[path]
+        with open_snapshots(filename_or_obj, steps) as snapshots:
+            request = Request.of(snapshots, steps, drop_variables)
+            if isinstance(source := snapshots.source, bp5.Reader):
+                return plain_dataset(source, request)
+            return series_dataset(source, request)
+
+    def open_groups_as_dict(
+        self,
+        filename_or_obj: Any,
+        *,
+        drop_variables: str | Iterable[str] | None = None,
+        steps: Choice = None,
+    ) -> dict[str, xarray.Dataset]:
+        return self._groups(filename_or_obj, drop_variables, steps, "/")
+
+    def open_datatree(
+        self,
+        filename_or_obj: Any,
+        *,
+        drop_variables: str | Iterable[str] | None = None,
+        steps: Choice = None,
+    ) -> xarray.DataTree:
+        groups = self._groups(filename_or_obj, drop_variables, steps, "/")
+        tree = xarray.DataTree.from_dict(groups)
+        tree.set_close(groups["/"].close)
+        return tree
+
+    def _groups(
+        self, path: Any, dropped: str | Iterable[str] | None, steps: Choice, wanted: str
+    ) -> dict[str, xarray.Dataset]:
+        """At least the groups from `wanted` down."""
+        with open_snapshots(path, steps) as snapshots:
+            request = Request.of(snapshots, steps, dropped)
+            if isinstance(source := snapshots.source, bp5.Reader):
+                return plain_groups(source, request)
+            return series_groups(source, request, wanted)

@@ -1,0 +1,175 @@
+"""Draws the figures of ``bp5 plot``. It needs no display."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from numpy.typing import NDArray
+
+from bp5.cli._errors import CommandError
+from bp5.cli._samples import envelope, middle_slice, real_values, thinned, value_range
+from bp5.cli._selection import Part, index_text
+from bp5.cli._terminal import printable
+
+_MOST_PIXELS = 1500
+_MOST_POINTS = 20_000
+_MOST_MARKERS = 50
+_SHORTEST_SIDE = 0.25
+"""Of the longest. Beyond that an image is stretched, and its cells lose their proportions."""
+
+
+class _Scale(NamedTuple):
+    label: str
+    places: NDArray[Any]
+    unit: str = ""
+
+    def mark(self, axis: Any) -> None:
+        axis.set_label_text(printable(self.label), parse_math=False)
+        if self.unit:
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(EngFormatter(self.unit))
+        else:
+            axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def draw_part(part: Part, noun: str, *, log: bool) -> Figure:
+    """A line, or an image of the middle slice."""
+    if not all(part.ranges):
+        raise CommandError(f"{part.name!r} has no cells there, in {noun} {part.snapshot.number}")
+    when = f"{noun} {part.snapshot.number}"
+    if (seconds := part.snapshot.seconds) is not None:
+        when += f", t = {EngFormatter('s', places=1)(seconds)}"
+    part = middle_slice(part)
+    if len(part.kept) == 2:
+        part = thinned(part, _MOST_PIXELS)
+        down, across = (_scale(part, axis) for axis in part.kept)
+        values = real_values(part, part.ranges).reshape(len(down.places), len(across.places))
+        return _image(_axes(part, when), across, down, values, _quantity(part), log)
+    axis = part.kept[0]
+    if len(part.ranges[axis]) <= _MOST_POINTS:
+        curves = {"": real_values(part, part.ranges).ravel()}
+        return _lines(_axes(part, when), _scale(part, axis), curves, _quantity(part), log)
+    bins = thinned(part, _MOST_PIXELS)
+    width = bins.ranges[axis].step // part.ranges[axis].step
+    scale = _scale(bins, axis)
+    curves = {"": np.column_stack(envelope(part, width)).ravel()}
+    scale = scale._replace(places=scale.places.repeat(2))
+    return _lines(_axes(part, when), scale, curves, _quantity(part), log)
+
+
+def draw_history(
+    parts: Callable[[], Iterator[Part]], last: Part, noun: str, *, log: bool
+) -> Figure:
+    """A cell as a line, and a line as an image. Of more, or if the cells change, min and max."""
+    is_image = len(last.kept) == 1 and all(last.ranges)
+    is_image = is_image and all(part.ranges == last.ranges for part in parts())
+    numbers, times = [], []
+    rows: list[Any] = []
+    for part in parts():
+        numbers.append(part.snapshot.number)
+        times.append(part.snapshot.seconds)
+        line = thinned(part, _MOST_PIXELS)
+        rows.append(real_values(line, line.ranges).ravel() if is_image else value_range(part))
+    if None not in times and (np.diff(np.array(times)) > 0).all():
+        time = _Scale("time", np.array(times), "s")
+    else:
+        time = _Scale(noun, np.array(numbers))
+    span = f"{noun}s {numbers[0]} to {numbers[-1]}" if numbers[1:] else f"{noun} {numbers[0]}"
+    values = np.array(rows)
+    if not is_image:
+        curves = {"max": values[:, 1], "min": values[:, 0]} if last.kept else {"": values[:, 0]}
+        return _lines(_axes(last, span), time, curves, _quantity(last), log)
+    first, last = thinned(next(parts()), _MOST_PIXELS), thinned(last, _MOST_PIXELS)
+    across = _scale(last, axis := last.kept[0])
+    if not np.array_equal(across.places, _scale(first, axis).places):  # A moving window.
+        across = _Scale(f"cell along {across.label}", np.array(last.ranges[axis]))
+    return _image(_axes(last, span), across, time, values, _quantity(last), log)
+
+
+def _scale(part: Part, axis: int) -> _Scale:
+    grid, indices = part.snapshot.grid(part.name), np.array(part.ranges[axis])
+    label = grid.labels[axis] if axis < len(grid.labels) else f"axis {axis}"
+    if label in grid.coordinates:
+        return _Scale(label, grid.coordinates[label][indices], "m")
+    return _Scale(label, indices)
+
+
+def _quantity(part: Part) -> str:
+    name = f"|{part.name}|" if part.field.dtype.kind == "c" else part.name
+    units = part.snapshot.grid(part.name).units
+    return printable(f"{name} ({units})" if units else name)
+
+
+def _axes(part: Part, when: str) -> Axes:
+    axes = Figure(figsize=(7, 4.8), layout="compressed").add_subplot()
+    is_whole = len(part.kept) == len(part.ranges)
+    is_whole &= tuple(map(len, part.ranges)) == part.field.shape
+    index = "" if is_whole else index_text(part.ranges, part.kept)
+    block = "" if part.block is None else f", block {part.block}"
+    axes.set_title(printable(f"{part.name}{index}{block}, {when}"), parse_math=False, pad=14)
+    return axes
+
+
+def _require_positive(values: NDArray[Any]) -> None:
+    if not ((values > 0) & np.isfinite(values)).any():
+        raise CommandError("--log needs positive values, and the selection has none")
+
+
+def _lines(
+    axes: Axes, scale: _Scale, curves: dict[str, NDArray[Any]], quantity: str, log: bool
+) -> Figure:
+    marker = "o" if len(scale.places) <= _MOST_MARKERS else None
+    for label, values in curves.items():
+        axes.plot(scale.places, values, marker=marker, markersize=3, label=label)
+    if len(curves) > 1:
+        axes.legend()
+    if log:
+        _require_positive(np.array(list(curves.values())))
+        axes.set_yscale("log", nonpositive="mask")
+    scale.mark(axes.xaxis)
+    axes.set_ylabel(quantity, parse_math=False)
+    axes.grid(alpha=0.3)
+    return _figure_of(axes)
+
+
+def _image(
+    axes: Axes, across: _Scale, down: _Scale, values: NDArray[Any], quantity: str, log: bool
+) -> Figure:
+    finite = values[np.isfinite(values)]
+    norm, palette = colors.Normalize(), "viridis"
+    if log:
+        _require_positive(finite)
+        norm = colors.LogNorm()
+    elif finite.size and finite.min() < 0 < finite.max():
+        norm, palette = colors.CenteredNorm(), "RdBu_r"
+    edges = _edges(across.places), _edges(down.places)
+    palette_with_gaps = colormaps[palette].with_extremes(bad="0.75")
+    mesh = axes.pcolormesh(*edges, values, norm=norm, cmap=palette_with_gaps, rasterized=True)
+    short, long = sorted(map(np.ptp, edges))
+    if across.unit == down.unit == "m" and short >= _SHORTEST_SIDE * long:
+        axes.set_aspect("equal")
+    across.mark(axes.xaxis)
+    down.mark(axes.yaxis)
+    figure = _figure_of(axes)
+    figure.colorbar(mesh).set_label(quantity, parse_math=False)
+    return figure
+
+
+def _edges(places: NDArray[Any]) -> NDArray[Any]:
+    if len(places) == 1:
+        half = 0.5 if places.dtype.kind != "f" else abs(places[0]) / 2 or 0.5
+        return np.array([places[0] - half, places[0] + half])
+    halves = np.diff(places) / 2
+    return np.concatenate(
+        [[places[0] - halves[0]], places[:-1] + halves, [places[-1] + halves[-1]]]
+    )
+
+
+def _figure_of(axes: Axes) -> Figure:
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    return figure
