@@ -52,7 +52,7 @@ def _write_file(
         folders = [str(root[key]).strip("/") for key in _FOLDERS if key in root]
         empty = [f"{b}/{_path_of(f, store)}" for b in bases for f in folders if f]
         attrs: dict[str, Any] = {path: {} for path in ["data", *empty]}
-        tree.annotate(attrs | {"": _standard(root | layout)}, {})
+        tree.annotate(attrs | {"": _standard(root | layout | {"basePath": "/data/%T/"})}, {})
 
 
 def _path_of(path: str, store: Store) -> str:

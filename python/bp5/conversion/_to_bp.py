@@ -16,11 +16,11 @@ from bp5.conversion._job import Job
 from bp5.conversion._members import chosen_arrays
 from bp5.conversion._pump import Copy, pump
 
-Part: TypeAlias = tuple[Any, Box, Shape | None]
+Part: TypeAlias = tuple[Any, Box, Shape]
 """A block to be: what to read, the box within that, and its start in the array."""
 
 Decomposition: TypeAlias = Callable[[Any, int], Iterator[Part]]
-"""Gives the parts of a global or joined array, from the array and the most bytes in a part."""
+"""Gives the parts of an array that has a shape, from the array and the most bytes in a part."""
 
 
 def stored_blocks(array: Any, most_bytes: int) -> Iterator[Part]:
@@ -32,8 +32,7 @@ def stored_blocks(array: Any, most_bytes: int) -> Iterator[Part]:
         if not all(shape):
             yield block, whole, tuple(map(min, block.start, array.shape))
             continue
-        unit = (1, *shape[1:]) if array.kind == "joined" else (1,) * len(shape)
-        piece = _grid.piece_shape(shape, unit, array.dtype.itemsize, most_bytes)
+        piece = _grid.piece_shape(shape, (1,) * len(shape), array.dtype.itemsize, most_bytes)
         for box in _grid.pieces(whole, piece):
             start = (first + part.start for first, part in zip(block.start, box, strict=True))
             yield block, box, tuple(start)
@@ -68,7 +67,7 @@ def _write_step(job: Job, frame: Frame, step: bp5.StepWriter, cut: Decomposition
     for _, name, array in chosen_arrays(job, frame.arrays, split=True):
         job.check(array)
         require_storable(name, array)
-        copies += _copies(step, name, array, cut(array, job.largest_piece))
+        copies += _copies(job, step, name, array, cut)
     pump_share(job, copies)
 
 
@@ -79,23 +78,27 @@ def require_storable(name: str, array: Any) -> None:
         raise bp5.UnsupportedError(f"variable {name!r}: BP5 cannot hold {what}; leave it out")
 
 
-def _copies(step: bp5.StepWriter, name: str, array: Any, parts: Iterator[Part]) -> Iterator[Copy]:
-    def put_values(values: NDArray[Any]) -> None:
-        for value in values:
-            step.put(name, value, shape=bp5.LOCAL)
+def _copies(
+    job: Job, step: bp5.StepWriter, name: str, array: Any, cut: Decomposition
+) -> Iterator[Copy]:
+    def put_texts(texts: NDArray[Any]) -> None:
+        if len(texts) == 1:
+            step.put(name, texts[0], shape=bp5.LOCAL)
+        else:
+            step.attrs[name] = texts.tolist()
+            job.remark(f"{name!r} becomes an attribute: BP5 holds one string for each writer", name)
 
     if array.kind == "scalar":
         yield Copy(array, (), lambda value: step.put(name, value[()]))
-    elif array.kind == "local values":
-        yield Copy(array, _grid.box_at((0,), array.shape), put_values)
+    elif array.dtype.kind == "O":
+        yield Copy(array, _grid.box_at((0,), array.shape), put_texts)
     elif array.kind == "local":
         for block in array.blocks:
             whole = _grid.box_at((0,) * len(block.shape), block.shape)
             yield Copy(block, whole, partial(step.put, name, shape=bp5.LOCAL))
-    else:
-        for source, box, start in parts:
-            place = (bp5.JOINED, None) if array.kind == "joined" else (array.shape, start)
-            yield Copy(source, box, partial(step.put, name, shape=place[0], start=place[1]))
+    else:  # Local values and joined blocks have their places by now, and so are global too.
+        for source, box, start in cut(array, job.largest_piece):
+            yield Copy(source, box, partial(step.put, name, shape=array.shape, start=start))
 
 
 def pump_share(job: Job, copies: list[Copy]) -> None:

@@ -140,13 +140,15 @@ class TreeWriter:
 
     def _fit_attrs(self, path: str, attrs: Mapping[str, Any], own: Mapping[str, Any]) -> Any:
         names = distinct({name: self.store.clean_attribute_name(name) for name in attrs})
-        fitted = {names[name]: value for name, value in attrs.items()} | dict(own)
+        title = f"of {path or '/'!r}"
+        fitted = {names[n]: self._fit(v, f"attribute {n!r} {title}") for n, v in attrs.items()}
+        fitted |= {name: self._fit(value, None) for name, value in own.items()}
         if changed := {new: name for name, new in names.items() if new != name}:
             fitted["bp5_attribute_names"] = json.dumps(changed)
-        return {n: self._fit(v, f"attribute {n!r} of {path or '/'!r}") for n, v in fitted.items()}
+        return fitted
 
-    def _fit(self, value: Any, title: str) -> Any:
-        """A value that the store can hold. Whatever is lost is reported."""
+    def _fit(self, value: Any, title: str | None) -> Any:
+        """A value that the store can hold. Whatever is lost is reported under `title`."""
         if isinstance(value, str):
             fitted = value.encode(errors="surrogateescape").decode(errors="backslashreplace")
             if (fitted := fitted.replace("\0", r"\x00")) != value:
@@ -160,7 +162,7 @@ class TreeWriter:
             return value
         with np.errstate(over="ignore", under="ignore"):
             narrow = value.astype(substitute)
-        if not np.array_equal(narrow, value, equal_nan=True):
+        if title and not np.array_equal(narrow, value, equal_nan=True):
             lack = f"{self.store.title} has no {value.dtype}"
             self._job.remark(f"{title} is rounded to {narrow.dtype}, since {lack}")
         return narrow
