@@ -38,6 +38,8 @@ def gather(iteration: Iteration, known: FlatDefaults) -> tuple[dict[str, Any], l
         if path not in known or known[path][0] is not defaults:
             known[path] = defaults, {f"{path}/{name}": value for name, value in defaults.items()}
         attrs.update(known[path][1])
+        if getattr(node, "_is_stored", False) and not node._own_attrs and not carried:
+            continue  # A variable with nothing but defaults.
         earlier = carried.pop(path, {})
         own = earlier | node._own_attrs
         is_declared = isinstance(node, RecordComponent) and node._complete(own, nodes)

@@ -6,6 +6,7 @@ their turn. One that is changed after its commit is written again, as a whole ne
 
 import traceback
 from collections.abc import Callable
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -172,18 +173,19 @@ class Output:
         def store() -> None:
             assert draft.step is not None
             draft.flush()
-            number, root = draft.step.index, self._root_attrs()
+            number = draft.step.index
             attrs = self._attrs_of(iteration, number)
             if self.root["iterationEncoding"] != "fileBased":
                 # Ranks can differ in their attributes, and so would in the base step.
                 whole = not self._is_variable_based or (self._comm and self._comm.size > 1)
                 attrs = self._ledger.enter(number, draft.index, attrs, whole=bool(whole))
+            root = self._root_attrs()
             self._sink.set_root(root)
             draft.step.attrs.update(attrs)
             draft.step.commit()
-            lasting = root | attrs if self._is_variable_based else root
-            for name in lasting.keys() - self._types.keys():
-                self._types[name] = _type_of(lasting[name])
+            for lasting in (root, attrs) if self._is_variable_based else (root,):
+                for name in filterfalse(self._types.__contains__, lasting):
+                    self._types[name] = _type_of(lasting[name])
 
         self._guarded(store)
         self._active = None
