@@ -253,11 +253,9 @@ class RecordComponent(Node):
                 )
             self._draft.put(self._path, data, bp5.JOINED, None, self._codec)
         else:
-            start = None if offset is None else tuple(map(operator.index, offset))
-            if start is not None or data.shape != shape:
-                check_box(
-                    self._path, (0,) * len(shape) if start is None else start, data.shape, shape
-                )
+            start = (0,) * len(shape) if offset is None else tuple(map(operator.index, offset))
+            if offset is not None or data.shape != shape:
+                check_box(self._path, start, data.shape, shape)
             if data.size == 0:
                 return
             self._draft.put(self._path, data, shape, start, self._codec)
