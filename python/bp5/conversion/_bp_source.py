@@ -57,8 +57,8 @@ class BpSource:
             else:
                 self._reader.refresh()
                 yield numbers
-            if chosen.refresh() == "dead":
-                job.remark(f"{self.path} was not closed by its writer")
+            if (state := chosen.refresh()) == "dead" or (state != "closed" and not job.follow):
+                job.remark(f"{self.path} has not been closed by its writer")
 
     def _follow(self, chosen: bp5.Reader) -> Iterator[Sequence[int]]:
         numbers: list[int] = []

@@ -17,7 +17,7 @@ from bp5.conversion._members import members
 from bp5.conversion._names import clean_path, parents, paths_of, unused
 from bp5.conversion._store import Store
 from bp5.conversion._survey import History, Survey
-from bp5.conversion._tree_writer import Leaf, TreeWriter, block_depth, range_attrs, written_boxes
+from bp5.conversion._tree_writer import Leaf, TreeWriter, largest_block, range_attrs, written_boxes
 
 HISTORY = "bp5_history"
 
@@ -96,17 +96,17 @@ class _Conversion:
                     yield from self._step_leaves(f"{path}/{number}", find(steps[number], name))
             elif numbers:
                 boxes = partial(written, name, numbers) if history.has_gaps else None
-                yield Leaf(path, find(reader, name), boxes, history.depth, dimension, done)
+                yield Leaf(path, find(reader, name), boxes, history.block, dimension, done)
 
     def _step_leaves(self, path: str, array: Any) -> Iterator[Leaf]:
         self._own[path] |= {"bp5_kind": array.kind} | range_attrs(array.minmax)
         if array.shape is not None:
             boxes = partial(written_boxes, array) if self._job.check(array) else None
-            yield Leaf(path, array, boxes, block_depth(array))
+            yield Leaf(path, array, boxes, largest_block(array))
             return
         for index, block in enumerate(array.blocks):
             self._own[f"{path}/{index}"] |= range_attrs(block.minmax)
-            yield Leaf(f"{path}/{index}", block, depth=block.shape[0])
+            yield Leaf(f"{path}/{index}", block, block=block.shape)
 
     def finish(self) -> None:
         survey, own = self._survey, self._own

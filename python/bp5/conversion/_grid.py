@@ -9,6 +9,8 @@ Shape: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[slice, ...]
 
 _CHUNK_BYTES = 2**21
+_CACHED_BYTES = 2**22
+_LONG_RUN_BYTES = 2**17
 
 
 def box_at(start: Sequence[int], shape: Sequence[int]) -> Box:
@@ -59,3 +61,23 @@ def pieces(region: Box, piece: Shape, written: Iterable[Box] | None = None) -> I
             slice(max(first, limit.start), min(first + n, limit.stop))
             for first, n, limit in zip(corner, piece, region, strict=True)
         )
+
+
+def choose_piece(
+    shape: Shape, chunks: Shape | None, block: Shape, itemsize: int, most_bytes: int
+) -> Shape:
+    """Whole chunks, and if possible whole source blocks, since each is then decompressed once.
+
+    A small piece stays in the processor's cache. But without chunks it must also make long
+    runs in the file.
+    """
+    least = chunks or (1,) * len(shape)
+    unit = tuple(-(-max(1, n) // chunk) * chunk for n, chunk in zip(block, least, strict=True))
+    size = min(max(_CACHED_BYTES, math.prod(unit) * itemsize), most_bytes)
+    while math.prod(unit) * itemsize <= size <= most_bytes:
+        piece = piece_shape(shape, unit, itemsize, size)
+        cut = max((axis for axis, n in enumerate(shape) if piece[axis] < n), default=None)
+        if chunks or cut is None or math.prod(piece[cut:]) * itemsize >= _LONG_RUN_BYTES:
+            return piece
+        size *= 2
+    return piece_shape(shape, least, itemsize, most_bytes)

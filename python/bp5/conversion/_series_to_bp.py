@@ -13,6 +13,7 @@ from bp5.conversion._to_bp import (
     Decomposition,
     parse_codec,
     pump_share,
+    refusing,
     require_storable,
     stored_blocks,
 )
@@ -34,7 +35,8 @@ def series_to_bp(
         job.ranks.each(copy_root)
         for index in source.indices():
             job.ranks.each(copy_root)  # A live source may have added to it.
-            with series.write_iterations()[index] as iteration:
+            title = f"iteration {index} does not fit the series"
+            with refusing(title), series.write_iterations()[index] as iteration:
                 copies = []
                 for entry in chosen_entries(job, source.entries(index)):
                     copies += _declare(job, series, iteration, entry, cut)

@@ -8,7 +8,7 @@ import numpy as np
 from bp5.conversion._bp_source import Frame
 from bp5.conversion._job import Job
 from bp5.conversion._members import chosen_arrays
-from bp5.conversion._tree_writer import block_depth
+from bp5.conversion._tree_writer import largest_block
 
 
 @dataclass
@@ -18,7 +18,7 @@ class History:
     kind: str
     shape: tuple[int, ...] | None
     dtype: np.dtype[Any]
-    depth: int
+    block: tuple[int, ...]
     is_regular: bool = True
     """Whether its steps make one array."""
     has_gaps: bool = False
@@ -53,7 +53,7 @@ class Survey:
         for variable, name, array in chosen_arrays(self._job, frame.arrays, split=self._split):
             if (history := self.variables.get(name)) is None:
                 history = History(
-                    variable, array.kind, array.shape, array.dtype, block_depth(array)
+                    variable, array.kind, array.shape, array.dtype, largest_block(array)
                 )
                 self.variables[name] = history
             history.add(frame.number, array)

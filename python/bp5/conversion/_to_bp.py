@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -50,12 +51,21 @@ def parse_codec(compression: Any) -> Any:
     raise ValueError(f"BP5 takes blosc[:LEVEL], bzip2[:LEVEL] or zfp:ACCURACY, not {compression!r}")
 
 
+@contextmanager
+def refusing(title: str) -> Iterator[None]:
+    """A type that the writer refuses is a property of the source, and no misuse by the caller."""
+    try:
+        yield
+    except TypeError as error:
+        raise bp5.UnsupportedError(f"{title}: {error}") from error
+
+
 def to_bp(job: Job, source: StepSource, path: Path, cut: Decomposition = stored_blocks) -> None:
     """Collective."""
     with bp5.open(path, "x", comm=job.ranks.comm, compression=parse_codec(job.compression)) as out:
         for numbers in source.batches():
             for number in numbers:
-                with out.step() as step:
+                with refusing(f"step {number} does not fit BP5"), out.step() as step:
                     _write_step(job, source.frame(number), step, cut)
         job.ranks.from_root(lambda: out.attrs.update(source.closing_attrs()))
 

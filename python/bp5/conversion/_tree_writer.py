@@ -18,7 +18,6 @@ from bp5.conversion._names import distinct, parents, unused
 from bp5.conversion._pump import Copy, pump
 from bp5.conversion._store import Layout, Store
 
-_CACHED_BYTES = 2**22
 _ROWS_BYTES = 2**16
 """A chunk spans as many steps as fit into this."""
 _MOST_GROWING_ROWS = 1024
@@ -33,8 +32,8 @@ class Leaf:
     """Has `shape`, `dtype` and ``read(box, out=...)``."""
     written: Callable[[], Iterable[Box]] | None = None
     """Gives the boxes that hold values, if there are gaps."""
-    depth: int = 1
-    """The extent of a stored block along the first axis that is not the step."""
+    block: Shape = ()
+    """The shape of the source's blocks, without the step."""
     step_dimension: str | None = None
     """The name of axis 0, if that is the step."""
     first_row: int = 0
@@ -124,10 +123,10 @@ class TreeWriter:
         layout, offset = self._layouts[leaf.path], leaf.first_row
         piece = layout.chunks or (1,) * len(shape)
         if leaf.written is None:
-            # A piece as deep as a block decompresses that block only once.
-            layer = math.prod(shape[1 + (leaf.step_dimension is not None) :]) * itemsize
-            most = min(max(leaf.depth * layer, _CACHED_BYTES), self._job.largest_piece)
-            piece = _grid.piece_shape(shape, piece, itemsize, most)
+            block = (1,) * (len(shape) - len(leaf.block)) + leaf.block
+            piece = _grid.choose_piece(
+                shape, layout.chunks, block, itemsize, self._job.largest_piece
+            )
         target = cache(partial(self.store.array, leaf.path))
 
         def write(box: Box, values: NDArray[Any]) -> None:
@@ -176,8 +175,8 @@ def written_boxes(array: Any) -> list[Box]:
     return [_grid.box_at(block.start, block.shape) for block in array.blocks]
 
 
-def block_depth(array: Any) -> int:
-    return max((block.shape[0] for block in array.blocks if block.shape), default=1)
+def largest_block(array: Any) -> Shape:
+    return max((block.shape for block in array.blocks), key=math.prod, default=())
 
 
 def range_attrs(minmax: Any) -> dict[str, Any]:

@@ -32,23 +32,28 @@ class ZarrStore(Store):
     substitutes: ClassVar[Mapping[str, str]] = {"g": "f8"}
     needs_chunks = True
 
+    def __init__(self, path: Path, compression: Any, *, openpmd: bool = False) -> None:
+        super().__init__(path, compression, openpmd=openpmd)
+        self._made: dict[str, Any] = {}
+        """The nodes that still await their attributes. Opening one costs as much as making it."""
+
     def clean_part(self, part: str) -> str:
         part = plain_part(part, forbidden="/\\")
         part = f"_{part}" if part.startswith(".") or part == "zarr.json" else part
         return f"x{part}" if part.startswith("__") else part
 
     def create(self) -> None:
-        zarr.create_group(LocalStore(self.path), zarr_format=3, overwrite=True)
+        self._made = {"": zarr.create_group(self._at(""), zarr_format=3, overwrite=True)}
 
     # Opening each node by its own folder spares zarr a visit to all its parents.
     def _at(self, path: str) -> LocalStore:
         return LocalStore(self.path / path)
 
     def add_group(self, path: str) -> None:
-        zarr.create_group(self._at(path), zarr_format=3)
+        self._made[path] = zarr.create_group(self._at(path), zarr_format=3)
 
     def add_array(self, path: str, layout: Layout) -> None:
-        zarr.create_array(
+        self._made[path] = zarr.create_array(
             self._at(path),
             shape=layout.shape,
             dtype=str if layout.dtype.kind == "O" else layout.dtype,
@@ -65,16 +70,17 @@ class ZarrStore(Store):
         return self.codec and {"zstd": ZstdCodec, "gzip": GzipCodec}[self.codec](level=level)
 
     def grow(self, path: str, length: int) -> None:
-        array = self.array(path)
+        array = self._made[path]
         array.resize((length, *array.shape[1:]))
 
     def array(self, path: str) -> Any:
+        if (array := self._made.get(path)) is None:
+            array = zarr.open_array(self._at(path), mode="r+", zarr_format=3)
         # Looking for chunks of zeros costs a pass over the values.
-        array = zarr.open_array(self._at(path), mode="r+", zarr_format=3)
         return array.with_config({"write_empty_chunks": True})
 
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
-        zarr.open(self._at(path), mode="r+", zarr_format=3).attrs.put(encode_attrs(attrs))
+        self._made.pop(path).update_attributes(encode_attrs(attrs))
 
     def close(self) -> None:
         """No file stays open."""
