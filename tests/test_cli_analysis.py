@@ -224,3 +224,13 @@ def test_plot_of_a_mesh_is_in_si_units(plot, path):
     np.testing.assert_allclose(
         plot(path, "E/y[0, 1]").lines[0].get_xydata(), [[1e-14, -11], [2e-14, -21]]
     )
+
+
+def test_plot_of_azimuthal_modes_shows_the_first(plot, path):
+    with io.Series(path, "w") as series:
+        meshes = series.iterations[0].meshes
+        meshes["rho"] = counting(3, 2, 4)
+        meshes["rho"].geometry, meshes["rho"].axis_labels = "thetaMode", ["r", "z"]
+    axes = plot(path, "rho")
+    assert (axes.get_ylabel(), axes.get_xlabel()) == ("r", "z")
+    assert_same(image_of(axes), counting(2, 4))

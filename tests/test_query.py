@@ -2,6 +2,7 @@
 
 import operator
 import re
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -138,6 +139,21 @@ def test_blocks_without_statistics_are_candidates(path):
     result = bp5.query(path, "a > 100")
     assert (blocks_of(result), result.count()) == ([(0, 0)], 0)
     assert not result.candidates[0].are_known[0]
+
+
+@pytest.mark.skipif(find_spec("adios2") is None, reason="needs adios2")
+def test_bounds_that_nan_spoiled_in_adios2(path, python):
+    code = """if True:
+        import sys, adios2, numpy as np
+        hidden = np.array([1, 100, 2, np.nan, 3, 4])
+        with adios2.Stream(sys.argv[1], "w") as out:
+            out.write("hidden", hidden, [6], [0], [6])
+            out.write("a", hidden, [8], [0], [6])
+            out.write("a", np.array([np.nan, 70]), [8], [6], [2])
+    """
+    python(code, path)
+    assert values_of(bp5.query(path, "a > 50")) == [100, 70]
+    assert values_of(bp5.query(path, "hidden > 50", use_index=False), "hidden") == [100]
 
 
 def test_lossy_values_outside_their_bounds_are_found(path):

@@ -139,7 +139,8 @@ class Array(LazyArray):
         """
         count = len(self.block_boxes[1])
         widest = extremes(self.dtype)
-        if self.may_be_lossy:
+        # One NaN bound shows that the array holds NaN, which also spoils ADIOS2's other bounds.
+        if self.may_be_lossy or self.minmax is None:
             table = np.tile(widest, (count, 1))
         else:
             pairs = (self._stored.bounds(block) or widest for block in range(count))

@@ -130,7 +130,7 @@ def to_dask_dataframe(
                 f"iterations {first.iteration} and {partition.iteration} have different columns:"
                 " choose some that all have"
             )
-    table: dask.dataframe.DataFrame = dask.dataframe.from_map(  # type: ignore[attr-defined,no-untyped-call]
+    table: dask.dataframe.DataFrame = dask.dataframe.from_map(  # type: ignore[no-untyped-call]
         _read_partition,
         partitions,
         meta=_read_partition(_Partition(first.columns, slice(0, 0), 0, first.iteration)),

@@ -34,10 +34,9 @@ class Candidates:
     def are_known(self) -> NDArray[np.bool_]:
         """Where the bounds say more than the dtype does."""
         kind, dtype = self.low.dtype.kind, self.low.dtype
+        least, most = (-np.inf, np.inf) if kind == "f" else (0, 1)
         if kind in "iu":
             least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
-        else:
-            least, most = (-np.inf, np.inf) if kind == "f" else (0, 1)
         known: NDArray[np.bool_] = (self.low != least) | (self.high != most)
         return known
 

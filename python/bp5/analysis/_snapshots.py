@@ -16,7 +16,7 @@ from bp5.analysis._field import Field
 from bp5.analysis._grid import Grid, mesh_grid, units_of
 
 if TYPE_CHECKING:
-    from bp5.openpmd import Iteration, Record, Series
+    from bp5.openpmd import Iteration, Mesh, Record, Series
 
 Source: TypeAlias = "str | os.PathLike[str] | bp5.Reader | Series"
 Choice: TypeAlias = str | slice | int | Iterable[int] | None
@@ -68,21 +68,22 @@ class _Iteration(Snapshot):
         self._iteration, self.number = iteration, iteration.iteration_index
 
     @cached_property
-    def _records(self) -> "dict[str, tuple[Record, str]]":
+    def _records(self) -> "dict[str, tuple[Mesh | Record, str]]":
         """By the shortest name: the record, and the component's key in it."""
         iteration = self._iteration
-        records = [
+        records: list[tuple[str, Mesh | Record]] = [
             (f"{owner}/{name}", record)
             for owner, species in iteration.particles.items()
             for name, record in species.items()
         ]
+        records += iteration.meshes.items()
         return {
             name if record.scalar else f"{name}/{key}": (record, key)
-            for name, record in [*records, *iteration.meshes.items()]
+            for name, record in records
             for key in record
         }
 
-    def _find(self, name: str) -> "tuple[Record, str] | None":
+    def _find(self, name: str) -> "tuple[Mesh | Record, str] | None":
         if name in self._records:
             return self._records[name]
         path = name if name.startswith("/") else f"{self._iteration.path}/{name}"

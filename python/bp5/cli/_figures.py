@@ -37,12 +37,14 @@ class _Scale(NamedTuple):
 
 
 def draw_part(part: Part, noun: str, *, log: bool) -> Figure:
-    """A line, or an image of the middle slice."""
+    """A line, or an image of the middle slice, or of the first azimuthal mode."""
     if not all(part.ranges):
         raise CommandError(f"{part.name!r} has no cells there, in {noun} {part.snapshot.number}")
     when = f"{noun} {part.snapshot.number}"
     if (seconds := part.snapshot.seconds) is not None:
         when += f", t = {EngFormatter('s', places=1)(seconds)}"
+    if len(part.kept) == 3 and part.snapshot.grid(part.name).labels[:1] == ("mode",):
+        part = part._replace(ranges=(part.ranges[0][:1], *part.ranges[1:]))
     part = middle_slice(part)
     if len(part.kept) == 2:
         part = thinned(part, _MOST_PIXELS)

@@ -118,7 +118,8 @@ def _apply(index: str, shape: tuple[int, ...], place: str) -> list[int | range]:
     chosen: list[int | range] = []
     for item, length in zip([*before, *[":"] * spare, *after], shape, strict=True):
         if match := _SLICE.fullmatch(item):
-            chosen.append(range(length)[slice(*(n and int(n) for n in match.groups()))])
+            start, stop, stride = (int(n) if n else None for n in match.groups())
+            chosen.append(range(length)[start:stop:stride])
         elif not item or not re.fullmatch(_INTEGER, item):
             raise CommandError(f"{item!r} is no index: write an integer, START:STOP:STRIDE or ...")
         elif -length <= int(item) < length:
