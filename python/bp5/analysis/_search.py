@@ -135,6 +135,7 @@ class Search:
         mask &= evaluate(self._condition, lambda c: compare_values(c, values[c.name]))[0]
         if not mask.any():
             return None
-        found = np.nonzero(mask) if ranges else ()
+        # Many times faster than np.nonzero on several axes.
+        found = np.unravel_index(np.flatnonzero(mask), counts) if ranges else ()
         index = tuple(at + chosen.start for at, chosen in zip(found, ranges, strict=True))
         return Cells(self._step, block, index, {name: v[mask] for name, v in values.items()})
