@@ -114,7 +114,7 @@ def assert_tree_holds_series(source, target):
         assert sorted(map(int, tree["data"].keys())) == list(series.iterations)
         for path, node in series.walk():
             stored = tree[path[1:]] if path else tree
-            assert set(node.attrs) <= set(stored.attrs), path
+            assert set(node.attrs) - {"snapshot"} <= set(stored.attrs), path
             if node.has_values and not node.constant:
                 assert_equal(values_of(stored), node[...], path)
             elif node.has_values:
@@ -128,7 +128,7 @@ def assert_same_series(found_path, wanted_path):
         for path, node in wanted.walk():
             attrs = nodes[path].attrs
             for name, value in node.attrs.items():
-                if name not in ("iterationEncoding", "iterationFormat", "basePath"):
+                if name not in ("iterationEncoding", "iterationFormat", "basePath", "snapshot"):
                     np.testing.assert_array_equal(attrs[name], value, f"{path}/{name}")
             if node.has_values:
                 assert nodes[path].constant == node.constant, path

@@ -73,7 +73,8 @@ class BpSource:
             self._job.remark(f"following has ended: {error}")
 
     def frame(self, number: int) -> Frame:
-        steps, attrs = self._reader.steps, {}
+        steps = self._reader.steps
+        attrs: dict[str, Any] = {}
         for step in steps[self._next : number + 1]:
             attrs |= step.attrs_set()
         self._next = number + 1

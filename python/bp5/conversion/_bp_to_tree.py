@@ -46,7 +46,7 @@ class _Conversion:
 
     def add(self, numbers: Sequence[int]) -> None:
         ranks, survey = self._job.ranks, self._survey
-        ranks.each(lambda: [survey.add(self._source.frame(number)) for number in numbers])
+        ranks.each(lambda: list(map(survey.add, map(self._source.frame, numbers))))
         earlier, self._places, count = self._places, self._choose_places(), len(numbers)
         if any(self._places[name] != place for name, place in earlier.items()):
             # A step of a live source has changed a shape, or taken a name. That is rare, since

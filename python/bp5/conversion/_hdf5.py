@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
-import h5py
+import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 import bp5

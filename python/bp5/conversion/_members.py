@@ -41,7 +41,8 @@ class Member:
         outer = box[: len(self.whole.shape)]
         structs = np.empty([part.stop - part.start for part in outer], self.whole.dtype)
         self.whole.read(outer, out=structs)
-        out[...] = structs[self.key][(..., *box[len(outer) :])]
+        inner: Any = (..., *box[len(outer) :])
+        out[...] = structs[self.key][inner]
 
 
 def members(name: str, array: Any, is_split: bool = True) -> Iterator[tuple[str, Any]]:

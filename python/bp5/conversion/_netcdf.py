@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import h5netcdf
-import h5py
+import h5netcdf  # type: ignore[import-untyped]
+import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 from bp5.conversion._hdf5 import chunk_options

@@ -133,6 +133,8 @@ class BpSeries:
 
 
 def _entry(path: str, node: Any) -> Entry:
+    if node.path == "/data":  # The encoding's own attribute shares a name with the iteration's.
+        return Entry(path, {n: value for n, value in node.attrs.items() if n != "snapshot"})
     if not node.has_values:
         return Entry(path, node.attrs)
     if node.constant:

@@ -27,13 +27,14 @@ def staged(source: Path, target: Path, force: bool, ranks: Ranks) -> Iterator[Pa
         return Path(tempfile.mkdtemp(".partial", prefix, target.parent))
 
     def publish() -> None:
+        (folder / "old").mkdir()
         new = [(path, target.with_name(path.name)) for path in (folder / "new").iterdir()]
         old = [(path, folder / "old" / path.name) for path in _replaceable(source, target, force)]
         _rename_all(old + new)
 
     folder = ranks.from_root(prepare)
     try:
-        ranks.from_root(lambda: [(folder / name).mkdir() for name in ("new", "old")])
+        ranks.from_root((folder / "new").mkdir)
         yield folder / "new" / target.name
         ranks.from_root(publish)
     finally:

@@ -73,7 +73,7 @@ def to_bp(job: Job, source: StepSource, path: Path, cut: Decomposition = stored_
 def _write_step(job: Job, frame: Frame, step: bp5.StepWriter, cut: Decomposition) -> None:
     if job.ranks.rank == 0:
         step.attrs.update(frame.attrs)
-    copies = []
+    copies: list[Copy] = []
     for _, name, array in chosen_arrays(job, frame.arrays, split=True):
         job.check(array)
         require_storable(name, array)

@@ -56,7 +56,7 @@ class TreeWriter:
 
     def write(self, leaves: Sequence[Leaf], steps: int) -> None:
         ranks = self._job.ranks
-        ranks.each(lambda: [self._prepare(leaf) for leaf in leaves])
+        ranks.each(lambda: list(map(self._prepare, leaves)))
         total = sum(math.prod(leaf.values.shape) * leaf.values.dtype.itemsize for leaf in leaves)
         copies = itertools.chain.from_iterable(map(self._copies, leaves))
         own = itertools.islice(copies, ranks.rank, None, ranks.size)

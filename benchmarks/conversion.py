@@ -1,0 +1,80 @@
+"""`bp5 convert` on a mesh in shuffled boxes: its time beside ADIOS2's bp2h5, and its memory."""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from harness import OURS, Cost, Figure, compare, heat, main, peak_mib, peer, remove, speedup
+
+BOX = 64
+RACE_SHAPE, RACE_STEPS = (384, 384, 384), 2
+# 800 MiB and 8 GiB, each in one step.
+MEMORY_SHAPES = [(400, 512, 512), (4096, 512, 512)]
+
+
+def write_boxes(path: str, shape: list[int], steps: int) -> None:
+    import bp5
+
+    corners = BOX * np.array(list(np.ndindex(*(-(-n // BOX) for n in shape))))
+    random = np.random.default_rng(0)
+    values = random.random((BOX,) * 3)
+    with bp5.open(path, "w") as out:
+        for _ in range(steps):
+            with out.step() as step:
+                for corner in random.permutation(corners):
+                    box = values[tuple(slice(n) for n in shape - corner)]
+                    step.put("B", box, shape=shape, start=corner)
+
+
+def time_process(command: list[Path | str], source: Path) -> Cost:
+    """The whole process counts, with its start-up."""
+    target = source.with_name("converted.h5")
+    began = time.perf_counter()
+    subprocess.run([*command, source, target], check=True, capture_output=True)
+    seconds = time.perf_counter() - began
+    target.unlink()
+    return Cost(seconds)
+
+
+def peak_of_converting(source: str, target: str) -> float:
+    import bp5
+
+    bp5.convert(source, target)
+    return peak_mib()
+
+
+def memory(scratch: Path) -> Iterator[Figure]:
+    source = scratch / "large.bp"
+    peaks: dict[str, list[float]] = {"h5": [], "zarr": [], "nc": [], "bp": []}
+    for shape in MEMORY_SHAPES:
+        heat(write_boxes, source, shape, 1)
+        for suffix, own in peaks.items():
+            target = scratch / f"converted.{suffix}"
+            own.append(heat(peak_of_converting, source, target))
+            remove(target)
+        remove(source)
+    for suffix, (small, large) in peaks.items():
+        name, detail = f"Convert to .{suffix}: peak for 8 GiB", f"{small:.0f} MiB for 800 MiB"
+        yield Figure(name, large, "MiB", detail, at_most=round(small))
+
+
+def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
+    source = scratch / "boxes.bp"
+    heat(write_boxes, source, RACE_SHAPE, RACE_STEPS)
+    commands: dict[str, list[Path | str]] = {
+        "bp5": [OURS / "bp5", "convert"],
+        "bp2h5": [peer("adios2-2.12.1") / "bp2h5"],
+    }
+    contenders = {name: partial(time_process, words, source) for name, words in commands.items()}
+    ours, theirs = compare(contenders, rounds).values()
+    remove(source)
+    yield speedup("Convert to HDF5", ours, theirs, "bp2h5", 2)
+    yield from memory(scratch)
+
+
+if __name__ == "__main__":
+    main(benchmark)
