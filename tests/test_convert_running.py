@@ -1,7 +1,10 @@
 """How a conversion runs: safely, within its memory, behind a writer, and on several ranks."""
 
 import os
+import subprocess
+import sys
 import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -45,6 +48,20 @@ def test_only_force_replaces_and_a_failure_changes_nothing(path, tmp_path, suffi
     assert first_step(target, "a").tolist() == [1]
     bp5.convert(path, target, force=True, steps=0)
     assert_same(first_step(target, "a"), counting(2**15))
+
+
+@pytest.mark.parametrize("suffix", ["h5", "zarr"])
+def test_sigterm_leaves_nothing(path, tmp_path, suffix):
+    command = [sys.executable, "-m", "bp5", "convert", path, tmp_path / f"out.{suffix}"]
+    with bp5.open(path, "w") as out:  # While it is open, following cannot end.
+        with out.step() as step:
+            step["a"] = np.random.default_rng(0).random((64, 256, 256))
+        with subprocess.Popen([*command, "--compression", "gzip", "--follow"]) as process:
+            while process.poll() is None and not any(tmp_path.glob("*.partial/new/*")):
+                time.sleep(0.01)
+            time.sleep(0.2)
+            process.terminate()
+    assert (process.returncode, list(tmp_path.iterdir())) == (143, [path])
 
 
 def test_force_spares_what_is_no_idle_dataset(path, tmp_path):

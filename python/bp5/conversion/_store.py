@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bp5.conversion._grid import Shape
+from bp5.conversion._grid import Box, Shape
 from bp5.conversion._names import plain_part
 
 
@@ -73,7 +73,10 @@ class Store(ABC):
 
     @abstractmethod
     def array(self, path: str) -> Any:
-        """Something that takes ``array[box] = values``."""
+        """Open it for `write`."""
+
+    def write(self, array: Any, box: Box, values: Any) -> None:
+        array[box] = values
 
     @abstractmethod
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:

@@ -130,7 +130,7 @@ class TreeWriter:
         target = cache(partial(self.store.array, leaf.path))
 
         def write(box: Box, values: NDArray[Any]) -> None:
-            target()[box] = self._fit(values, f"variable {leaf.path!r}")
+            self.store.write(target(), box, self._fit(values, f"variable {leaf.path!r}"))
 
         region = _moved(_grid.box_at((0,) * len(shape), shape), offset)
         written = None if leaf.written is None else (_moved(b, offset) for b in leaf.written())
