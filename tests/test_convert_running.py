@@ -61,6 +61,10 @@ def test_sigterm_leaves_nothing(path, tmp_path, suffix):
                 time.sleep(0.01)
             time.sleep(0.2)
             process.terminate()
+            try:
+                process.wait(10)
+            finally:
+                process.kill()
     assert (process.returncode, list(tmp_path.iterdir())) == (143, [path])
 
 

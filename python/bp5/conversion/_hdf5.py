@@ -23,7 +23,7 @@ class Hdf5Store(Store):
     _file: Any = None
 
     def create(self) -> None:
-        self.close()
+        self._release()
         # Whole chunks are written, so a cache would only take memory for each open dataset.
         self._file = h5py.File(self.path, "w", libver=_VERSIONS, rdcc_nbytes=0)
 
@@ -61,7 +61,7 @@ class Hdf5Store(Store):
             return np.array(value, h5py.string_dtype())
         return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
 
-    def close(self) -> None:
+    def _release(self) -> None:
         file, self._file = self._file, None
         if file is not None:
             file.close()

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -37,6 +38,7 @@ class Store(ABC):
         """Touches no file."""
         self.path, self.openpmd = path, openpmd
         self.codec, self.level = self._parse(compression)
+        self._writer = ThreadPoolExecutor(1)
 
     def _parse(self, compression: Any) -> tuple[str | None, int | None]:
         if compression in (None, False, "none"):
@@ -76,11 +78,17 @@ class Store(ABC):
         """Open it for `write`."""
 
     def write(self, array: Any, box: Box, values: Any) -> None:
-        array[box] = values
+        # On a thread that no signal interrupts. h5py would swallow the exception of Ctrl-C in
+        # a weak reference's callback, and zarr would go on writing after it.
+        self._writer.submit(array.__setitem__, box, values).result()
 
     @abstractmethod
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         """Called at most once for a path."""
 
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._release()
+
     @abstractmethod
-    def close(self) -> None: ...
+    def _release(self) -> None: ...

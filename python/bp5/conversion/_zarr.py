@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,7 +13,6 @@ from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
 from zarr.storage import LocalStore
 
 import bp5
-from bp5.conversion._grid import Box
 from bp5.conversion._names import plain_part
 from bp5.conversion._paths import is_zarr
 from bp5.conversion._store import Layout, Store
@@ -36,7 +34,6 @@ class ZarrStore(Store):
 
     def __init__(self, path: Path, compression: Any, *, openpmd: bool = False) -> None:
         super().__init__(path, compression, openpmd=openpmd)
-        self._writer = ThreadPoolExecutor(1)
         self._made: dict[str, Any] = {}
         """The nodes that still await their attributes. Opening one costs as much as making it."""
 
@@ -82,15 +79,11 @@ class ZarrStore(Store):
         # Looking for chunks of zeros costs a pass over the values.
         return array.with_config({"write_empty_chunks": True})
 
-    def write(self, array: Any, box: Box, values: Any) -> None:
-        # If Ctrl-C interrupts the wait, zarr goes on writing. `close` must be able to await that.
-        self._writer.submit(array.__setitem__, box, values).result()
-
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         self._made.pop(path).update_attributes(encode_attrs(attrs))
 
-    def close(self) -> None:
-        self._writer.shutdown()
+    def _release(self) -> None:
+        self._made = {}
 
 
 def encode_attrs(attrs: Mapping[str, Any]) -> dict[str, Any]:
