@@ -18,6 +18,7 @@ using namespace py::literals;
 void register_errors();
 void register_codecs(py::module_& module);
 void register_team(py::module_& module);
+void register_queue(py::module_& module);
 void register_options(py::module_& module);
 void register_writer(py::module_& module);
 void register_reader(py::module_& module);
@@ -48,6 +49,8 @@ const Decompressor& python_decompressor();
 
 /// Keeps `object` alive. It may be dropped on any thread.
 std::shared_ptr<py::object> keep_alive(py::object object);
+
+using Unlocked = py::call_guard<py::gil_scoped_release>;
 
 template <class Action>
 auto without_gil(const Action& action) {

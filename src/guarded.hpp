@@ -12,8 +12,7 @@ namespace bp5::python {
 template <class T>
 class Guarded {
  public:
-  template <class... Arguments>
-  explicit Guarded(Arguments&&... arguments) : object_(std::forward<Arguments>(arguments)...) {}
+  explicit Guarded(std::unique_ptr<T> object) : object_(std::move(object)) {}
 
   /// Call with the GIL, which is released while waiting for the turn and during `action`.
   template <class Action>
@@ -24,7 +23,7 @@ class Guarded {
     const py::gil_scoped_release unlocked;
     const std::scoped_lock lock(mutex_);
     const Turn turn(user_);
-    return action(object_);
+    return action(*object_);
   }
 
   /// Keeps the GIL, which costs less. Returns false if it is not our turn, else what `action` does.
@@ -33,7 +32,7 @@ class Guarded {
   bool try_use(const Action& action) {
     if (user_.load(std::memory_order_relaxed) != std::thread::id()) return false;
     const std::unique_lock lock(mutex_, std::try_to_lock);
-    return lock.owns_lock() && action(object_);
+    return lock.owns_lock() && action(*object_);
   }
 
  private:
@@ -47,7 +46,7 @@ class Guarded {
     std::atomic<std::thread::id>* user;
   };
 
-  T object_;
+  std::unique_ptr<T> object_;
   std::mutex mutex_;
   std::atomic<std::thread::id> user_;
 };

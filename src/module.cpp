@@ -7,6 +7,7 @@ PYBIND11_MODULE(_core, module) {
   register_errors();
   register_codecs(module);
   register_team(module);
+  register_queue(module);
   register_options(module);
   register_writer(module);
   register_reader(module);

@@ -1,6 +1,7 @@
 #include "bp5/comm/team.hpp"
 
 #include "bindings.hpp"
+#include "bp5/write/placement.hpp"
 
 namespace bp5::python {
 namespace {
@@ -52,6 +53,17 @@ py::bytes run_exchange(Team& team, std::string_view activity, const py::function
   }));
 }
 
+std::set<std::size_t> partners_of(const Team& team, bool takes_turns) {
+  const std::vector<std::size_t> in_tree = team.partners();
+  std::set<std::size_t> partners(in_tree.begin(), in_tree.end());
+  if (!takes_turns) return partners;
+  const std::vector<std::size_t> order = ranks_in_node_order(team.nodes());
+  const auto own = std::ranges::find(order, team.rank());
+  if (own != order.begin()) partners.insert(own[-1]);
+  if (own + 1 != order.end()) partners.insert(own[1]);
+  return partners;
+}
+
 }  // namespace
 
 void register_team(py::module_& module) {
@@ -63,6 +75,7 @@ void register_team(py::module_& module) {
            "channel"_a)
       .def_property_readonly("rank", &Team::rank)
       .def_property_readonly("size", &Team::size)
+      .def("partners", &partners_of, "takes_turns"_a)
       .def("run", &run_exchange, "activity"_a, "contribute"_a, "decide"_a);
 }
 

@@ -1,13 +1,14 @@
-#include "bp5/write/writer.hpp"
 
 #include <unistd.h>
 
+#include "bp5/comm/sockets.hpp"
+#include "bp5/write/async_writer.hpp"
 #include "guarded.hpp"
 
 namespace bp5::python {
 namespace {
 
-using GuardedWriter = Guarded<Writer>;
+using GuardedWriter = Guarded<Output>;
 
 bool describe_cells(const py::array& array, Cells& cells) {
   const std::optional<ElementType> type = element_type_of(array.dtype());
@@ -29,8 +30,8 @@ void require_cells(const py::array& array, Cells& cells, std::string_view what,
 
 bool put_through(GuardedWriter& guarded, const Put& put) {
   const bool is_done =
-      guarded.try_use([&](Writer& writer) { return writer.is_quick(put) && writer.put(put); });
-  return is_done || guarded.use([&](Writer& writer) { return writer.put(put); });
+      guarded.try_use([&](Output& writer) { return writer.is_quick(put) && writer.put(put); });
+  return is_done || guarded.use([&](Output& writer) { return writer.put(put); });
 }
 
 /// Takes a tuple of plain integers that are not negative, and nothing else.
@@ -107,7 +108,8 @@ bool put_any(GuardedWriter& writer, std::string_view name, const py::object& dat
              const Extents& shape, const Extents& start, bool lend,
              const std::shared_ptr<Compressor>& compressor) {
   Put put{.name = name, .kind = kind, .shape = shape, .start = start, .compressor = compressor};
-  if (lend) put.lender = keep_alive(data);
+  // Python keeps what it lends, since letting go of it needs the GIL.
+  if (lend) put.lender = std::shared_ptr<const void>(std::shared_ptr<void>(), data.ptr());
   if (py::isinstance<py::bytes>(data)) {
     put.cells.dtype = DType::string;
     put.text = data.cast<std::string_view>();
@@ -132,7 +134,7 @@ void set_attribute(GuardedWriter& writer, const std::string& name, const py::obj
                  {},   cells.marker};
     if (!attribute.numbers.empty()) cells.load(0, cells.view.cells(), attribute.numbers.data());
   }
-  const auto set = [&](Writer& core) {
+  const auto set = [&](Output& core) {
     core.set_attribute(std::move(attribute), with_step);
     return true;
   };
@@ -151,20 +153,38 @@ std::map<std::string, u64> sizes_after_cutting(const std::string& path, std::int
   return sizes;
 }
 
-std::shared_ptr<GuardedWriter> open_writer(const std::string& path,
-                                           const std::shared_ptr<Team>& team,
-                                           const WriteOptions& options, bool discard) {
-  const py::gil_scoped_release unlocked;
+/// Without the GIL.
+template <class Concrete, class... Arguments>
+std::shared_ptr<GuardedWriter> open_as(const std::string& path, bool discard,
+                                       const Arguments&... arguments) {
   const Directory directory{discard ? &null_file_system() : &posix_file_system(), path};
   // A forked child has none of the writer's threads, and must leave its shared memory alone.
-  return {new GuardedWriter(directory, team, options), [process = getpid()](GuardedWriter* writer) {
+  return {new GuardedWriter(std::make_unique<Concrete>(directory, arguments...)),
+          [process = getpid()](GuardedWriter* writer) {
             if (getpid() == process) delete writer;
           }};
 }
 
+std::shared_ptr<GuardedWriter> open_async(const std::string& path, bool discard,
+                                          const std::shared_ptr<Team>& team,
+                                          const std::map<std::size_t, int>& sockets,
+                                          const WriteOptions& options, u64 pool_size,
+                                          bool gives_way, const Queue& queue,
+                                          const std::string& key) {
+  const auto background_team =
+      std::make_shared<Team>(socket_comm(team->rank(), team->nodes(), sockets));
+  return open_as<AsyncWriter>(path, discard, team, background_team, options,
+                              AsyncOptions{pool_size, gives_way}, queue, key);
+}
+
+template <auto Method>
+auto call_async(GuardedWriter& guarded) {
+  return guarded.use([](Output& writer) { return (dynamic_cast<AsyncWriter&>(writer).*Method)(); });
+}
+
 template <auto Method, class... Arguments>
 auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
-  return guarded.use([&](Writer& writer) { return (writer.*Method)(arguments...); });
+  return guarded.use([&](Output& writer) { return (writer.*Method)(arguments...); });
 }
 
 }  // namespace
@@ -172,21 +192,26 @@ auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
 void register_writer(py::module_& module) {
   module.def("sizes_after_cutting", &sizes_after_cutting, "path"_a, "keep_steps"_a);
   py::class_<GuardedWriter, std::shared_ptr<GuardedWriter>>(module, "Writer")
-      .def(py::init(&open_writer), "path"_a, "team"_a, "options"_a, "discard"_a)
-      .def_property_readonly("step", &call_writer<&Writer::step>)
+      .def_static("open", &open_as<Writer, std::shared_ptr<Team>, WriteOptions>, Unlocked(),
+                  "path"_a, "discard"_a, "team"_a, "options"_a)
+      .def_static("open_async", &open_async, Unlocked(), "path"_a, "discard"_a, "team"_a,
+                  "sockets"_a, "options"_a, "pool_size"_a, "gives_way"_a, "queue"_a, "key"_a)
+      .def_property_readonly("last_task", &call_async<&AsyncWriter::last_task>)
+      .def("wait", &call_async<&AsyncWriter::wait>)
+      .def_property_readonly("step", &call_writer<&Output::step>)
       .def_property_readonly(
           "warnings",
-          [](GuardedWriter& self) { return to_texts(call_writer<&Writer::warnings>(self)); })
+          [](GuardedWriter& self) { return to_texts(call_writer<&Output::warnings>(self)); })
       .def("make_plain_put", &make_plain_put)
       .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
            "compressor"_a.none(true))
       .def("set_attribute", &set_attribute, "name"_a, "value"_a, "with_step"_a)
-      .def("resize", &call_writer<&Writer::resize, std::string, Extents>, "name"_a, "shape"_a)
-      .def("begin_step", &call_writer<&Writer::begin_step>)
-      .def("commit", &call_writer<&Writer::commit>)
-      .def("abort", &call_writer<&Writer::abort, std::string>, "cause"_a)
-      .def("close", &call_writer<&Writer::close>)
-      .def("abandon", &call_writer<&Writer::abandon>);
+      .def("resize", &call_writer<&Output::resize, std::string, Extents>, "name"_a, "shape"_a)
+      .def("begin_step", &call_writer<&Output::begin_step>)
+      .def("commit", &call_writer<&Output::commit>)
+      .def("abort", &call_writer<&Output::abort, std::string>, "cause"_a)
+      .def("close", &call_writer<&Output::close>)
+      .def("abandon", &call_writer<&Output::abandon>);
 }
 
 }  // namespace bp5::python

@@ -29,6 +29,7 @@ def add_counted(out, numbers, comm=None):
     for n in numbers:
         with out.step() as step:
             put_counted(step, n, comm)
+    return step
 
 
 def write_counted(path, numbers, mode="w", comm=None, **options):

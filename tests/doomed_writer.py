@@ -32,9 +32,21 @@ def main(path, reports, ranks, first, options):
     report = os.open(reports / str(comm.rank if comm else 0), os.O_WRONLY | os.O_CREAT)
     os.pwrite(report, REPORT.pack(os.getpid(), NOT_OPEN), 0)
     out = bp5.open(path, "a", comm=comm, **options)
+
+    def tell(count):
+        os.pwrite(report, REPORT.pack(os.getpid(), count), 0)
+
+    def tell_if_published(operation):
+        if not operation.cancelled() and operation.exception() is None:
+            tell(operation.arguments["index"] + 1)
+
+    tell(out.step_count)
     for n in range(first, first + MOST_STEPS):
-        os.pwrite(report, REPORT.pack(os.getpid(), out.step_count), 0)
-        add_counted(out, [n], comm)
+        step = add_counted(out, [n], comm)
+        if step.operation is None:
+            tell(out.step_count)
+        else:
+            step.operation.add_done_callback(tell_if_published)
     time.sleep(PATIENCE)
 
 

@@ -14,6 +14,9 @@ from doomed_writer import NOT_OPEN, doomed_job, wait_until
 OPTIONS = [
     {},
     {"subfiles": 1, "durable": True},
+    {"aggregation": "TwoLevelShm"},
+    {"async_write": True},
+    {"async_write": True, "aggregation": "EveryoneWritesSerial", "give_way": False},
 ]
 KILLS = {1: 5, 2: 4}
 
@@ -37,8 +40,9 @@ def kill_a_writer(path, ranks, options, first, chance):
     found = read_counted(path)
     if reported == NOT_OPEN and found == before:
         return found
-    # The kill may have come between a commit and its report.
-    assert len(found) - max(reported, len(kept)) in (0, 1)
+    # The kill may have come between a commit and its report. A background thread does not wait.
+    unreported = len(found) - max(reported, len(kept))
+    assert unreported >= 0 if options.get("async_write") else unreported in (0, 1)
     assert found == kept + list(range(first, first + len(found) - len(kept)))
     return found
 

@@ -51,7 +51,7 @@ def test_the_slowest_rank_is_named(mpirun, tmp_path, path, capsys):
 def test_adios2s_profile(adios2, path, capsys):
     adios2("write_counting", path, 3)
     [rank] = json.loads(run(capsys, path, "--json"))["ranks"]
-    assert rank["bytes"] >= (path / "data.0").stat().st_size > 0
+    assert rank["bytes"] == 3 * 16 + (path / "md.0").stat().st_size
     assert rank["seconds"]["writing"] > 0
 
 

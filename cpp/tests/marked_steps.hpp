@@ -1,11 +1,14 @@
 // Datasets in which every value tells which attempt at which step wrote it.
 #pragma once
 
+#include <sys/socket.h>
+
 #include <numeric>
 
+#include "bp5/comm/sockets.hpp"
 #include "bp5/comm/threads.hpp"
 #include "bp5/read/reader.hpp"
-#include "bp5/write/writer.hpp"
+#include "bp5/write/async_writer.hpp"
 #include "memory_file_system.hpp"
 #include "support.hpp"
 
@@ -25,6 +28,7 @@ struct Job {
   WriteOptions options;
   Marks attempts;         ///< A step is tried with each, whatever became of the one before.
   u64 large_attempt = 0;  ///< The mark whose step has a block that is written through.
+  bool is_async = false;
 };
 
 struct Report {
@@ -44,7 +48,7 @@ inline Attribute attribute_of(const std::string& name, const Extents& values) {
   return {name, DType::uint64, true, to_bytes(std::as_bytes(std::span(values)))};
 }
 
-inline void put_step(Writer& writer, const Job& job, u64 rank, u64 mark) {
+inline void put_step(Output& writer, const Job& job, u64 rank, u64 mark) {
   const auto put = [&](std::string_view name, Kind kind, u64 cells, u64 start, u64 count) {
     const Extents values = values_of(mark, writer.step(), cells);
     const std::size_t ndim = kind == Kind::global ? 1 : 0;
@@ -72,23 +76,73 @@ bool succeeds(Action action) {
   }
 }
 
+inline Report write_at_once(const Directory& directory, const Job& job,
+                            const std::shared_ptr<Team>& team) {
+  Report report;
+  std::optional<Writer> writer;
+  report.opened = succeeds([&] { writer.emplace(directory, team, job.options); });
+  if (!report.opened) return report;
+  for (const u64 mark : job.attempts) {
+    if (!succeeds([&] { writer->begin_step(); })) break;
+    // A put that fails dooms the step, so the commit must fail too.
+    succeeds([&] { put_step(*writer, job, team->rank(), mark); });
+    if (succeeds([&] { writer->commit(); })) report.committed.push_back(mark);
+  }
+  writer->set_attribute(attribute_of("end", {1}), false);
+  report.closed = succeeds([&] { writer->close(); });
+  return report;
+}
+
+using Sockets = std::map<std::size_t, int>;
+
+inline Report write_in_background(const Directory& directory, const Job& job,
+                                  const std::shared_ptr<Team>& team, const Sockets& sockets) {
+  Queue queue;
+  AsyncWriter writer(directory, team,
+                     std::make_shared<Team>(socket_comm(team->rank(), job.nodes, sockets)),
+                     job.options, {.pool_size = 2 * kKiB}, queue, "");
+  const std::shared_ptr<Task> opening = writer.last_task();
+  std::vector<std::pair<u64, std::shared_ptr<Task>>> steps;
+  for (const u64 mark : job.attempts) {
+    succeeds([&] {
+      writer.begin_step();
+      put_step(writer, job, team->rank(), mark);
+      writer.commit();
+      steps.emplace_back(mark, writer.last_task());
+    });
+  }
+  writer.set_attribute(attribute_of("end", {1}), false);
+  writer.close();
+  queue.drain();
+  const auto is_done = [](const auto& task) { return task->state() == Task::State::done; };
+  Report report{is_done(opening), {}, is_done(opening) && is_done(writer.last_task())};
+  for (const auto& [mark, task] : steps) {
+    if (is_done(task)) report.committed.push_back(mark);
+  }
+  return report;
+}
+
+inline std::vector<Sockets> connect_all(std::size_t ranks) {
+  std::vector<Sockets> sockets(ranks);
+  for (std::size_t low = 0; low < ranks; ++low) {
+    for (std::size_t high = low + 1; high < ranks; ++high) {
+      std::array<int, 2> pair{};
+      EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, pair.data()), 0);
+      std::tie(sockets[low][high], sockets[high][low]) = std::tuple_cat(pair);
+    }
+  }
+  return sockets;
+}
+
 /// Carries on after errors, and expects that every rank is told the same.
 inline Report write(const Directory& directory, const Job& job) {
   std::vector<Report> reports(job.nodes.size());
+  const std::vector<Sockets> sockets = connect_all(job.is_async ? job.nodes.size() : 0);
   run_on_threads(job.nodes, [&](const std::shared_ptr<Comm>& comm) {
-    Report& report = reports[comm->rank()];
-    std::optional<Writer> writer;
-    report.opened =
-        succeeds([&] { writer.emplace(directory, std::make_shared<Team>(comm), job.options); });
-    if (!report.opened) return;
-    for (const u64 mark : job.attempts) {
-      if (!succeeds([&] { writer->begin_step(); })) break;
-      // A put that fails dooms the step, so the commit must fail too.
-      succeeds([&] { put_step(*writer, job, comm->rank(), mark); });
-      if (succeeds([&] { writer->commit(); })) report.committed.push_back(mark);
-    }
-    writer->set_attribute(attribute_of("end", {1}), false);
-    report.closed = succeeds([&] { writer->close(); });
+    const auto team = std::make_shared<Team>(comm);
+    reports[comm->rank()] = job.is_async
+                                ? write_in_background(directory, job, team, sockets[comm->rank()])
+                                : write_at_once(directory, job, team);
   });
   for (const Report& report : reports) EXPECT_TRUE(report == reports[0]) << "the ranks disagree";
   return reports[0];

@@ -13,12 +13,15 @@ struct Arrangement {
   std::string name;
   Extents nodes;
   WriteOptions options;
+  bool is_async = false;
 };
 
 std::vector<Arrangement> arrangements() {
   return {
       {"SeparateSubfiles", {0, 0}, {.subfiles = 2}},
       {"SharedSubfile", {0, 0}, {.subfiles = 1}},
+      {"AsyncAlone", {0}, {}, true},
+      {"AsyncSharedSubfile", {0, 0}, {.subfiles = 1}, true},
       {"SubfileAcrossNodes", {0, 1}, {.subfiles = 1}},
       {"Serial", {0, 0}, {.aggregation = Aggregation::everyone_writes_serial}},
       {"TwoLevelShm", {0, 0}, {.aggregation = Aggregation::two_level_shm, .shm_size = 64 * kKiB}},
@@ -60,7 +63,11 @@ class Faults : public testing::TestWithParam<std::tuple<Arrangement, Start>> {
 
   Faults() {
     const auto& [arrangement, start] = GetParam();
-    job = {arrangement.nodes, arrangement.options, {12, 13}, start == Start::fresh ? 13U : 0U};
+    job = {arrangement.nodes,
+           arrangement.options,
+           {12, 13},
+           start == Start::fresh ? 13U : 0U,
+           arrangement.is_async};
     if (start == Start::fresh) return;
     old = {2, 4, 5};
     old_files = contents_after({{0, 0, 0}, {.subfiles = 3}, old});
@@ -183,7 +190,9 @@ TEST_P(Faults, OneErrorLosesAtMostItsStep) {
   job.options.durable = true;  // It makes all the calls that the default does, and more.
   sweep([](Call) { return true; }, [](const Operation&) { return Outcome{ENOSPC}; }, nullptr,
         [&](const Report& report) {
-          if (report.opened) EXPECT_GE(report.committed.size() + 1, job.attempts.size());
+          // In the background, a failure also cancels the steps that are queued.
+          if (report.opened && !job.is_async)
+            EXPECT_GE(report.committed.size() + 1, job.attempts.size());
           expect_committed(report, false);
         });
 }

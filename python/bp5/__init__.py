@@ -20,11 +20,14 @@ from bp5._open import open
 from bp5._put import JOINED, LOCAL
 from bp5._reader import Reader, Step
 from bp5._step_filter import parse_filter as step_filter
+from bp5._step_writer import StepWriter
 from bp5._variable import Variable
 from bp5._verify import Repair, Verification, repair, verify
-from bp5._writer import StepWriter, Writer
+from bp5._writer import Writer
 
 if TYPE_CHECKING:
+    from bp5._events import EventSet
+    from bp5._operation import Operation
     from bp5.analysis import query, to_dask, to_dask_dataframe
     from bp5.conversion import convert
     from bp5.openpmd import Series
@@ -39,10 +42,12 @@ __all__ = [
     "Bzip2",
     "DamagedError",
     "Error",
+    "EventSet",
     "Finding",
     "LockedError",
     "MismatchError",
     "NotADatasetError",
+    "Operation",
     "Reader",
     "Repair",
     "Series",
@@ -60,9 +65,9 @@ __all__ = [
     "open",
     "query",
     "repair",
+    "step_filter",
     "to_dask",
     "to_dask_dataframe",
-    "step_filter",
     "verify",
 ]
 
@@ -70,6 +75,7 @@ __all__ = [
 # These load on first use, which keeps `import bp5` light.
 _LAZY = {"Series": "bp5.openpmd", "convert": "bp5.conversion"}
 _LAZY |= dict.fromkeys(["query", "to_dask", "to_dask_dataframe"], "bp5.analysis")
+_LAZY |= {"EventSet": "bp5._events", "Operation": "bp5._operation"}
 
 
 def __getattr__(name: str) -> Any:

@@ -29,6 +29,7 @@ _OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "NumAggregators": ("wxa", "aggregators", int),
     "StripeSize": ("wxa", "alignment", lambda text: byte_count("it", text)),
     "MaxShmSize": ("wxa", "shm_size", lambda text: min(byte_count("it", text), _ENOUGH_SHM)),
+    "AsyncWrite": ("wxa", "async_write", lambda t: t.lower() in ("guided", "naive") or _boolean(t)),
     "FlattenSteps": ("wxa", "flatten_steps", _boolean),
     "Profile": ("wxa", "profile", _boolean),
     "NumSubFiles": ("wxa", "subfiles", int),
@@ -39,7 +40,7 @@ _OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "Threads": ("rwxa", "threads", int),
 }
 _WITHOUT_EFFECT = """
-    AsyncOpen AsyncWrite BeginStepPollingFrequencySecs BufferChunkSize BufferGrowthFactor
+    AsyncOpen BeginStepPollingFrequencySecs BufferChunkSize BufferGrowthFactor
     BufferVType BurstBufferDrain BurstBufferPath BurstBufferVerbose CollectiveMetadata DirectIO
     DirectIOAlignBuffer DirectIOAlignOffset FlushStepsCount GrowthFactor IgnoreFlattenSteps
     InitialBufferSize MaxBufferSize MaxOpenFilesAtOnce MetadataThreads MinDeferredSize NodeLocal

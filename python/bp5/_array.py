@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,6 +15,9 @@ from bp5._dataset import Attributes, Dataset
 from bp5._findings import Finding, check_blocks
 from bp5._indexing import Axis, indices_of, parse_index, read_selection
 from bp5._text import lookup_key
+
+if TYPE_CHECKING:
+    from bp5._operation import Operation
 
 MinMax: TypeAlias = tuple[Any, Any] | None
 
@@ -28,6 +31,7 @@ class LazyArray(ABC):
     name: str
     dtype: np.dtype[Any]
     ndim: int
+    _dataset: Dataset
 
     @property
     @abstractmethod
@@ -48,6 +52,17 @@ class LazyArray(ABC):
     def read(
         self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
     ) -> Any: ...
+
+    def read_async(
+        self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
+    ) -> "Operation[Any]":
+        """`read` in the background. Leave `out` alone until the operation has finished."""
+        from bp5._operation import start
+
+        def read() -> Any:
+            return self.read(index, out=out, fill_value=fill_value)
+
+        return start(self._dataset.path, "read", {"name": self.name, "index": index}, read)
 
     def __getitem__(self, index: Any) -> Any:
         return self.read(index)

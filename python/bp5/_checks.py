@@ -1,6 +1,7 @@
 """Checks on arguments, with messages that name them."""
 
 import operator
+import os
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -51,3 +52,9 @@ def choice(name: str, value: object, known: Iterable[str]) -> str:
         words, hint = ", ".join(spellings.values()), suggestion(value, spellings.values())
         raise ValueError(f"{name} must be one of {words}, not {value!r}{hint}")
     return spellings[value.lower()]
+
+
+def switch(variable: str) -> bool:
+    """Whether an environment variable is on."""
+    words = ("0", "off", "false", "no", "1", "on", "true", "yes")
+    return words.index(choice(variable, os.environ.get(variable) or "0", words)) >= 4

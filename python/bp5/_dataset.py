@@ -1,6 +1,7 @@
 """What all objects from one `bp5.open` share: the core's reader, until it is closed."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -43,6 +44,12 @@ class Dataset:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self.path, self._settings)
+
+
+def await_queued(path: Path) -> None:
+    """Keeps program order with what this process has queued for the dataset, if anything."""
+    if background := sys.modules.get("bp5._operation"):
+        background.wait_for(background.key_of(path))
 
 
 def pauses(timeout: float | None) -> Iterator[None]:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, Unpack, overload
 
+from bp5._checks import switch
 from bp5._comm import Communicator, Team
 from bp5._options import WRITE_MODES, ReadOptions, WriteOptions, check_names
 from bp5._reader import Reader
@@ -67,13 +68,23 @@ def open(
     durable
         Writing: sync each step, so that it survives a power loss. False by default.
     compression
-        Writing: ``"blosc"``, ``"bzip2"``, a `Blosc`, `Bzip2` or `Zfp`, or a mapping from patterns of
-        names to those.
+        Writing: ``"blosc"``, ``"bzip2"``, a `Blosc`, `Bzip2` or `Zfp`, or a mapping from patterns
+        of names to those.
     checksums, stats
         Writing: store checksums of the data, and each block's range. True by default.
+    async_write
+        Writing: leave all but checking and copying to a background thread. By default, whether
+        ``BP5_ASYNC`` is 1.
+    events
+        Writing: an `EventSet` for the operations. It implies `async_write`, and `Writer.close`
+        then does not wait.
+    async_memory, give_way
+        Writing asynchronously: the size of the pool for copies, 256 MiB by default, and whether
+        the background starts on a step only when it ends or the pool is full, as by default.
     config, group
         A TOML file, or ADIOS2's XML or YAML, with defaults for the other options, and the part of
-        it to use. By default the file that ``BP5_CONFIG`` names; False for none.
+        it to use. By default the file that ``BP5_CONFIG`` names; False for none, nor for
+        ``BP5_ASYNC``.
     aggregation
         Writing: ``"EveryoneWrites"`` (the default), ``"EveryoneWritesSerial"``, ``"TwoLevelShm"``
         or ``"DataSizeBased"``.
@@ -102,9 +113,9 @@ def open(
     team = Team(comm)
     try:
         where = team.each("opening a dataset", check)
-        config, group = options.pop("config", None), options.pop("group", None)
         given = {name: value for name, value in options.items() if value is not None}
-        options = _defaults(team, mode, config, group) | given
+        options = _defaults(team, mode, given)
+        options |= given
         if mode != "r":
             return Writer(where, mode, team, options)
         reader = Reader(where, team, **options)
@@ -115,15 +126,21 @@ def open(
     return reader
 
 
-def _defaults(team: Team, mode: str, config: Any, group: str | None) -> dict[str, Any]:
-    """From the configuration, which rank 0 alone looks for and reads. Collective."""
+def _defaults(team: Team, mode: str, given: dict[str, Any]) -> dict[str, Any]:
+    """From the configuration and the environment, as rank 0 finds them. Collective."""
+    config, group = given.pop("config", None), given.pop("group", None)
 
     def read() -> dict[str, Any]:
-        file = os.environ.get("BP5_CONFIG") if config is None else config
-        if not file:
+        if config is False:
             return {}
-        from bp5._config import configured_options
+        options: dict[str, Any] = {}
+        if file := config or os.environ.get("BP5_CONFIG"):
+            from bp5._config import configured_options
 
-        return configured_options(file, group, mode, team.size)
+            options = configured_options(file, group, mode, team.size)
+        transport = given.get("transport") or options.get("transport", "posix")
+        if mode != "r" and str(transport).lower() == "posix" and switch("BP5_ASYNC"):
+            options["async_write"] = True
+        return options
 
     return team.from_root("reading the configuration", read)

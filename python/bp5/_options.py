@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from bp5 import _core
 from bp5._checks import byte_count, choice, flag, integer, suggestion
 from bp5._compression import Compression, CompressionRules
 from bp5._step_filter import StepChoice
+
+if TYPE_CHECKING:
+    from bp5._events import EventSet
 
 WRITE_MODES = {
     "w": _core.WriteMode.REPLACE,
@@ -47,6 +50,10 @@ class WriteOptions(_CommonOptions, total=False):
     engine: str | None
     transport: str | None
     profile: bool
+    async_write: bool | None
+    async_memory: int | str | None
+    give_way: bool
+    events: "EventSet | None"
 
 
 def names_for(mode: str) -> frozenset[str]:
@@ -76,6 +83,14 @@ class WriteSettings:
             strategy == "EveryoneWritesSerial" and self.transport == "mpiio-collective"
         ):
             raise ValueError(f"{strategy} cannot use the transport {self.transport}")
+        self.events: EventSet | None = given.get("events")
+        if self.events is not None and not hasattr(self.events, "failures"):
+            raise TypeError(f"events must be a bp5.EventSet, not {self.events!r}")
+        self.is_async = flag("async_write", given.get("async_write", 0)) or self.events is not None
+        self.async_memory = byte_count("async_memory", given.get("async_memory", "256MB"), 1, 2**44)
+        self.give_way = flag("give_way", given.get("give_way", True))
+        if self.is_async and self.transport != "posix":
+            raise ValueError(f"a background thread cannot call MPI, as {self.transport} would")
         if self.engine == "null":
             self.core.stats = self.core.checksums = False
             self.core.stripe_count = self.core.stripe_size = 0

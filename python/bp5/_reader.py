@@ -1,15 +1,23 @@
 """An open dataset and its steps."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, overload
 
 import numpy as np
 
 from bp5._array import Array, find_array
-from bp5._checks import flag, integer
+from bp5._checks import byte_count, flag, integer
 from bp5._comm import Team
-from bp5._dataset import AT_END, Attributes, Dataset, ReadSettings, await_dataset, pauses
+from bp5._dataset import (
+    AT_END,
+    Attributes,
+    Dataset,
+    ReadSettings,
+    await_dataset,
+    await_queued,
+    pauses,
+)
 from bp5._step_filter import StepChoice, parse_filter
 from bp5._text import encode, lookup_key
 from bp5._variable import Variable
@@ -104,6 +112,7 @@ class Reader(Mapping[str, Variable]):
             most = by_default if threads is None else integer("threads", threads, least=0)
             return ReadSettings(most, flag("verify", verify)), float(timeout or 0)
 
+        await_queued(path)
         settings, timeout = team.each("checking the options", check)
         if team.size == 1:
             self._dataset = await_dataset(path, settings, timeout)
@@ -147,6 +156,7 @@ class Reader(Mapping[str, Variable]):
         That is ``"closed"``, ``"alive"``, ``"dead"``, or ``"unknown"`` if no lock can tell.
         """
         core = self._dataset.core
+        await_queued(self.path)
         state = core.refresh()
         self._indices = self._filter.among(core.step_count())
         return state
@@ -169,6 +179,22 @@ class Reader(Mapping[str, Variable]):
                 known, waiting = count, pauses(timeout)
             elif next(waiting, "over") == "over":
                 raise TimeoutError(f"{self.path} has had no new step for {timeout} s")
+
+    def prefetch(
+        self, selection: Mapping[str, Any] | Iterable[str], memory: int | str = "256MB"
+    ) -> Iterator[tuple[Step, dict[str, Any]]]:
+        """Yield each step with its values, while those of later steps are read in the background.
+
+        Parameters
+        ----------
+        selection
+            The names of variables, or an index for each name. A step may lack some of them.
+        memory
+            The most that is read ahead.
+        """
+        from bp5._prefetch import prefetch
+
+        return prefetch(self, selection, byte_count("memory", memory))
 
     def __getitem__(self, name: str) -> Variable:
         return Variable(self._dataset, self._indices, name)
@@ -194,7 +220,8 @@ class Reader(Mapping[str, Variable]):
         return self._dataset.closed
 
     def close(self) -> None:
-        """Release the files. Not collective."""
+        """Release the files, after any reads in the background. Not collective."""
+        await_queued(self.path)
         self._dataset.close()
 
     def __enter__(self) -> Self:

@@ -3,193 +3,74 @@
 import os
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from types import TracebackType
-from typing import Any, NoReturn, Self
-
-from numpy.typing import ArrayLike
+from typing import TYPE_CHECKING, Any, Self
 
 from bp5 import _core
 from bp5._comm import Team
-from bp5._compression import CodecChoice, codec_of, compressor_of, takes
+from bp5._dataset import await_queued
 from bp5._engines import SUFFIXES, ConvertOnClose
+from bp5._errors import MismatchError
 from bp5._options import WriteSettings
-from bp5._put import Extents, Placement, as_attribute, as_data, as_extents, position_of
-from bp5._text import encode, encode_name
+from bp5._step_writer import AttributeWriter, StepWriter, not_plain
+
+if TYPE_CHECKING:
+    from bp5._background import Background
+    from bp5._operation import Operation
 
 
-class AttributeWriter(MutableMapping[str, Any]):
-    """Sets attributes, and shows those that were set through it."""
-
-    def __init__(self, core: Callable[[], _core.Writer], *, with_step: bool) -> None:
-        self._core = core
-        self._with_step = with_step
-        self._values: dict[str, Any] = {}
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        stored = as_attribute(value, f"attribute {name!r}")
-        self._core().set_attribute(encode_name(name, "an attribute"), stored, self._with_step)
-        self._values[name] = value
-
-    def __delitem__(self, name: str) -> NoReturn:
-        raise TypeError(f"BP5 cannot delete an attribute, so {name!r} stays")
-
-    def __getitem__(self, name: str) -> Any:
-        return self._values[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __repr__(self) -> str:
-        return repr(self._values)
-
-
-def _not_plain(*_: object) -> bool:
-    return False
-
-
-class StepWriter:
-    """One step, which is a transaction. Use it in a ``with`` block, or call `commit` or `abort`.
-
-    Ending it is collective. If any rank fails, no rank's part is published, and every rank raises.
-    """
-
-    def __init__(self, writer: "Writer") -> None:
-        writer._core.begin_step()
-        self._writer: Writer | None = writer
-        self._plain_put, self._rules = writer._plain_put, writer._rules
-        self._attrs: AttributeWriter | None = None
-        self.index: int = writer._core.step
-        """The step's number in the dataset."""
-
-    def _open_core(self) -> _core.Writer:
-        if self._writer is None:
-            raise ValueError(f"step {self.index} has ended")
-        return self._writer._core
-
-    @property
-    def attrs(self) -> MutableMapping[str, Any]:
-        """Attributes that hold from this step on. They are dropped if the step is."""
-        if self._attrs is None:
-            self._attrs = AttributeWriter(self._open_core, with_step=True)
-        return self._attrs
-
-    def put(
-        self,
-        name: str,
-        data: ArrayLike,
-        *,
-        shape: Extents | Placement | None = None,
-        start: Extents | None = None,
-        compression: CodecChoice = None,
-        copy: bool = True,
-    ) -> None:
-        """Add one block of a variable, or a value. Not collective.
-
-        Parameters
-        ----------
-        name
-            Such as ``"fields/E/x"``.
-        data
-            An array in any memory layout, a number or a string. The first put fixes the dtype.
-        shape
-            That of the global array, `bp5.JOINED` or `bp5.LOCAL`. By default `data` is the whole.
-        start
-            Where the block lies in the global array. By default at the origin.
-        compression
-            A codec in place of the dataset's, or False for none.
-        copy
-            If false, lend `data`: leave it unchanged until the step is on disk. That spares a
-            copy where one would be needed.
-        """
-        if copy and compression is None and self._plain_put(name, data, shape, start):
-            return
-        title = f"variable {name!r}"
-        values = as_data(data, title)
-        count = () if isinstance(values, bytes) else values.shape
-        position = position_of(count, shape, start, title)
-        core, encoded = self._open_core(), encode_name(name, "a variable")
-        codec = codec_of(compression)
-        if isinstance(values, bytes) or not count:
-            codec = None
-        elif compression is None:
-            codec = self._rules.codec_for(name, values.dtype)
-        elif not takes(codec, values.dtype):
-            raise TypeError(f"{title}: ZFP takes floating-point values, not {values.dtype}")
-        if not core.put(encoded, values, *position, not copy, codec and compressor_of(codec)):
-            message = f"{title} was first stored without compression, and must stay so"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
-
-    def __setitem__(self, name: str, data: ArrayLike) -> None:
-        """Store a number, a string, or an array that this rank holds whole."""
-        if not self._plain_put(name, data, None, None):
-            self.put(name, data)
-
-    def resize(self, name: str, shape: Extents) -> None:
-        """Enlarge a global array within the step. Ranks that put it must end on the same shape."""
-        extents = as_extents(shape, "shape", f"variable {name!r}")
-        self._open_core().resize(encode_name(name, "a variable"), extents)
-
-    @property
-    def ended(self) -> bool:
-        return self._writer is None
-
-    def _end(self) -> _core.Writer:
-        core = self._open_core()
-        self._writer, self._plain_put = None, _not_plain
-        return core
-
-    def commit(self) -> None:
-        """Publish the step. Collective."""
-        self._end().commit()
-
-    def abort(self, cause: str = "it aborted the step") -> None:
-        """Discard the step. Collective: ranks that commit raise `AbortedError` with the cause."""
-        self._end().abort(encode(cause))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
-        if self._writer is None:
-            return
-        if kind is None:
-            self.commit()
-        elif not self._writer.closed:
-            self.abort(_describe(kind, error))
-
-    def __repr__(self) -> str:
-        return f"<bp5.StepWriter {self.index}{' (ended)' if self._writer is None else ''}>"
-
-
-def _describe(kind: type[BaseException], error: BaseException | None) -> str:
-    import traceback
-
-    text = "".join(traceback.format_exception_only(kind, error)).strip()
-    return text.encode(errors="backslashreplace").decode()
-
-
-def _close_forgotten(core: _core.Writer, is_alone: bool, process: int) -> None:
+def _close_forgotten(
+    core: _core.Writer,
+    background: "Background | None",
+    lent: list[object],
+    is_alone: bool,
+    process: int,
+) -> None:
     if os.getpid() != process:
         return  # A forked child must leave its parent's dataset alone.
     if is_alone:
         core.close()
     else:
         core.abandon()  # The other ranks may be anywhere, or gone.
+    if background is not None:
+        background.watch_closing(lent.clear)
+
+
+def _agreed_settings(mode: str, team: Team, options: Mapping[str, Any]) -> WriteSettings:
+    """The core compares the rest of the options. Collective."""
+
+    def compare(described: list[bytes]) -> bytes:
+        return b" and ".join(sorted(set(described))) * (len(set(described)) > 1)
+
+    settings = team.each("checking the options", lambda: WriteSettings(mode, options))
+    own = f"({settings.engine}, {settings.transport}, async_write={settings.is_async})"
+    if differences := team.core.run("comparing the options", own.encode, compare):
+        raise MismatchError(f"the ranks ask for different ways to write: {differences.decode()}")
+    return settings
+
+
+def _open_background(
+    path: Path, mode: str, team: Team, settings: WriteSettings
+) -> "Background | None":
+    if not settings.is_async:
+        return None
+    from bp5._background import Background, link_or_warn
+
+    if (events := settings.events) is not None:
+        team.each("looking for earlier failures", events._raise_unseen)
+    sockets = link_or_warn(team, settings)
+    return None if sockets is None else Background(path, mode, team, settings, sockets)
 
 
 class Writer:
     """A dataset that is being written. `bp5.open` makes it."""
 
     def __init__(self, path: Path, mode: str, team: Team, options: Mapping[str, Any]) -> None:
-        settings = team.each("checking the options", lambda: WriteSettings(mode, options))
+        settings = _agreed_settings(mode, team, options)
         self._team, self._rules = team, settings.rules
+        self._waits_on_closing = settings.events is None
         self._conversion = None
         if settings.engine in SUFFIXES:
             self._conversion = ConvertOnClose(path, mode, settings.engine, team)
@@ -199,21 +80,33 @@ class Writer:
 
             comm = team.comm if settings.transport == "mpiio-collective" else None
             settings.core.use_transport(MpiIoTransport(path, comm))
-        discard = settings.engine == "null"
-        self._core = core = _core.Writer(os.fsencode(path), team.core, settings.core, discard)
-        self._plain_put = core.make_plain_put() if self._rules.is_empty else _not_plain
+        self._background = background = _open_background(path, mode, team, settings)
+        if background is None:
+            await_queued(path)
+            discard = settings.engine == "null"
+            core = _core.Writer.open(os.fsencode(path), discard, team.core, settings.core)
+        else:
+            core = background.core
+        self._core = core
+        self._lent: list[object] = []
+        self._plain_put = core.make_plain_put() if self._rules.is_empty else not_plain
         self._finalizer = weakref.finalize(
-            self, _close_forgotten, core, team.size == 1, os.getpid()
+            self, _close_forgotten, core, background, self._lent, team.size == 1, os.getpid()
         )
         self.path = path
         self.attrs: MutableMapping[str, Any] = AttributeWriter(lambda: core, with_step=False)
         """Attributes that hold from the current or next step on, or else at the end."""
-        for warning in core.warnings:
-            warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        if (
+            background is None
+            or mode == "a"
+            or settings.core.stripe_count + settings.core.stripe_size
+        ):
+            for warning in core.warnings:  # Asking waits for the opening.
+                warnings.warn(warning, RuntimeWarning, stacklevel=3)
 
     @property
     def step_count(self) -> int:
-        """The steps in the dataset, those of earlier runs included."""
+        """The steps in the dataset, those of earlier runs and those still queued included."""
         return self._core.step
 
     @property
@@ -228,17 +121,37 @@ class Writer:
         """Collective. Unlike a call on the communicator, it cannot hang if a rank has given up."""
         return bool(self._team.core.run("asking the ranks", lambda: b"1" * condition, max))
 
-    def close(self) -> None:
-        """Finish the dataset, discarding a step that has not ended. Collective."""
+    def wait(self) -> None:
+        """Until every committed step is published. Raises a failure in the background, once."""
+        if self._background is not None:
+            self._background.wait()
+
+    def close(self, *, wait: bool | None = None) -> "Operation[None] | None":
+        """Finish the dataset, discarding a step that has not ended. Collective.
+
+        An asynchronous writer returns the operation. It first waits for it, unless `wait` is false
+        or, by default, the writer has an `EventSet`.
+        """
         if self.closed:
-            return
+            return None
+        operation = None
         try:
-            self._core.close()
+            try:
+                self._core.close()
+            finally:
+                self._finalizer.detach()
+                if self._background is not None:
+                    operation = self._background.watch_closing(self._lent.clear)
+            if operation and (
+                self._conversion or (self._waits_on_closing if wait is None else wait)
+            ):
+                operation.result()
+                self.wait()
             if self._conversion is not None:
                 self._conversion.finish()
         finally:
-            self._finalizer.detach()
             self._team.close()
+        return operation
 
     def __enter__(self) -> Self:
         return self

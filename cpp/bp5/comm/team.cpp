@@ -107,6 +107,12 @@ Team::Team(std::shared_ptr<Comm> comm) : comm_(std::move(comm)) {
   }
 }
 
+std::vector<std::size_t> Team::partners() const {
+  std::vector<std::size_t> ranks = is_root() ? other_leaders_ : std::vector{leader_};
+  ranks.insert(ranks.end(), followers_.begin(), followers_.end());
+  return ranks;
+}
+
 void Team::send(std::size_t to, ByteSpan message) {
   const Timed timed(Activity::waiting);
   comm_->send(to, message);

@@ -36,6 +36,8 @@ class Team {
   std::size_t size() const { return nodes_.size(); }
   bool is_root() const { return rank_ == 0; }
   const std::vector<u64>& nodes() const { return nodes_; }
+  /// The ranks with which `run` has this one exchange messages.
+  std::vector<std::size_t> partners() const;
 
   /// Collective. If a function throws on any rank, the call throws on all: that rank's own
   /// exception there, an `Error` elsewhere.

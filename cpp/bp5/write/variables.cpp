@@ -128,7 +128,7 @@ Definition VariableTable::define(const Put& put) const {
 }
 
 Slot& VariableTable::add(Definition definition) {
-  Slot& slot = slots_.emplace_back(std::move(definition), next_serial_++);
+  Slot& slot = slots_.emplace_back(Slot{std::move(definition), next_serial_++});
   by_name_.emplace(slot.variable().name, &slot);
   return slot;
 }

@@ -102,21 +102,11 @@ Bytes Writer::settle(const Directory& directory, const Messages& requests) {
   return reply;
 }
 
-void Writer::require_open() const {
-  if (!payload_) fail(Fault::bad_value, "the dataset is closed");
-}
-
-void Writer::require_step() const {
-  require_open();
-  if (!is_in_step_) fail(Fault::bad_value, "the step has ended");
-}
-
 void Writer::begin_step() {
-  require_open();
-  if (is_in_step_) fail(Fault::bad_value, "a step cannot begin within another step");
+  phase_.require_no_step();
   if (!fatal_.empty()) fail(Fault::aborted, "no more steps can be written: ", fatal_);
   payload_->begin_step(step_);
-  is_in_step_ = true;
+  phase_.is_in_step = true;
 }
 
 bool Writer::is_quick(const Put& put) const {
@@ -125,7 +115,7 @@ bool Writer::is_quick(const Put& put) const {
 }
 
 bool Writer::put(const Put& put) {
-  require_step();
+  phase_.require_step();
   if (step_failure_) std::rethrow_exception(step_failure_);
   if (put.kind == Kind::local_value && put.shape.empty()) {
     const std::array<u64, 2> place{team_->size(), team_->rank()};
@@ -161,12 +151,12 @@ bool Writer::put(const Put& put) {
 }
 
 void Writer::resize(const std::string& name, const Extents& shape) {
-  require_step();
+  phase_.require_step();
   variables_->resize(name, shape);
 }
 
 void Writer::set_attribute(Attribute attribute, bool with_step) {
-  with_step ? require_step() : require_open();
+  with_step ? phase_.require_step() : phase_.require_open();
   attributes_.set(std::move(attribute), with_step);
 }
 
@@ -223,8 +213,8 @@ void Writer::publish() {
 }
 
 void Writer::commit() {
-  require_step();
-  is_in_step_ = false;
+  phase_.require_step();
+  phase_.is_in_step = false;
   const Profiling profiling(options_.profile.get());
   const Timed timed(Activity::metadata);
   try {
@@ -250,18 +240,19 @@ void Writer::discard_step() {
 }
 
 void Writer::abort(const std::string& cause) {
-  require_step();
+  phase_.require_step();
   step_failure_ = std::make_exception_ptr(Error(Fault::aborted, cause));
   try {
     commit();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller has an exception of its own.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller has an exception of
+                                     // its own.
   }
 }
 
 void Writer::close() {
   if (!payload_) return;
   try {
-    if (is_in_step_) abort("it closed the dataset within the step");
+    if (phase_.is_in_step) abort("it closed the dataset within the step");
     if (team_->is_broken()) return abandon();
     team_->run({
         .activity = "closing the dataset",
@@ -301,7 +292,7 @@ void Writer::abandon() {
 void Writer::release() {
   payload_.reset();
   journal_.reset();
-  is_in_step_ = false;
+  phase_ = {.is_open = false};
 }
 
 }  // namespace bp5

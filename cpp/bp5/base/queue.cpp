@@ -1,0 +1,95 @@
+#include "bp5/base/queue.hpp"
+
+#include <sched.h>
+
+#include <deque>
+#include <map>
+#include <thread>
+
+namespace bp5 {
+
+struct Queue::State {
+  struct Strand {
+    std::deque<std::function<void()>> jobs;
+    std::thread::id thread;
+  };
+
+  void serve(const std::string& key) {
+    // Waking a batch thread does not push the caller off its processor.
+    const sched_param priority{};
+    sched_setscheduler(0, SCHED_BATCH, &priority);
+    std::unique_lock lock(mutex);
+    for (auto& jobs = strands.at(key).jobs; !jobs.empty();) {
+      std::function<void()> job = std::move(jobs.front());
+      jobs.pop_front();
+      lock.unlock();
+      job();
+      job = nullptr;  // What it holds may wait for another lock as it goes.
+      lock.lock();
+    }
+    strands.erase(key);
+    idle.notify_all();
+  }
+
+  std::mutex mutex;
+  std::condition_variable idle;
+  std::map<std::string, Strand> strands;
+};
+
+Queue::Queue() : state_(std::make_shared<State>()) {}
+
+void Queue::submit(const std::string& key, std::function<void()> job) {
+  const std::scoped_lock lock(state_->mutex);
+  if (!state_->strands.contains(key)) {
+    std::thread thread([state = state_, key] { state->serve(key); });
+    state_->strands[key].thread = thread.get_id();
+    thread.detach();
+  }
+  state_->strands[key].jobs.push_back(std::move(job));
+}
+
+void Queue::wait(const std::string& key) {
+  const auto marker = std::make_shared<Task>();
+  {
+    const std::scoped_lock lock(state_->mutex);
+    const auto found = state_->strands.find(key);
+    if (found == state_->strands.end() || found->second.thread == std::this_thread::get_id())
+      return;
+    found->second.jobs.emplace_back([marker] { marker->run([] {}); });
+  }
+  marker->wait();
+}
+
+void Queue::drain() {
+  std::unique_lock lock(state_->mutex);
+  state_->idle.wait(lock, [&] { return state_->strands.empty(); });
+}
+
+bool Task::move(State from, State to) {
+  const std::scoped_lock lock(mutex_);
+  changed_.notify_all();
+  return state_.compare_exchange_strong(from, to);
+}
+
+bool Task::run(const std::function<void()>& work) {
+  if (!move(State::queued, State::running)) return false;
+  try {
+    work();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  return move(State::running, failure_ ? State::failed : State::done);
+}
+
+bool Task::cancel() { return move(State::queued, State::cancelled); }
+
+void Task::wait() const {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return is_finished(); });
+}
+
+void Task::rethrow() const {
+  if (state_ == State::failed) std::rethrow_exception(failure_);
+}
+
+}  // namespace bp5

@@ -1,0 +1,88 @@
+"""What an asynchronous writer has beyond a plain one."""
+
+import collections
+import concurrent.futures
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bp5 import _core, _operation
+from bp5._comm import Team
+from bp5._operation import Operation
+from bp5._options import WriteSettings
+
+# Each has a pool of its own, so a run with a file per step must not get far ahead of the disk.
+_closing: "collections.deque[Operation[None]]" = collections.deque()
+_MOST_CLOSING = 1
+os.register_at_fork(after_in_child=_closing.clear)
+
+
+def link_or_warn(team: Team, settings: WriteSettings) -> dict[int, int] | None:
+    """Sockets for the background thread, or None if there can be none. Collective."""
+    if team.comm is None:
+        return {}
+    from bp5._links import link_ranks
+
+    takes_turns = settings.core.aggregation is _core.Aggregation.EveryoneWritesSerial
+    try:
+        return link_ranks(team.comm, team.core.partners(takes_turns))
+    except OSError as error:
+        message = f"writing is synchronous, since the ranks cannot connect by TCP: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return None
+
+
+class Background:
+    def __init__(
+        self, path: Path, mode: str, team: Team, settings: WriteSettings, sockets: dict[int, int]
+    ) -> None:
+        while len(_closing) > _MOST_CLOSING:
+            concurrent.futures.wait([_closing.popleft()])
+        self._path, self._key = str(path), _operation.key_of(path)
+        self._events, self._is_alone = settings.events, team.size == 1
+        self._failed: list[Operation[None]] = []
+        self.core = _core.Writer.open_async(
+            os.fsencode(path),
+            settings.engine == "null",
+            team.core,
+            sockets,
+            settings.core,
+            settings.async_memory,
+            settings.give_way,
+            _operation.queue,
+            self._key,
+        )
+        self._watch("open", {"mode": mode})
+
+    def _watch(
+        self, kind: str, arguments: dict[str, Any], afterwards: Callable[[], None] = lambda: None
+    ) -> Operation[None]:
+        operation: Operation[None] = Operation(kind, {"path": self._path, **arguments})
+        # The other ranks could not be made to agree with a cancellation.
+        operation._may_cancel = kind == "step" and self._is_alone
+        failed = self._failed
+        operation.add_done_callback(lambda _: operation._failure and failed.append(operation))
+        _operation.watch(self._key, operation, self.core.last_task, afterwards)
+        return operation if self._events is None else self._events._add(operation)
+
+    def watch_step(self, index: int, lent: list[object]) -> Operation[None]:
+        """Keeps `lent` until the step has finished."""
+        return self._watch("step", {"index": index}, lent.clear)
+
+    def watch_closing(self, afterwards: Callable[[], None]) -> Operation[None]:
+        def conclude() -> None:
+            if self._events is None:  # Then the caller may have no other operation to look at.
+                for operation in self._failed:
+                    if not operation._is_seen:
+                        operation.result()
+            afterwards()
+
+        _closing.append(operation := self._watch("close", {}, conclude))
+        _operation.wait_if_exiting(self._key)
+        return operation
+
+    def wait(self) -> None:
+        _operation.wait_for(self._key)
+        self.core.wait()

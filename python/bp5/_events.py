@@ -1,0 +1,102 @@
+"""`bp5.EventSet`."""
+
+import concurrent.futures
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+
+from numpy.typing import NDArray
+
+from bp5 import _open, _operation
+from bp5._operation import Operation
+from bp5._options import ReadOptions
+
+if TYPE_CHECKING:
+    from bp5 import Array, Reader, Variable
+
+T = TypeVar("T")
+
+
+class EventSet:
+    """Collects operations that run in the background. Leaving its ``with`` block waits for them.
+
+    Pass it as ``events=`` to `bp5.open` for writing: opening, steps and closing then join the set.
+    After a failure, it refuses new work until the failure has been seen.
+    """
+
+    def __init__(self) -> None:
+        self._operations: list[Operation[Any]] = []
+
+    def _add(self, operation: Operation[T]) -> Operation[T]:
+        self._operations = [o for o in self._operations if not o.done() or o._failure]
+        self._operations.append(operation)
+        return operation
+
+    def _raise_unseen(self) -> None:
+        if unseen := [operation for operation in self.failures if not operation._is_seen]:
+            for later in unseen[1:]:
+                later._see()
+                if first := unseen[0]._failure:
+                    first.add_note(f"Also failed: {later}: {later._failure!r}")
+            unseen[0].result()
+
+    def open(self, path: "_open.PathLike", **options: Unpack[ReadOptions]) -> "Operation[Reader]":
+        """Open a dataset for reading, after all that is queued for it."""
+        self._raise_unseen()
+        where = _open.absolute(path)
+        return self._add(
+            _operation.start(where, "open", options, lambda: _open.open(where, "r", **options))
+        )
+
+    def read(
+        self,
+        array: "Array | Variable",
+        index: Any = ...,
+        *,
+        out: NDArray[Any] | None = None,
+        fill_value: Any = 0,
+    ) -> Operation[Any]:
+        """As ``array.read_async(...)``, within the set."""
+        self._raise_unseen()
+        return self._add(array.read_async(index, out=out, fill_value=fill_value))
+
+    def __iter__(self) -> Iterator[Operation[Any]]:
+        """The operations that have not finished."""
+        return iter([operation for operation in self._operations if not operation.done()])
+
+    @property
+    def count(self) -> int:
+        """How many operations have not finished."""
+        return sum(1 for _ in self)
+
+    @property
+    def failures(self) -> list[Operation[Any]]:
+        """The operations that have failed, in the order of their issue."""
+        return [operation for operation in self._operations if operation._failure]
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Return whether all has finished within `timeout` seconds. Raises a failure, once."""
+        unfinished = concurrent.futures.wait(list(self), timeout).not_done
+        self._raise_unseen()
+        return not unfinished
+
+    def test(self) -> bool:
+        """`wait` without waiting."""
+        return self.wait(0)
+
+    def cancel(self) -> int:
+        """Cancel what can be cancelled, latest first, and return how many those were."""
+        return sum(operation.cancel() for operation in reversed(list(self)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        try:
+            self.wait()
+        except Exception as later:
+            if error is None:
+                raise
+            error.add_note(f"An operation in the background failed too: {later!r}")
+
+    def __repr__(self) -> str:
+        return f"<bp5.EventSet: {self.count} unfinished, {len(self.failures)} failed>"

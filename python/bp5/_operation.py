@@ -1,0 +1,185 @@
+"""What runs in the background, and the promise that its failure is never lost."""
+
+import atexit
+import contextlib
+import itertools
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bp5 import _core
+
+T = TypeVar("T")
+
+queue = _core.Queue()
+_numbers = itertools.count()
+_failed: "set[Operation[Any]]" = set()
+_is_exiting = False
+_thread = threading.local()
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
+
+
+def key_of(path: Path) -> bytes:
+    return os.fsencode(os.path.realpath(path))
+
+
+def _reports_key(key: bytes) -> bytes:
+    """Reports need the GIL, so they have a thread of their own, and writing does not wait."""
+    return key + b"\0"
+
+
+def wait_for(key: bytes) -> None:
+    """Until all that is queued for a dataset has finished, and its operations say so."""
+    queue.wait(key)
+    if not getattr(_thread, "is_of_queue", False):  # A report may be waiting for this very job.
+        queue.wait(_reports_key(key))
+
+
+def wait_if_exiting(key: bytes) -> None:
+    """For work that may be queued after the exit handler has run."""
+    if _is_exiting:
+        wait_for(key)
+        _report_unseen()
+
+
+class Operation(Future[T]):
+    """A `concurrent.futures.Future` that also tells what it is and where it was issued."""
+
+    def __init__(self, kind: str, arguments: Mapping[str, Any]) -> None:
+        super().__init__()
+        frame = sys._getframe()
+        while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+            frame = frame.f_back
+        self.kind = kind
+        """One of open, step, read and close."""
+        self.arguments = arguments
+        self.filename, self.line = frame.f_code.co_filename, frame.f_lineno
+        self.number = next(_numbers)
+        """Counts the operations of the process."""
+        self.issued_at = time.time()
+        self.finished_at: float | None = None
+        self._task: _core.Task | None = None
+        self._may_cancel = True
+        self._was_seen = False
+
+    @property
+    def _is_seen(self) -> bool:
+        return self._task.is_seen if self._task else self._was_seen
+
+    def _see(self) -> None:
+        if self.done():
+            self._was_seen = True
+            if self._task:
+                self._task.is_seen = True
+            _failed.discard(self)
+
+    @property
+    def _failure(self) -> BaseException | None:
+        """Without counting as seen."""
+        return super().exception() if self.done() and not self.cancelled() else None
+
+    def result(self, timeout: float | None = None) -> T:
+        self.exception(timeout)
+        return super().result()
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        failure = super().exception(timeout)
+        self._see()
+        return failure
+
+    def cancel(self) -> bool:
+        """Only reads and the steps of a rank alone can be cancelled, and only before they run."""
+        if self.cancelled():
+            return True
+        return self._may_cancel and (not self._task or self._task.cancel()) and super().cancel()
+
+    def running(self) -> bool:
+        return self._task.is_running if self._task else super().running()
+
+    def _finish(self, work: Callable[[], T]) -> None:
+        if not self.set_running_or_notify_cancel():
+            return
+        try:
+            outcome = work()
+        except BaseException as error:
+            self.finished_at = time.time()
+            error.add_note(f"In the background: {self}")
+            _failed.difference_update([other for other in list(_failed) if other._is_seen])
+            _failed.add(self)
+            self.set_exception(error)
+        else:
+            self.finished_at = time.time()
+            self.set_result(outcome)
+
+    def __str__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.arguments.items())
+        issued = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.issued_at))
+        place = f"{self.filename}, line {self.line}"
+        return f"operation {self.number}, {self.kind}({arguments}), from {place} at {issued}"
+
+
+def start(
+    path: Path, kind: str, arguments: Mapping[str, Any], work: Callable[[], T]
+) -> Operation[T]:
+    """Run `work` after all that is queued for the dataset."""
+    operation: Operation[T] = Operation(kind, {"path": str(path), **arguments})
+
+    def job() -> None:
+        _thread.is_of_queue = True
+        operation._finish(work)
+
+    queue.submit(key := key_of(path), job)
+    wait_if_exiting(key)
+    return operation
+
+
+def watch(
+    key: bytes, operation: Operation[None], task: _core.Task, afterwards: Callable[[], None]
+) -> None:
+    """Have `operation` report on a task of the core. `afterwards` runs if the task succeeds."""
+
+    def conclude() -> None:
+        task.rethrow()
+        afterwards()
+
+    def report() -> None:
+        task.wait()
+        if task.is_cancelled:
+            Future.cancel(operation)
+            queue.wait(key)  # What was lent to the step is in use until it has been cleared away.
+        operation._finish(conclude)
+
+    operation._task = task
+    queue.submit(_reports_key(key), report)
+
+
+def _report_unseen() -> None:
+    for operation in sorted(_failed, key=lambda operation: operation.number):
+        if not operation._is_seen:
+            _core.fail_at_exit()
+            with contextlib.suppress(OSError, ValueError):  # The status tells, if stderr cannot.
+                print("bp5: a failure in the background was never raised:", file=sys.stderr)
+                traceback.print_exception(operation.exception())
+
+
+@atexit.register
+def _finish_all() -> None:
+    global _is_exiting
+    _is_exiting = True
+    queue.drain()
+    _report_unseen()
+
+
+def _forget_parent() -> None:
+    global queue
+    queue = _core.Queue()
+    _failed.clear()
+
+
+os.register_at_fork(after_in_child=_forget_parent)

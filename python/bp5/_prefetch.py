@@ -1,0 +1,69 @@
+"""Reading ahead through the steps."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from bp5 import _operation
+from bp5._errors import Error
+from bp5._indexing import parse_index
+
+if TYPE_CHECKING:
+    from bp5 import Reader, Step
+
+_MOST_STEPS_AHEAD = 64
+
+
+def prefetch(
+    reader: "Reader", selection: Mapping[str, Any] | Iterable[str], memory: int
+) -> Iterator[tuple["Step", dict[str, Any]]]:
+    names = [selection] if isinstance(selection, str) else list(selection)
+    indices = dict(selection) if isinstance(selection, Mapping) else dict.fromkeys(names, ...)
+    for name in names:
+        if name not in reader:
+            raise KeyError(f"{reader.path} has no variable {name!r}")
+    return _iterate(reader, indices, memory)
+
+
+def _read(step: "Step", indices: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: step[name][index] for name, index in indices.items() if name in step}
+
+
+def _size(step: "Step", indices: Mapping[str, Any]) -> float:
+    try:
+        arrays = [(step[name], index) for name, index in indices.items() if name in step]
+        return sum(
+            math.prod(parse_index(index, array._require_shape()).counts) * array.dtype.itemsize
+            for array, index in arrays
+        )
+    except (Error, LookupError, TypeError, ValueError):
+        return math.inf  # The step is read when it is due, and raises then.
+
+
+def _iterate(
+    reader: "Reader", indices: Mapping[str, Any], memory: int
+) -> Iterator[tuple["Step", dict[str, Any]]]:
+    def read_ahead(step: "Step") -> "_operation.Operation[dict[str, Any] | None]":
+        def work() -> dict[str, Any] | None:
+            try:
+                return _read(step, indices)
+            except Exception:
+                return None  # It is no failure unless the caller gets that far.
+
+        return _operation.start(reader.path, "read", {"step": step.index}, work)
+
+    steps = reader.steps
+    ahead: deque[tuple[float, _operation.Operation[dict[str, Any] | None]]] = deque()
+    try:
+        for position, step in enumerate(steps):
+            values = ahead.popleft()[1].result() if ahead else None
+            values = _read(step, indices) if values is None else values
+            for later in steps[position + 1 + len(ahead) : position + 1 + _MOST_STEPS_AHEAD]:
+                if (size := _size(later, indices)) + sum(taken for taken, _ in ahead) > memory:
+                    break
+                ahead.append((size, read_ahead(later)))
+            yield step, values
+    finally:
+        for _, operation in ahead:
+            operation.cancel()

@@ -1,0 +1,187 @@
+"""One step that is being written."""
+
+import warnings
+from collections.abc import Callable, Iterator, MutableMapping
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+from numpy.typing import ArrayLike
+
+from bp5 import _core
+from bp5._compression import CodecChoice, codec_of, compressor_of, takes
+from bp5._put import Extents, Placement, as_attribute, as_data, as_extents, position_of
+from bp5._text import encode, encode_name
+
+if TYPE_CHECKING:
+    from bp5._operation import Operation
+    from bp5._writer import Writer
+
+
+class AttributeWriter(MutableMapping[str, Any]):
+    """Sets attributes, and shows those that were set through it."""
+
+    def __init__(self, core: Callable[[], _core.Writer], *, with_step: bool) -> None:
+        self._core = core
+        self._with_step = with_step
+        self._values: dict[str, Any] = {}
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        stored = as_attribute(value, f"attribute {name!r}")
+        self._core().set_attribute(encode_name(name, "an attribute"), stored, self._with_step)
+        self._values[name] = value
+
+    def __delitem__(self, name: str) -> NoReturn:
+        raise TypeError(f"BP5 cannot delete an attribute, so {name!r} stays")
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+def not_plain(*_: object) -> bool:
+    return False
+
+
+class StepWriter:
+    """One step, which is a transaction. Use it in a ``with`` block, or call `commit` or `abort`.
+
+    Ending it is collective. If any rank fails, no rank's part is published, and every rank raises.
+    """
+
+    def __init__(self, writer: "Writer") -> None:
+        writer._core.begin_step()
+        self._writer: Writer | None = writer
+        self._plain_put, self._rules = writer._plain_put, writer._rules
+        self._attrs: AttributeWriter | None = None
+        self.index: int = writer._core.step
+        """The step's number in the dataset."""
+        self.operation: Operation[None] | None = None
+        """Once an asynchronous writer's step is committed: the work that publishes it."""
+
+    def _open_writer(self) -> "Writer":
+        if self._writer is None:
+            raise ValueError(f"step {self.index} has ended")
+        return self._writer
+
+    def _open_core(self) -> _core.Writer:
+        return self._open_writer()._core
+
+    @property
+    def attrs(self) -> MutableMapping[str, Any]:
+        """Attributes that hold from this step on. They are dropped if the step is."""
+        if self._attrs is None:
+            self._attrs = AttributeWriter(self._open_core, with_step=True)
+        return self._attrs
+
+    def put(
+        self,
+        name: str,
+        data: ArrayLike,
+        *,
+        shape: Extents | Placement | None = None,
+        start: Extents | None = None,
+        compression: CodecChoice = None,
+        copy: bool = True,
+    ) -> None:
+        """Add one block of a variable, or a value. Not collective.
+
+        Parameters
+        ----------
+        name
+            Such as ``"fields/E/x"``.
+        data
+            An array in any memory layout, a number or a string. The first put fixes the dtype.
+        shape
+            That of the global array, `bp5.JOINED` or `bp5.LOCAL`. By default `data` is the whole.
+        start
+            Where the block lies in the global array. By default at the origin.
+        compression
+            A codec in place of the dataset's, or False for none.
+        copy
+            If false, lend `data`: leave it unchanged until the step is on disk. That spares a
+            copy where one would be needed.
+        """
+        if copy and compression is None and self._plain_put(name, data, shape, start):
+            return
+        title = f"variable {name!r}"
+        values = as_data(data, title)
+        count = () if isinstance(values, bytes) else values.shape
+        position = position_of(count, shape, start, title)
+        core, encoded = self._open_core(), encode_name(name, "a variable")
+        codec = codec_of(compression)
+        if isinstance(values, bytes) or not count:
+            codec = None
+        elif compression is None:
+            codec = self._rules.codec_for(name, values.dtype)
+        elif not takes(codec, values.dtype):
+            raise TypeError(f"{title}: ZFP takes floating-point values, not {values.dtype}")
+        if not copy:
+            self._open_writer()._lent.append(values)
+        if not core.put(encoded, values, *position, not copy, codec and compressor_of(codec)):
+            message = f"{title} was first stored without compression, and must stay so"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    def __setitem__(self, name: str, data: ArrayLike) -> None:
+        """Store a number, a string, or an array that this rank holds whole."""
+        if not self._plain_put(name, data, None, None):
+            self.put(name, data)
+
+    def resize(self, name: str, shape: Extents) -> None:
+        """Enlarge a global array within the step. Ranks that put it must end on the same shape."""
+        extents = as_extents(shape, "shape", f"variable {name!r}")
+        self._open_core().resize(encode_name(name, "a variable"), extents)
+
+    @property
+    def ended(self) -> bool:
+        return self._writer is None
+
+    def _end(self) -> tuple["Writer", list[object]]:
+        """Also gives what was lent, which the caller keeps alive while the core needs it."""
+        writer = self._open_writer()
+        self._writer, self._plain_put = None, not_plain
+        lent = writer._lent.copy()
+        writer._lent.clear()
+        return writer, lent
+
+    def commit(self) -> None:
+        """Publish the step, or have the background do it. Collective."""
+        writer, lent = self._end()
+        writer._core.commit()
+        if writer._background is not None:
+            self.operation = writer._background.watch_step(self.index, lent)
+
+    def abort(self, cause: str = "it aborted the step") -> None:
+        """Discard the step. Collective: ranks that commit raise `AbortedError` with the cause."""
+        writer, _lent = self._end()
+        writer._core.abort(encode(cause))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        if self._writer is None:
+            return
+        if kind is None:
+            self.commit()
+        elif not self._writer.closed:
+            self.abort(_describe(kind, error))
+
+    def __repr__(self) -> str:
+        return f"<bp5.StepWriter {self.index}{' (ended)' if self._writer is None else ''}>"
+
+
+def _describe(kind: type[BaseException], error: BaseException | None) -> str:
+    import traceback
+
+    text = "".join(traceback.format_exception_only(kind, error)).strip()
+    return text.encode(errors="backslashreplace").decode()
