@@ -9,6 +9,7 @@
 #include "bp5/base/view.hpp"
 #include "bp5/format/codec.hpp"
 #include "bp5/format/marker.hpp"
+#include "bp5/write/supply.hpp"
 
 namespace bp5::python {
 
@@ -43,6 +44,9 @@ std::optional<ElementType> element_type_of(const py::dtype& dtype);
 /// Fills in all but the data pointer.
 void describe_layout(const py::array& array, Layout& layout);
 MutableView writable_view(py::array& array);
+
+/// Null for None.
+std::shared_ptr<Supply> python_supply(const py::object& source);
 
 /// Calls `bp5._codecs`.
 const Decompressor& python_decompressor();

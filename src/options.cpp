@@ -58,6 +58,11 @@ void register_options(py::module_& module) {
       .value("TwoLevelShm", Aggregation::two_level_shm)
       .value("DataSizeBased", Aggregation::data_size_based)
       .finalize();
+  py::native_enum<Merging>(module, "Merging", "enum.Enum")
+      .value("none", Merging::none)
+      .value("rank", Merging::rank)
+      .value("node", Merging::node)
+      .finalize();
   py::class_<WriteOptions>(module, "WriteOptions")
       .def(py::init<>())
       .def_readwrite("mode", &WriteOptions::mode)
@@ -74,6 +79,8 @@ void register_options(py::module_& module) {
       .def_readwrite("stripe_count", &WriteOptions::stripe_count)
       .def_readwrite("stripe_size", &WriteOptions::stripe_size)
       .def_readwrite("flatten_steps", &WriteOptions::flatten_steps)
+      .def_readwrite("merging", &WriteOptions::merging)
+      .def_readwrite("merge_limit", &WriteOptions::merge_limit)
       .def("use_profile", [](WriteOptions& self) { self.profile = std::make_shared<Profile>(); })
       .def(
           "use_transport",

@@ -106,7 +106,7 @@ py::object make_plain_put(const std::shared_ptr<GuardedWriter>& writer) {
 
 bool put_any(GuardedWriter& writer, std::string_view name, const py::object& data, Kind kind,
              const Extents& shape, const Extents& start, bool lend,
-             const std::shared_ptr<Compressor>& compressor) {
+             const std::shared_ptr<Compressor>& compressor, const py::object& supply) {
   Put put{.name = name, .kind = kind, .shape = shape, .start = start, .compressor = compressor};
   // Python keeps what it lends, since letting go of it needs the GIL.
   if (lend) put.lender = std::shared_ptr<const void>(std::shared_ptr<void>(), data.ptr());
@@ -115,6 +115,10 @@ bool put_any(GuardedWriter& writer, std::string_view name, const py::object& dat
     put.text = data.cast<std::string_view>();
   } else {
     require_cells(data, put.cells, "variable", name);
+  }
+  if (!supply.is_none()) {
+    put.cells = put.cells.relocated(nullptr);
+    put.cells.supply = python_supply(supply);
   }
   return put_through(writer, put);
 }
@@ -204,7 +208,7 @@ void register_writer(py::module_& module) {
           [](GuardedWriter& self) { return to_texts(call_writer<&Output::warnings>(self)); })
       .def("make_plain_put", &make_plain_put)
       .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
-           "compressor"_a.none(true))
+           "compressor"_a.none(true), "supply"_a = py::none())
       .def("set_attribute", &set_attribute, "name"_a, "value"_a, "with_step"_a)
       .def("resize", &call_writer<&Output::resize, std::string, Extents>, "name"_a, "shape"_a)
       .def("begin_step", &call_writer<&Output::begin_step>)

@@ -20,6 +20,7 @@ std::vector<Arrangement> arrangements() {
   return {
       {"SeparateSubfiles", {0, 0}, {.subfiles = 2}},
       {"SharedSubfile", {0, 0}, {.subfiles = 1}},
+      {"MergedByNode", {0, 0}, {.merging = Merging::node}},
       {"AsyncAlone", {0}, {}, true},
       {"AsyncSharedSubfile", {0, 0}, {.subfiles = 1}, true},
       {"SubfileAcrossNodes", {0, 1}, {.subfiles = 1}},

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +58,11 @@ class Aggregation(enum.Enum):
     TwoLevelShm = 2
     DataSizeBased = 3
 
+class Merging(enum.Enum):
+    none = 0
+    rank = 1
+    node = 2
+
 class WriteOptions:
     mode: WriteMode
     subfiles: int
@@ -73,6 +78,8 @@ class WriteOptions:
     stripe_count: int
     stripe_size: int
     flatten_steps: bool
+    merging: Merging
+    merge_limit: int
     def __init__(self) -> None: ...
     def use_profile(self) -> None: ...
     def use_transport(self, transport: MpiIoTransport) -> None: ...
@@ -85,6 +92,16 @@ class Compressor:
         zfp_mode: str = "",
         zfp_parameter: str = "",
     ) -> None: ...
+
+@type_check_only
+class Supply(Protocol):
+    """As in cpp/bp5/write/supply.hpp. In the stored form, float16 is float32."""
+
+    def cells_from(self, offset: int) -> NDArray[Any]: ...
+    def bounds(self) -> bytes: ...
+    def zfp_size(self) -> int: ...
+    def zfp_from(self, offset: int) -> NDArray[Any]: ...
+    def snapshot(self) -> Supply | None: ...
 
 class Writer:
     @staticmethod
@@ -119,7 +136,9 @@ class Writer:
         start: Sequence[int],
         lend: bool,
         compressor: Compressor | None,
-    ) -> bool: ...
+        supply: Supply | None = None,
+    ) -> bool:
+        """With a supply, `data` only tells the shape and the dtype."""
     def set_attribute(
         self, name: bytes, value: NDArray[Any] | bytes | list[bytes], with_step: bool
     ) -> None: ...

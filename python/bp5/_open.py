@@ -98,6 +98,9 @@ def open(
         ``"zarr"`` to convert on closing.
     transport
         Writing: ``"posix"``, ``"mpiio"`` or ``"mpiio-collective"``.
+    merge_blocks, merge_limit
+        Writing: ``"rank"`` or ``"node"`` joins their blocks that fill a cuboid, up to a size of
+        64 MiB by default.
     flatten_steps
         Writing: have readers show all steps of a new dataset as one.
     profile

@@ -50,6 +50,8 @@ class WriteOptions(_CommonOptions, total=False):
     engine: str | None
     transport: str | None
     profile: bool
+    merge_blocks: str | None
+    merge_limit: int | str | None
     async_write: bool | None
     async_memory: int | str | None
     give_way: bool
@@ -106,7 +108,7 @@ def _core_options(mode: str, given: Mapping[str, Any]) -> _core.WriteOptions:
                 setattr(core, name, flag(name, value))
             case "subfiles" | "aggregators":
                 setattr(core, name, integer(name, value, least=1))
-            case "shm_size" | "alignment":
+            case "shm_size" | "alignment" | "merge_limit":
                 setattr(core, name, byte_count(name, value, most=2**40))
             case "threads":
                 core.threads = integer(name, value, 0, 1024)
@@ -117,6 +119,8 @@ def _core_options(mode: str, given: Mapping[str, Any]) -> _core.WriteOptions:
             case "aggregation":
                 known = _core.Aggregation.__members__
                 core.aggregation = known[choice(name, value, known)]
+            case "merge_blocks" if value is not False:
+                core.merging = _core.Merging[choice(name, value, _core.Merging.__members__)]
             case "stripe_count":
                 core.stripe_count = integer(name, value, -1, 2000) % 2**64
             case "stripe_size":

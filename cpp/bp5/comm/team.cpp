@@ -103,8 +103,9 @@ Team::Team(std::shared_ptr<Comm> comm) : comm_(std::move(comm)) {
     } else if (leader == rank_) {
       followers_.push_back(rank);
     }
-    if (rank == rank_) leader_ = leader == rank ? 0 : leader;
+    if (rank == rank_) node_leader_ = leader;
   }
+  leader_ = node_leader_ == rank_ ? 0 : node_leader_;
 }
 
 std::vector<std::size_t> Team::partners() const {
@@ -121,6 +122,19 @@ void Team::send(std::size_t to, ByteSpan message) {
 Bytes Team::receive(std::size_t from) {
   const Timed timed(Activity::waiting);
   return comm_->receive(from);
+}
+
+Messages Team::share_within_node(ByteSpan message) {
+  if (rank_ != node_leader_) {
+    send(node_leader_, message);
+    return Report::decode(receive(node_leader_)).messages;
+  }
+  Report all;
+  all.messages.emplace_back(message.begin(), message.end());
+  for (const std::size_t rank : followers_) all.messages.push_back(receive(rank));
+  const Bytes encoded = all.encode();
+  for (const std::size_t rank : followers_) send(rank, encoded);
+  return std::move(all.messages);
 }
 
 void Team::in_turn(std::optional<std::size_t> after, std::optional<std::size_t> before,

@@ -42,6 +42,11 @@ class Team {
   /// Collective. If a function throws on any rank, the call throws on all: that rank's own
   /// exception there, an `Error` elsewhere.
   Bytes run(const Exchange& exchange);
+  /// The first of the neighbouring ranks that share this one's node.
+  std::size_t node_leader() const { return node_leader_; }
+  /// Collective over those ranks, which must be known to be in step. Gives each the messages of
+  /// all.
+  Messages share_within_node(ByteSpan message);
   /// Runs `action` once rank `after` has run its own, and then lets rank `before` run its own, even
   /// if this one throws. The ranks that it names must call it at the same point.
   void in_turn(std::optional<std::size_t> after, std::optional<std::size_t> before,
@@ -57,6 +62,7 @@ class Team {
   std::shared_ptr<Comm> comm_;
   std::size_t rank_ = 0;
   std::vector<u64> nodes_{0};
+  std::size_t node_leader_ = 0;
   std::size_t leader_ = 0;
   std::vector<std::size_t> followers_;      ///< If this rank leads a node.
   std::vector<std::size_t> other_leaders_;  ///< If this is rank 0.

@@ -1,6 +1,47 @@
 #include "bp5/write/async_writer.hpp"
 
 namespace bp5 {
+namespace {
+
+/// A copy of the ZFP stream that another supply has made.
+class CopiedStream final : public Supply {
+ public:
+  CopiedStream(ByteSpan stream, Bytes bounds)
+      : owned_(stream.begin(), stream.end()), stream_(owned_), bounds_(std::move(bounds)) {}
+  CopiedStream(Supply& source, MutableBytes room) : stream_(room) {
+    for (u64 at = 0; at < room.size();) {
+      at = std::ranges::copy(source.zfp_from(at), &room[at]).out - room.data();
+    }
+    bounds_ = source.bounds();
+  }
+
+  ByteSpan cells_from(u64 /*offset*/) override {
+    fail(Fault::bad_value,
+         "a block was compressed on its device, but must be stored without compression");
+  }
+  bool has_bounds() const override { return true; }
+  Bytes bounds() override { return bounds_; }
+  u64 zfp_size() override { return stream_.size(); }
+  ByteSpan zfp_from(u64 offset) override { return stream_.subspan(offset); }
+  std::shared_ptr<Supply> snapshot() override {
+    return std::make_shared<CopiedStream>(stream_, bounds_);
+  }
+
+ private:
+  Bytes owned_;
+  ByteSpan stream_;
+  Bytes bounds_;
+};
+
+/// The length of the stream to be copied in place of the cells, or 0.
+u64 supplied_stream_size(const Put& put) {
+  constexpr u64 kSurelySaved = kKiB;  // More than any frame's head.
+  if (!put.cells.supply || !put.compressor || put.compressor->codec != Operator::zfp) return 0;
+  const u64 size = put.cells.supply->zfp_size();
+  return size + kSurelySaved < put.cells.stored_size() ? size : 0;
+}
+
+}  // namespace
 
 AsyncWriter::AsyncWriter(const Directory& directory, std::shared_ptr<Team> team,
                          std::shared_ptr<Team> background_team, const WriteOptions& options,
@@ -86,7 +127,27 @@ void AsyncWriter::begin_step() {
 
 bool AsyncWriter::is_quick(const Put& put) const {
   const u64 size = put.cells.stored_size();
-  return !put.compressor && size < BlockWriter::kSmallBlock && background_->pool.has_room_for(size);
+  return !put.compressor && !put.cells.supply && size < BlockWriter::kSmallBlock &&
+         background_->pool.has_room_for(size);
+}
+
+bool AsyncWriter::take_copy(order::Block& block, bool is_framed) {
+  Cells& cells = block.put.cells;
+  const bool needs_copy = cells.dtype != DType::string && !block.put.lender;
+  const u64 stream_size = needs_copy && is_framed ? supplied_stream_size(block.put) : 0;
+  const u64 size = stream_size > 0 ? stream_size : cells.stored_size() * (needs_copy ? 1 : 0);
+  Pool& pool = background_->pool;
+  if (!pool.can_hold(size)) return false;
+  if (!pool.has_room_for(size)) submit();
+  block.loan = pool.take(size);
+  if (stream_size > 0) {
+    cells.supply =
+        std::make_shared<CopiedStream>(*cells.supply, MutableBytes(block.loan.data, size));
+  } else if (needs_copy) {
+    if (size > 0) cells.load(0, cells.view.cells(), block.loan.data);
+    cells = cells.relocated(block.loan.data);
+  }
+  return true;
 }
 
 bool AsyncWriter::put(const Put& put) {
@@ -98,17 +159,13 @@ bool AsyncWriter::put(const Put& put) {
                                                            std::string(put.text),
                                                            {put.shape.begin(), put.shape.end()},
                                                            {put.start.begin(), put.start.end()}});
-  Pool& pool = background_->pool;
-  const bool is_text = put.cells.dtype == DType::string;
-  const u64 size = is_text || put.lender ? 0 : put.cells.stored_size();
-  const bool fits = pool.can_hold(size);
-  if (fits) {
-    if (!pool.has_room_for(size)) submit();
-    block->loan = pool.take(size);
-  }
-  if (fits && size > 0) {
-    put.cells.load(0, put.cells.view.cells(), block->loan.data);
-    block->put.cells = put.cells.relocated(block->loan.data);
+  bool fits = false;
+  try {
+    fits = take_copy(*block, is_framed);
+  } catch (const std::exception&) {
+    block->failure = std::current_exception();  // The background gives the loan back.
+    batch_.emplace_back(std::move(block));
+    throw;
   }
   batch_.emplace_back(std::move(block));
   if (!fits || !gives_way_) submit();

@@ -47,6 +47,8 @@ class AsyncWriter final : public Output {
  private:
   std::shared_ptr<Task> new_task();
   void submit();
+  /// Returns false if the pool is too small, so that the caller must wait for the block itself.
+  bool take_copy(order::Block& block, bool is_framed);
   /// Collective. Throws on all ranks if `failure` is set on one.
   void agree(std::string_view activity, const std::string& failure);
   /// The first task that has failed or was cancelled, or null.

@@ -42,6 +42,7 @@ void Background::obey(order::Begin& /*order*/) {
 
 void Background::obey(std::unique_ptr<order::Block>& order) {
   within_step([&](Writer& writer) {
+    if (order->failure) std::rethrow_exception(order->failure);
     Put& put = order->put;
     put.name = order->name;
     put.text = order->text;

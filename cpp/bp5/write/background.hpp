@@ -20,6 +20,7 @@ struct Block {
   Extents shape;
   Extents start;
   Pool::Loan loan;
+  std::exception_ptr failure;  ///< Of copying, which dooms the step.
 };
 struct Resize {
   std::string name;

@@ -7,10 +7,12 @@ constexpr u64 kWriteSize = 256 * kKiB;
 
 /// Runs `store` with a `MinMax` to update, or with null if the variable has no bounds.
 template <class Store>
-void with_bounds(const Variable& variable, Entry& entry, const Store& store) {
+void with_bounds(const Cells& cells, const Variable& variable, Entry& entry, const Store& store) {
   if (!variable.has_minmax || !is_ordered(variable.dtype)) return store(nullptr);
   MinMax minmax(variable.dtype);
-  store(&minmax);
+  const bool is_supplied = cells.supply && cells.supply->has_bounds();
+  store(is_supplied ? nullptr : &minmax);
+  if (is_supplied) minmax.update(cells.supply->bounds());
   minmax.mark_if_only_nan();
   append(entry.minmax, minmax.bounds());
 }
@@ -79,7 +81,7 @@ void BlockWriter::begin_step(Subfile& subfile, const Checksumming& checksumming)
 
 void BlockWriter::write(const Cells& cells, const Compressor* compressor, const Variable& variable,
                         Entry& entry) {
-  with_bounds(variable, entry, [&](MinMax* minmax) {
+  with_bounds(cells, variable, entry, [&](MinMax* minmax) {
     if (!variable.framed) return write_plain(cells, minmax, entry);
     SubfileSink sink(*this, Framer::bound(cells.stored_size()));
     framer_.encode(cells, compressor, minmax, sink);
@@ -94,7 +96,7 @@ Bytes BlockWriter::make_frame(const Cells& cells, const Compressor* compressor,
     void restart() override { frame.clear(); }
     Bytes frame;
   } sink;
-  with_bounds(variable, entry,
+  with_bounds(cells, variable, entry,
               [&](MinMax* minmax) { framer_.encode(cells, compressor, minmax, sink); });
   return std::move(sink.frame);
 }

@@ -36,6 +36,16 @@ u64 band_cells(const Layout& layout) {
 
 void Cells::load(u64 begin, u64 end, std::byte* out) const {
   const Timed timed(Activity::copying);
+  if (supply) {
+    const u64 stop = end * size_of(dtype);
+    for (u64 at = begin * size_of(dtype); at < stop;) {
+      const ByteSpan piece = supply->cells_from(at);
+      const u64 size = std::min<u64>(piece.size(), stop - at);
+      out = std::copy_n(piece.data(), size, out);
+      at += size;
+    }
+    return;
+  }
   gather(view, begin, end, out);
   const u64 count = end - begin;
   if (is_big_endian) {
@@ -57,7 +67,11 @@ CellStream::CellStream(const Cells& cells, Scratch& scratch)
 }
 
 ByteSpan CellStream::next(u64 size) {
-  if (ready_.empty()) {
+  if (ready_.empty() && cells_->supply) {
+    const Timed timed(Activity::copying);
+    ready_ = cells_->supply->cells_from(done_);
+    ready_ = ready_.first(std::min<u64>(ready_.size(), remaining()));
+  } else if (ready_.empty()) {
     const u64 item_size = size_of(cells_->dtype);
     const MutableBytes band =
         scratch_->take(std::min(band_size_ > 0 ? band_size_ : size, remaining()));

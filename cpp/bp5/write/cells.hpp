@@ -2,6 +2,7 @@
 
 #include "bp5/base/view.hpp"
 #include "bp5/format/marker.hpp"
+#include "bp5/write/supply.hpp"
 
 namespace bp5 {
 
@@ -11,11 +12,12 @@ struct Cells {
   DType dtype = DType::float64;  ///< As stored.
   Marker marker = Marker::none;
   bool is_big_endian = false;
+  std::shared_ptr<Supply> supply;  ///< If set, `view` only tells the shape.
 
   u64 stored_size() const { return view.cells() * size_of(dtype); }
   /// Whether the caller's memory holds the very bytes to be stored.
   bool is_as_stored() const {
-    return !is_big_endian && view.item_size == size_of(dtype) && view.is_row_major();
+    return !supply && !is_big_endian && view.item_size == size_of(dtype) && view.is_row_major();
   }
 
   /// Writes the stored form of cells `[begin, end)`, counted in row-major order, to `out`.

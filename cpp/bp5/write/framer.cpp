@@ -83,6 +83,7 @@ bool Framer::encode_blosc(const Cells& cells, const Compressor& compressor, MinM
   sink.append(head);
   u64 total = head.size();
   Turnstile in_order;
+  Turnstile supplied;
   Profile* const profile = Profile::current();
   parallel_for(count, workers_.size(), [&](std::size_t chunk, std::size_t number) {
     const Profiling profiling(profile);
@@ -90,8 +91,12 @@ bool Framer::encode_blosc(const Cells& cells, const Compressor& compressor, MinM
     try {
       Worker& worker = workers_[number];
       const u64 begin = chunk * chunk_size;
-      const ByteSpan plain =
-          plain_bytes(cells, begin, std::min(size, begin + chunk_size), worker.plain);
+      ByteSpan plain;
+      const auto fetch = [&] {
+        plain = plain_bytes(cells, begin, std::min(size, begin + chunk_size), worker.plain);
+      };
+      cells.supply ? supplied.pass(chunk, fetch) : fetch();
+      if (plain.empty()) return;  // Another chunk has failed.
       std::optional<MinMax> own;
       if (minmax != nullptr) own.emplace(cells.dtype).update(plain);
       if (!compressor.compress(plain, {cells.dtype}, worker.packed) ||
@@ -104,6 +109,7 @@ bool Framer::encode_blosc(const Cells& cells, const Compressor& compressor, MinM
         total += worker.packed.size();
       });
     } catch (...) {
+      supplied.open();
       in_order.open();
       throw;
     }
@@ -115,14 +121,26 @@ bool Framer::encode_blosc(const Cells& cells, const Compressor& compressor, MinM
 bool Framer::encode_whole(const Cells& cells, const Compressor& compressor, MinMax* minmax,
                           FrameSink& sink) {
   const u64 size = cells.stored_size();
-  Scratch scratch;
-  const ByteSpan plain = plain_bytes(cells, 0, size, scratch);
   const bool is_zfp = compressor.codec == Operator::zfp;
   ZfpField field{cells.dtype, zfp_shape(cells.view.shape(), cells.dtype), compressor.zfp_mode,
                  compressor.zfp_parameter};
   if (is_complex(cells.dtype))
     field.dtype = cells.dtype == DType::complex64 ? DType::float32 : DType::float64;
 
+  if (const u64 stream_size = is_zfp && cells.supply ? cells.supply->zfp_size() : 0) {
+    const Bytes head = encode_zfp_head(field, cells.dtype);
+    if (head.size() + stream_size >= size) return false;
+    sink.append(head);
+    for (u64 at = 0; at < stream_size;) {
+      const ByteSpan piece = cells.supply->zfp_from(at);
+      sink.append(piece);
+      at += piece.size();
+    }
+    return true;
+  }
+
+  Scratch scratch;
+  const ByteSpan plain = plain_bytes(cells, 0, size, scratch);
   const u64 batch_size = is_zfp ? size + 1 : kBzip2Batch;
   std::vector<Bytes> batches(size / batch_size + 1);
   u64 total = 0;

@@ -21,6 +21,8 @@ enum class Aggregation : u8 {
   data_size_based
 };
 
+enum class Merging : u8 { none, rank, node };
+
 /// The same on every rank.
 struct WriteOptions {
   WriteMode mode = WriteMode::replace;
@@ -38,6 +40,8 @@ struct WriteOptions {
   u64 alignment = 0;         ///< Large blocks of at least this size start on a multiple of it.
   u64 stripe_count = 0;
   u64 stripe_size = 0;
+  Merging merging = Merging::none;
+  u64 merge_limit = 64 * kMiB;
   bool flatten_steps = false;         ///< Whether a new dataset asks to be shown as one step.
   std::shared_ptr<Outlet> transport;  ///< Writes the subfiles in place of the file system.
   std::shared_ptr<Profile> profile;

@@ -1,6 +1,7 @@
 #include "bp5/write/payload.hpp"
 
 #include "bp5/base/parallel.hpp"
+#include "bp5/write/block_merging.hpp"
 #include "bp5/write/placement.hpp"
 #include "bp5/write/shm_outlet.hpp"
 
@@ -138,25 +139,34 @@ void Payload::start_blocks() {
   blocks_.begin_step(*subfile_, {options_.checksums ? kTileSize : 0, seed});
 }
 
+void Payload::write(Slot& slot, ExtentSpan start, const Cells& cells,
+                    const Compressor* compressor) {
+  table_->add_block(slot, start, cells.view.shape());
+  blocks_.write(cells, compressor, slot.variable(), slot.entry);
+}
+
 void Payload::add(Slot& slot, const Put& put) {
-  const Cells& cells = put.cells;
-  if (!holds_blocks_) {
-    table_->add_block(slot, put.start, cells.view.shape());
-    blocks_.write(cells, put.compressor.get(), slot.variable(), slot.entry);
-    return;
+  if (holds_blocks_ ||
+      (options_.merging != Merging::none && slot.definition.kind == Kind::global)) {
+    held_.push_back(Held::of(slot, put));
+  } else {
+    write(slot, put.start, put.cells, put.compressor.get());
   }
-  Held held{&slot, {put.start.begin(), put.start.end()}, cells, put.lender, put.compressor};
-  if (!held.owner) {
-    const auto copy = std::make_shared<Scratch>();
-    std::byte* const bytes = copy->take(cells.stored_size()).data();
-    cells.load(0, cells.view.cells(), bytes);
-    held.cells = cells.relocated(bytes);
-    held.owner = copy;
-  }
-  held_.push_back(std::move(held));
+}
+
+void Payload::merge_held(const std::function<void()>& check) {
+  if (options_.merging != Merging::node) return;
+  const auto contribute = [&] {
+    check();
+    return Bytes();
+  };
+  team_->run({.activity = kWritingStep, .contribute = contribute, .aborts = true});
+  merge_within_node(held_, options_.merge_limit, *team_,
+                    concat("/bp5-", settings_.token, "-merge-", ++merges_));
 }
 
 u64 Payload::prepare_held() {
+  if (options_.merging == Merging::rank) merge_within_rank(held_, options_.merge_limit);
   u64 room = 0;
   for (Held& held : held_) {
     Slot& slot = *held.slot;
@@ -165,6 +175,7 @@ u64 Payload::prepare_held() {
       held.frame =
           blocks_.make_frame(held.cells, held.compressor.get(), slot.variable(), slot.entry);
       held.owner.reset();
+      held.cells.supply.reset();
     }
     const u64 size = held.frame.empty() ? held.cells.stored_size() : held.frame.size();
     room += BlockWriter::room_for(size) + subfile_->alignment_for(size) - kRangeUnit;
@@ -187,6 +198,7 @@ Extents Payload::allot(const Extents& rooms) const {
 }
 
 void Payload::place(const std::function<void()>& check) {
+  merge_held(check);
   if (!holds_blocks_) return;
   const Bytes places = team_->run({
       .activity = kWritingStep,
@@ -210,10 +222,16 @@ void Payload::place(const std::function<void()>& check) {
 
 void Payload::write_rest() {
   try {
-    if (holds_blocks_) outlet_->begin(subfile_->number());
+    if (holds_blocks_) {
+      outlet_->begin(subfile_->number());
+    } else if (options_.merging == Merging::rank) {
+      merge_within_rank(held_, options_.merge_limit);
+    }
     for (Held& next : held_) {
       const Held held = std::move(next);
-      if (held.frame.empty()) {
+      if (!holds_blocks_) {
+        write(*held.slot, held.start, held.cells, held.compressor.get());
+      } else if (held.frame.empty()) {
         blocks_.write(held.cells, nullptr, held.slot->variable(), held.slot->entry);
       } else {
         blocks_.write_frame(held.frame, held.slot->entry);

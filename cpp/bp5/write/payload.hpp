@@ -3,6 +3,7 @@
 #include "bp5/comm/team.hpp"
 #include "bp5/storage/shared_memory.hpp"
 #include "bp5/write/block_writer.hpp"
+#include "bp5/write/held.hpp"
 #include "bp5/write/journal.hpp"
 
 namespace bp5 {
@@ -18,7 +19,7 @@ struct RunSettings {
 
 /// A rank's blocks on their way into a subfile. They are written as they come if the ranks of each
 /// subfile can share a counter and the strategy allows it. Otherwise they are held until the step
-/// ends and rank 0 places them.
+/// ends and rank 0 places them. Blocks that may be merged are held in any case.
 class Payload {
  public:
   /// Collective. Borrows `team`, `table` and `journal`, which only rank 0 has.
@@ -39,15 +40,6 @@ class Payload {
   void close() { outlet_->close(); }
 
  private:
-  struct Held {
-    Slot* slot;
-    Extents start;
-    Cells cells;
-    std::shared_ptr<const void> owner;
-    std::shared_ptr<const Compressor> compressor;
-    Bytes frame;  ///< Takes the place of the cells once it is made.
-  };
-
   /// Zeroed memory is a valid atomic, and a lock-free one works across processes.
   struct SharedState {
     static_assert(std::atomic<u64>::is_always_lock_free);
@@ -63,6 +55,8 @@ class Payload {
   void seek_to_committed(const std::function<void()>& prepare);
   void start_blocks();
 
+  void write(Slot& slot, ExtentSpan start, const Cells& cells, const Compressor* compressor);
+  void merge_held(const std::function<void()>& check);
   /// Returns the room that the held blocks need.
   u64 prepare_held();
   /// On rank 0: a subfile and a position for each rank.
@@ -76,6 +70,7 @@ class Payload {
   WriteOptions options_;
   RunSettings settings_;
   u64 step_ = 0;
+  u64 merges_ = 0;  ///< Gives each its own shared memory.
   Extents subfile_of_;
   /// This rank's neighbours, if the ranks of a subfile take turns.
   std::optional<std::size_t> turn_after_;

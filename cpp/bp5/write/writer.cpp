@@ -15,7 +15,8 @@ std::string describe_request(const Directory& directory, const WriteOptions& opt
       ", subfiles=", options.subfiles, ", keep_steps=", options.keep_steps.value_or(-1),
       ", durable=", options.durable, ", checksums=", options.checksums, ", stats=", options.stats,
       ", aggregation=", static_cast<int>(options.aggregation),
-      ", aggregators=", options.aggregators, ", shm_size=", options.shm_size,
+      ", aggregators=", options.aggregators, ", merge_blocks=", static_cast<int>(options.merging),
+      ", merge_limit=", options.merge_limit, ", shm_size=", options.shm_size,
       ", transport=", options.transport != nullptr, ", profile=", options.profile != nullptr);
 }
 
@@ -110,6 +111,7 @@ void Writer::begin_step() {
 }
 
 bool Writer::is_quick(const Put& put) const {
+  if (put.cells.supply) return false;
   if (put.kind == Kind::scalar || !payload_) return true;
   return !put.compressor && !put.lender && payload_->is_quick(put.cells.stored_size());
 }

@@ -1,0 +1,54 @@
+#include "bp5/write/supply.hpp"
+
+#include "bindings.hpp"
+
+namespace bp5::python {
+namespace {
+
+/// Calls an object with the methods of `bp5._core.Supply`.
+class PythonSupply final : public Supply {
+ public:
+  explicit PythonSupply(const py::object& source)
+      : source_(keep_alive(source)), piece_(keep_alive(py::none())) {}
+
+  ByteSpan cells_from(u64 offset) override { return piece("cells_from", offset); }
+  ByteSpan zfp_from(u64 offset) override { return piece("zfp_from", offset); }
+  bool has_bounds() const override { return true; }
+
+  Bytes bounds() override {
+    const py::gil_scoped_acquire locked;
+    const py::bytes pair = source_->attr("bounds")();
+    const ByteSpan bytes = bytes_of(pair);
+    return {bytes.begin(), bytes.end()};
+  }
+
+  u64 zfp_size() override {
+    const py::gil_scoped_acquire locked;
+    return source_->attr("zfp_size")().cast<u64>();
+  }
+
+  std::shared_ptr<Supply> snapshot() override {
+    const py::gil_scoped_acquire locked;
+    return python_supply(source_->attr("snapshot")());
+  }
+
+ private:
+  ByteSpan piece(const char* method, u64 offset) {
+    const py::gil_scoped_acquire locked;
+    const auto array = py::array::ensure(source_->attr(method)(offset), py::array::c_style);
+    if (!array || array.size() == 0) throw std::logic_error("a supply has handed out no bytes");
+    *piece_ = array;
+    return {static_cast<const std::byte*>(array.data()), static_cast<std::size_t>(array.nbytes())};
+  }
+
+  std::shared_ptr<py::object> source_;
+  std::shared_ptr<py::object> piece_;  ///< The last that was handed out.
+};
+
+}  // namespace
+
+std::shared_ptr<Supply> python_supply(const py::object& source) {
+  return source.is_none() ? nullptr : std::make_shared<PythonSupply>(source);
+}
+
+}  // namespace bp5::python
