@@ -69,9 +69,10 @@ bool put_if_plain(const PlainPutTarget& target, PyObject* name, PyObject* data, 
   if (shape == Py_None && start == Py_None) {
     put.shape = put.cells.view.shape();
     put.start = ExtentSpan(kOrigin).first(put.shape.size());
-  } else if (put.kind == Kind::scalar || !read_plain_tuple(shape, shape_memory, put.shape) ||
-             !read_plain_tuple(start, start_memory, put.start)) {
-    return false;
+  } else {
+    if (put.kind == Kind::scalar || !read_plain_tuple(shape, shape_memory, put.shape)) return false;
+    put.start = ExtentSpan(kOrigin).first(put.shape.size());
+    if (start != Py_None && !read_plain_tuple(start, start_memory, put.start)) return false;
   }
   put_through(*target.writer, put);
   return true;

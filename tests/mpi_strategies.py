@@ -4,8 +4,14 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
+
+import bp5
+from counted_steps import add_counted, read_counted
 from model import write_plan
 from plans import PLANS
+from support import file_size_limit
 
 TWO_LEVEL, SERIAL = {"aggregation": "TwoLevelShm"}, {"aggregation": "EveryoneWritesSerial"}
 BALANCED = {"aggregation": "DataSizeBased", "subfiles": 3}
@@ -31,6 +37,16 @@ def plan_of(name, ranks):
     return PLANS[name](ranks)[: 0 if ranks > 4 else 6]
 
 
+def lose_a_step(path, comm, options):
+    """The disk fills up within the last rank's block."""
+    with bp5.open(path, "w", comm=comm, **options) as out:
+        add_counted(out, [0], comm)
+        with file_size_limit(2**22), pytest.raises((OSError, bp5.AbortedError)), out.step() as step:
+            step.put("x", np.ones(2**20 if comm.rank == 2 else 9), shape=bp5.JOINED)
+        add_counted(out, [2], comm)
+    assert read_counted(path) == [0, 2]
+
+
 def main(folder, comm):
     for method, given in METHODS.items():
         options = dict(given)
@@ -40,6 +56,8 @@ def main(folder, comm):
         for name in ("irregular", "wandering"):
             if plan := plan_of(name, comm.size):
                 write_plan(folder / f"{name}-{method}.bp", plan, comm, **options)
+        if comm.size == 3:
+            lose_a_step(folder / f"{method}.full", comm, options)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,13 @@ The argument is a folder that holds `regrouped.bp`. The ranks' errors go to `err
 
 import contextlib
 import pickle
-import resource
 import sys
 from pathlib import Path
 
 import bp5
 from counted_steps import add_counted, files_of, put_counted, write_counted
 from mpi_scenarios import outcome_of
+from support import file_size_limit
 
 FAILURES = [
     (cause, rank, subfiles)
@@ -27,17 +27,6 @@ RUNS = [
     (3, {"subfiles": 1, "keep_steps": -2}, [40]),
     (3, {"subfiles": 2}, [50]),
 ]
-
-
-@contextlib.contextmanager
-def file_size_limit(size):
-    """Python ignores SIGXFSZ, so a write beyond the limit fails as on a full disk."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def dataset_of(folder, failure):

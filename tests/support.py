@@ -1,6 +1,8 @@
 """Sample arrays and comparisons that many tests share."""
 
+import contextlib
 import math
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -73,3 +75,14 @@ def io_counter(name):
     """Bytes that this process has read ("rchar") or written ("wchar")."""
     counters = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
     return int(counters[name])
+
+
+@contextlib.contextmanager
+def file_size_limit(size):
+    """Python ignores SIGXFSZ, so a write beyond the limit fails as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)

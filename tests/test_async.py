@@ -4,7 +4,6 @@ import concurrent.futures
 import contextlib
 import errno
 import gc
-import resource
 import subprocess
 import sys
 import threading
@@ -18,7 +17,7 @@ import bp5
 from bp5 import _operation
 from model import write_plan
 from plans import PLANS
-from support import assert_same, counting, read_steps, write_steps
+from support import assert_same, counting, file_size_limit, read_steps, write_steps
 
 
 @contextlib.contextmanager
@@ -30,16 +29,6 @@ def held_up(path):
         yield gate
     finally:
         gate.set()
-
-
-@contextlib.contextmanager
-def small_disk():
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def add(out, value):
@@ -118,7 +107,7 @@ def test_bad_puts_are_refused_at_once(path):
 
 
 def test_a_failure_cancels_later_steps_and_is_raised_once(path):
-    with small_disk(), bp5.open(path, "w", async_write=True) as out:
+    with file_size_limit(2**22), bp5.open(path, "w", async_write=True) as out:
         with held_up(path):
             good, bad, later = add(out, [0.0]), add(out, np.ones(10**6)), add(out, [2.0])
         concurrent.futures.wait([good, bad, later])
@@ -133,7 +122,7 @@ def test_a_failure_cancels_later_steps_and_is_raised_once(path):
 
 @pytest.mark.parametrize("call", ["wait", "close"])
 def test_the_next_wait_or_close_raises(path, call):
-    with small_disk(), bp5.open(path, "w", async_write=True) as out:
+    with file_size_limit(2**22), bp5.open(path, "w", async_write=True) as out:
         add(out, np.ones(10**6))
         with pytest.raises(OSError, match="too large"):
             getattr(out, call)()

@@ -42,7 +42,7 @@ class Background:
             concurrent.futures.wait([_closing.popleft()])
         self._path, self._key = str(path), _operation.key_of(path)
         self._events, self._is_alone = settings.events, team.size == 1
-        self._failed: list[Operation[None]] = []
+        self._lost: list[Operation[None]] = []
         self.core = _core.Writer.open_async(
             os.fsencode(path),
             settings.engine == "null",
@@ -62,8 +62,13 @@ class Background:
         operation: Operation[None] = Operation(kind, {"path": self._path, **arguments})
         # The other ranks could not be made to agree with a cancellation.
         operation._may_cancel = kind == "step" and self._is_alone
-        failed = self._failed
-        operation.add_done_callback(lambda _: operation._failure and failed.append(operation))
+        lost = self._lost
+
+        def note_loss(_: object) -> None:
+            if operation.cancelled() or operation._failure:
+                lost.append(operation)
+
+        operation.add_done_callback(note_loss)
         _operation.watch(self._key, operation, self.core.last_task, afterwards)
         return operation if self._events is None else self._events._add(operation)
 
@@ -71,13 +76,17 @@ class Background:
         """Keeps `lent` until the step has finished."""
         return self._watch("step", {"index": index}, lent.clear)
 
-    def watch_closing(self, afterwards: Callable[[], None]) -> Operation[None]:
+    def watch_closing(
+        self, lent: list[object], then: Callable[[], object] | None = None
+    ) -> Operation[None]:
         def conclude() -> None:
+            lent.clear()
             if self._events is None:  # Then the caller may have no other operation to look at.
-                for operation in self._failed:
-                    if not operation._is_seen:
+                for operation in self._lost:
+                    if operation._failure and not operation._is_seen:
                         operation.result()
-            afterwards()
+            if then is not None and not self._lost:
+                then()
 
         _closing.append(operation := self._watch("close", {}, conclude))
         _operation.wait_if_exiting(self._key)

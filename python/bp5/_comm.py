@@ -75,7 +75,7 @@ class Team:
     @property
     def comm(self) -> "Communicator | None":
         """A duplicate of the caller's, or None if this rank is alone."""
-        return self._channel and self._channel.comm
+        return None if self._channel is None else self._channel.comm
 
     def each(self, activity: str, action: Callable[[], T]) -> T:
         """Run `action` on every rank. If it fails on one, the call raises on all. Collective."""

@@ -3,7 +3,7 @@
 import os
 import warnings
 import weakref
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -35,7 +35,7 @@ def _close_forgotten(
     else:
         core.abandon()  # The other ranks may be anywhere, or gone.
     if background is not None:
-        background.watch_closing(lent.clear)
+        background.watch_closing(lent)
 
 
 def _agreed_settings(mode: str, team: Team, options: Mapping[str, Any]) -> WriteSettings:
@@ -93,7 +93,8 @@ class Writer:
         self._finalizer = weakref.finalize(
             self, _close_forgotten, core, background, self._lent, team.size == 1, os.getpid()
         )
-        self.path = path
+        self.path, self.engine = path, settings.engine
+        self.is_async = background is not None
         self.attrs: MutableMapping[str, Any] = AttributeWriter(lambda: core, with_step=False)
         """Attributes that hold from the current or next step on, or else at the end."""
         if (
@@ -126,11 +127,14 @@ class Writer:
         if self._background is not None:
             self._background.wait()
 
-    def close(self, *, wait: bool | None = None) -> "Operation[None] | None":
+    def close(
+        self, *, wait: bool | None = None, then: Callable[[], object] | None = None
+    ) -> "Operation[None] | None":
         """Finish the dataset, discarding a step that has not ended. Collective.
 
         An asynchronous writer returns the operation. It first waits for it, unless `wait` is false
-        or, by default, the writer has an `EventSet`.
+        or, by default, the writer has an `EventSet`. `then` is called once the dataset is closed,
+        as part of the operation, unless a step in the background has failed or was cancelled.
         """
         if self.closed:
             return None
@@ -141,7 +145,9 @@ class Writer:
             finally:
                 self._finalizer.detach()
                 if self._background is not None:
-                    operation = self._background.watch_closing(self._lent.clear)
+                    operation = self._background.watch_closing(
+                        self._lent, None if self._conversion else then
+                    )
             if operation and (
                 self._conversion or (self._waits_on_closing if wait is None else wait)
             ):
@@ -149,6 +155,8 @@ class Writer:
                 self.wait()
             if self._conversion is not None:
                 self._conversion.finish()
+            if then is not None and (self._conversion or not operation):
+                then()
         finally:
             self._team.close()
         return operation

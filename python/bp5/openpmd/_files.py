@@ -78,6 +78,14 @@ def publish(member: Path, *, durable: bool) -> None:
     _discard(old)
 
 
+def publish_converted(member: Path, suffix: str) -> None:
+    """The same for what an engine has made of it, which gets another suffix."""
+    target = member.with_suffix(suffix)
+    if target.is_dir():
+        _discard(target)
+    hidden(member, "new").replace(target)
+
+
 def remove(member: Path) -> None:
     require_replaceable(member)
     _discard(hidden(member, "old"))

@@ -120,7 +120,11 @@ class Output:
         while self._active is None and self._waiting:
             iteration = self._waiting.pop(0)
             draft = iteration._draft
-            step = self._sink.begin(draft.index)
+            try:
+                step = self._sink.begin(draft.index)
+            except BaseException:
+                self._ledger = Ledger()  # The steps that it relies on may have been lost.
+                raise
             self._active, draft.step = iteration, step
             self._guarded(lambda: self._fill(iteration))  # noqa: B023 - called at once
             if iteration.closed:

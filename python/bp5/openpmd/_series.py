@@ -43,7 +43,7 @@ def series_in(folder: str | os.PathLike[str]) -> list[Path]:
 
     def is_member(path: Path) -> bool:
         try:
-            with bp5.open(path) as reader:
+            with bp5.open(path, config=False) as reader:
                 root = reader.steps[0].attrs_set("/iterationEncoding") if reader.steps else {}
         except (bp5.Error, OSError):
             return False

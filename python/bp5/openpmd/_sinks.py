@@ -1,5 +1,7 @@
 """Where the steps of a series go: into one dataset, or each into its own. Calls are collective."""
 
+import concurrent.futures
+import contextlib
 import shutil
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -46,7 +48,7 @@ class SingleSink:
         def look() -> _Earlier:
             if not append or not (path / "md.idx").exists():
                 return _Earlier({}, [], {})
-            with bp5.open(path) as reader:
+            with bp5.open(path, config=False) as reader:
                 if not reader.steps and not reader.closing_attrs:
                     return _Earlier({}, [], {})
                 source = SingleSource(reader)
@@ -94,7 +96,7 @@ class SingleSink:
         """The step is all there is."""
 
     def stored(self, index: int) -> Listing:
-        return SingleSource(bp5.open(self.writer.path)).listing(index)
+        return SingleSource(bp5.open(self.writer.path, config=False)).listing(index)
 
     def lacks(self, root: dict[str, Any]) -> bool:
         """Whether closing now would leave attributes after the last step. Not collective."""
@@ -109,7 +111,7 @@ class SingleSink:
             if root and self.lacks(root):
                 self.writer.attrs.update(_changes(root, self._root or self._earlier.kept_attrs))
         finally:
-            self.writer.close()
+            self.writer.close(wait=True)
 
 
 class FileSink:
@@ -128,6 +130,8 @@ class FileSink:
     ) -> None:
         self._pattern, self._comm, self._options = pattern, comm, options
         self._announcement = None
+        self._closing: tuple[int, bp5.Operation[None]] | None = None
+        """The member that the background is finishing."""
 
         def look() -> tuple[dict[str, Any], dict[int, Path]]:
             self._announcement = _files.announce_writer(pattern)
@@ -150,6 +154,8 @@ class FileSink:
 
     def begin(self, index: int) -> bp5.StepWriter:
         member = self._member(index)
+        if self._closing and self._closing[0] == index:
+            self._settle()
 
         def clear() -> None:
             _files.require_replaceable(member)
@@ -163,26 +169,54 @@ class FileSink:
         self.writer.attrs.update(attrs)
         self._root = attrs
 
+    def _settle(self) -> None:
+        """Wait for the member that the background is finishing, and raise its failure."""
+        if self._closing is not None:
+            (_, operation), self._closing = self._closing, None
+            operation.exception()
+            _files.on_root(self._comm, operation.result)
+
     def end(self, index: int, *, committed: bool) -> None:
-        self.writer.close()
-        member, durable = self._member(index), self._options.get("durable", False)
-        if committed:
-            _files.on_root(self._comm, lambda: _files.publish(member, durable=durable))
-            if index >= self._last:
-                self._last, self._root_of_last = index, self._root
-        elif self._announcement:
-            shutil.rmtree(hidden(member, "new"), ignore_errors=True)
+        writer, member = self.writer, self._member(index)
+        if not committed:
+            writer.close(wait=True)
+            if self._announcement:
+                shutil.rmtree(hidden(member, "new"), ignore_errors=True)
+            return
+
+        def publish() -> None:
+            if writer.engine == "bp5":
+                _files.publish(member, durable=self._options.get("durable", False))
+                if index >= self._last:
+                    self._last, self._root_of_last = index, root
+            elif writer.engine != "null":
+                _files.publish_converted(member, {"hdf5": ".h5", "zarr": ".zarr"}[writer.engine])
+
+        root = self._root
+        try:
+            self._settle()  # Members appear in order.
+        finally:
+            if writer.is_async and writer.engine == "bp5":
+                closing = writer.close(wait=False, then=publish if self._announcement else None)
+                self._closing = None if closing is None else (index, closing)
+            else:
+                writer.close(wait=True)
+                _files.on_root(self._comm, publish)
 
     def stored(self, index: int) -> Listing:
+        if self._closing is not None:
+            concurrent.futures.wait([self._closing[1]])
         return FileSource(self._pattern, self._pattern.members()).listing(index)
 
     def close(self, root: dict[str, Any] | None) -> None:
-        if self._announcement is None:
-            return  # Only rank 0 has anything to do.
-        with self._announcement as lock:
-            Path(lock.name).unlink(missing_ok=True)
-            if self._last >= 0 and (late := _changes(root or {}, self._root_of_last)):
-                with bp5.open(self._pattern.members()[self._last], "a") as writer:
+        with self._announcement or contextlib.nullcontext() as lock:
+            try:
+                self._settle()
+            finally:
+                if lock is not None:  # Only rank 0 has one.
+                    Path(lock.name).unlink(missing_ok=True)
+            if lock and self._last >= 0 and (late := _changes(root or {}, self._root_of_last)):
+                with bp5.open(self._pattern.members()[self._last], "a", config=False) as writer:
                     writer.attrs.update(late)
 
 

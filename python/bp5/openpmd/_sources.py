@@ -230,7 +230,7 @@ class FileSource:
 
 
 def _open_member(path: Path, index: int) -> SingleSource:
-    reader = bp5.open(path)
+    reader = bp5.open(path, config=False)
     if not reader.steps:
         raise bp5.DamagedError(f"{path} has no step")
     source = SingleSource(reader)
@@ -241,7 +241,7 @@ def _open_member(path: Path, index: int) -> SingleSource:
 
 def _is_closed(path: Path) -> bool:
     try:
-        return bp5.open(path).refresh() in ("closed", "dead")
+        return bp5.open(path, config=False).refresh() in ("closed", "dead")
     except (bp5.Error, OSError):
         return False
 
@@ -253,7 +253,7 @@ def sound_members(members: dict[int, Path]) -> dict[int, Path]:
         try:
             if (path / "md.0").stat().st_size <= _MOST_PROBED_BYTES:
                 _open_member(path, index)
-            elif not bp5.open(path).steps:
+            elif not bp5.open(path, config=False).steps:
                 raise bp5.DamagedError(f"{path} has no step")
             sound[index] = path
         except (bp5.Error, OSError) as error:
@@ -267,7 +267,7 @@ Source = SingleSource | FileSource
 def open_source(pattern: Pattern, comm: Any, *, probe: bool, timeout: float | None) -> Source:
     """Collective. With `probe`, the members of a file-based series are checked now."""
     if not pattern.is_file_based:
-        return SingleSource(bp5.open(pattern.path, comm=comm, timeout=timeout))
+        return SingleSource(bp5.open(pattern.path, comm=comm, timeout=timeout, config=False))
 
     def find() -> dict[int, Path]:
         deadline = time.monotonic() + (timeout or 0)
