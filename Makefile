@@ -6,6 +6,7 @@ VENV ?= .venv
 UNITY ?= ON
 SANITIZE ?=
 FUZZ_SECONDS ?= 600
+BENCHMARKS ?=
 PYTEST_FLAGS ?= -n 2
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
@@ -28,7 +29,7 @@ export PRTE_MCA_rmaps_default_mapping_policy ?= :oversubscribe
 export OMPI_ALLOW_RUN_AS_ROOT ?= 1
 export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM ?= 1
 
-.PHONY: demo test test-cpp fuzz lint lint-python lint-cpp format clean
+.PHONY: demo benchmark test test-cpp fuzz lint lint-python lint-cpp format clean
 # The targets share one environment, which pip cannot change from two processes at once.
 .NOTPARALLEL:
 
@@ -55,6 +56,10 @@ fuzz: $(VENV)/.tools
 	$(BIN)/python cpp/fuzz/make_seeds.py build/fuzz/corpus tests/data/*.bp tests/data/legacy/*.bp
 	build/fuzz/dataset_fuzzer build/fuzz/corpus -artifact_prefix=build/fuzz/ \
 	  -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=512
+
+# Needs micromamba, for the peers.
+benchmark: $(VENV)/.dev
+	$(BIN)/python benchmarks/run.py $(BENCHMARKS)
 
 lint: lint-python lint-cpp
 

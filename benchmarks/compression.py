@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness import OURS, Cost, Figure, compare, heat, main, measure, peer, remove, speedup
+from harness import OURS, Cost, Figure, compare, heat, main, measure, memory, peer, remove, speedup
 
 SHAPE = (200, 512, 512)
 THREADS = 2
@@ -104,8 +104,7 @@ def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
     for (case, contenders), goal in zip(cases.items(), (1.2, 1.2, 10), strict=True):
         ours, theirs = compare(contenders, rounds).values()
         yield speedup(f"Blosc: {case}", ours, theirs, "ADIOS2 2.10.2", goal)
-        detail = f"{theirs.mib:.0f} MiB for ADIOS2"
-        yield Figure(f"Blosc: {case}, extra memory", ours.mib, "MiB", detail, at_most=64)
+        yield memory(f"Blosc: {case}", ours, theirs, "ADIOS2", 64)
     sizes = [(path / "data.0").stat().st_size / 2**20 for path in paths.values()]
     yield Figure("Blosc: stored size", sizes[0], "MiB", f"{sizes[1]:.0f} MiB for ADIOS2")
 

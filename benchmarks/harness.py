@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+ROOT = Path(__file__).resolve().parent.parent
 OURS = Path(sys.executable).parent
 PEER_PACKAGES = {
     "adios2-2.12.1": ["adios2=2.12.1=mpi_mpich*", "h5py=*=mpi_mpich*", "mpi4py", "pip"],
@@ -44,13 +45,21 @@ class Figure:
     at_least: float | None = None
     at_most: float | None = None
 
-    def __str__(self) -> str:
-        verdict = goal = ""
+    @property
+    def goal(self) -> str:
         if self.at_least is not None:
-            verdict, goal = "met" if self.value >= self.at_least else "SHORT", f">= {self.at_least}"
-        if self.at_most is not None:
-            verdict, goal = "met" if self.value <= self.at_most else "SHORT", f"<= {self.at_most}"
-        return f"{verdict:6}{self.name:46}{self.value:9.2f} {self.unit:4}{goal:8} {self.detail}"
+            return f">= {self.at_least:g}"
+        return "" if self.at_most is None else f"<= {self.at_most:g}"
+
+    @property
+    def verdict(self) -> str:
+        if self.at_least is not None:
+            return "met" if self.value >= self.at_least else "SHORT"
+        return "" if self.at_most is None else "met" if self.value <= self.at_most else "SHORT"
+
+    def __str__(self) -> str:
+        value = f"{self.value:9.2f} {self.unit:4}"
+        return f"{self.verdict:6}{self.name:56}{value}{self.goal:8} {self.detail}"
 
 
 def speedup(name: str, ours: Cost, theirs: Cost, peer: str, goal: float | None = None) -> Figure:
@@ -58,8 +67,26 @@ def speedup(name: str, ours: Cost, theirs: Cost, peer: str, goal: float | None =
     return Figure(name, theirs.seconds / ours.seconds, "x", detail, at_least=goal)
 
 
+def memory(name: str, ours: Cost, theirs: Cost, peer: str, goal: float) -> Figure:
+    detail = f"{theirs.mib:.0f} MiB for {peer}"
+    return Figure(f"{name}, extra memory", ours.mib, "MiB", detail, at_most=goal)
+
+
+def growth(name: str, small: Cost, large: Cost, factor: float) -> Iterator[Figure]:
+    """Whether `factor` times the work costs at most that many times as much."""
+    detail = f"{small.seconds * 1e3:.1f} to {large.seconds * 1e3:.1f} ms"
+    yield Figure(f"{name}, time", large.seconds / small.seconds, "x", detail, at_most=factor)
+    # Below 1 MiB, the rise in resident size tells more about the allocator than about the work.
+    ratio, detail = max(large.mib, 1) / max(small.mib, 1), f"{small.mib:.1f} to {large.mib:.1f} MiB"
+    yield Figure(f"{name}, memory", ratio, "x", detail, at_most=factor)
+
+
+def status_mib(field: str) -> float:
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
+
 def peak_mib() -> float:
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return status_mib("VmHWM")
 
 
 def measure(action: Callable[[], object], comm: Any = None, result_bytes: int = 0) -> Cost:
@@ -88,7 +115,7 @@ def remove(path: Path) -> None:
 
 def peer(name: str) -> Path:
     """The programs of a peer's environment, which micromamba makes if it is missing."""
-    prefix = Path(os.environ.get("BP5_PEERS", "build/peers")).absolute() / name
+    prefix = Path(os.environ.get("BP5_PEERS", ROOT / "build/peers")).absolute() / name
     if not prefix.exists():
         create = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge"]
         subprocess.run([*create, "python=3.12", *PEER_PACKAGES[name]], check=True)

@@ -3,6 +3,7 @@ project(bp5_core LANGUAGES CXX)
 
 option(BP5_TESTS "Build the unit tests" OFF)
 option(BP5_FUZZ "Build the libFuzzer target, which needs Clang" OFF)
+option(BP5_BENCHMARKS "Build the simulation of many ranks that benchmarks/ runs" OFF)
 set(BP5_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(BP5_FUZZ)
@@ -40,4 +41,9 @@ if(BP5_FUZZ)
   add_executable(dataset_fuzzer fuzz/dataset_fuzzer.cpp)
   target_link_libraries(dataset_fuzzer PRIVATE bp5::core)
   target_link_options(dataset_fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
+
+if(BP5_BENCHMARKS)
+  add_executable(many_ranks benchmarks/many_ranks.cpp)
+  target_link_libraries(many_ranks PRIVATE bp5::core)
 endif()

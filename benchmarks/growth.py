@@ -1,0 +1,184 @@
+"""How time and memory grow when one dimension of the work becomes ten times as large."""
+
+import resource
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import bp5
+import race_series
+from harness import Cost, Figure, compare, growth, heat, main, measure, remove, status_mib
+from many_ranks import write_with_many_ranks
+
+FACTOR = 10
+ROW = np.arange(32.0)
+DESCRIPTORS = 64
+SPARE_MIB = 128
+SLAB = (4, 512, 512)  # 8 MiB
+
+
+def write_steps(path: str, count: int, mode: Any = "w") -> None:
+    with bp5.open(path, mode) as out:
+        for number in range(count):
+            with out.step() as step:
+                step["number"], step["row"] = number, ROW
+
+
+def read_last_step(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert int(run.steps[-1]["number"]) == count - 1
+
+
+def read_history(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert np.array_equal(run["number"][:], np.arange(count))
+
+
+def append_step(path: str, _count: int) -> None:
+    write_steps(path, 1, "a")
+
+
+def write_variables(path: str, count: int) -> None:
+    with bp5.open(path, "w") as out:
+        for _ in range(10):
+            with out.step() as step:
+                for number in range(count):
+                    step[f"v{number}"] = ROW
+
+
+def read_variables(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert sum(array[:][1] for array in run.steps[-1].values()) == count
+
+
+def write_blocks(path: str, count: int) -> None:
+    with bp5.open(path, "w") as out, out.step() as step:
+        for row in np.random.default_rng(0).permutation(count).tolist():
+            step.put("a", ROW[None], shape=(count, len(ROW)), start=(row, 0))
+
+
+def read_blocks(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert run.steps[0]["a"][...].sum() == count * ROW.sum()
+
+
+def read_block_by_block(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert sum(block.read()[0, 1] for block in run.steps[0]["a"].blocks) == count
+
+
+def make_subfiles(path: Path, count: int) -> None:
+    write_with_many_ranks(path, nodes=count, ranks_per_node=1, arrays=8, scalars=0, steps=1)
+
+
+def limit_descriptors() -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, DESCRIPTORS))
+
+
+def read_subfiles(path: str, count: int) -> None:
+    limit_descriptors()
+    with bp5.open(path) as run:
+        for array in run.steps[0].values():
+            assert np.array_equal(array[:], np.arange(count))
+
+
+def append_to_subfiles(path: str, count: int) -> None:
+    limit_descriptors()
+    append_step(path, count)
+
+
+def limit_memory() -> None:
+    most = int((status_mib("VmData") + SPARE_MIB) * 2**20)
+    resource.setrlimit(resource.RLIMIT_DATA, (most, most))
+
+
+def write_slabs(path: str, mib: int) -> None:
+    limit_memory()
+    slab = np.ones(SLAB)
+    shape = (mib * 2**20 // slab[0].nbytes, *SLAB[1:])
+    with bp5.open(path, "w") as out, out.step() as step:
+        for first in range(0, shape[0], len(slab)):
+            step.put("a", slab, shape=shape, start=(first, 0, 0))
+
+
+def read_slabs(path: str, mib: int) -> None:
+    limit_memory()
+    with bp5.open(path, threads=2) as run:  # Each thread's stack counts towards the limit.
+        array = run.steps[0]["a"]
+        total = sum(array[first : first + 8].sum() for first in range(0, len(array), 8))
+    assert total == mib * 2**20 // 8
+
+
+def time_action(name: str, path: str, size: int) -> Cost:
+    return measure(partial(globals()[name], path, size))
+
+
+def timed(action: Callable[[str, int], None]) -> Callable[[Path, int], Any]:
+    return partial(heat, time_action, action.__name__)
+
+
+class Dimension(NamedTuple):
+    usual: int
+    phases: dict[str, Callable[[Path, int], Any]]
+    """They run in this order, on one dataset."""
+    prepare: Callable[[Path, int], None] = lambda path, _size: remove(path)
+
+
+DIMENSIONS = {
+    "steps": Dimension(
+        10_000,
+        {
+            "write": timed(write_steps),
+            "read the last": timed(read_last_step),
+            "read a scalar of all": timed(read_history),
+            "append one": timed(append_step),
+        },
+    ),
+    "variables": Dimension(1500, {"write": timed(write_variables), "read": timed(read_variables)}),
+    "blocks": Dimension(
+        10_000,
+        {
+            "write": timed(write_blocks),
+            "read": timed(read_blocks),
+            "read one by one": timed(read_block_by_block),
+        },
+    ),
+    "subfiles": Dimension(
+        100, {"read": timed(read_subfiles), "append": timed(append_to_subfiles)}, make_subfiles
+    ),
+    "iterations": Dimension(
+        1000,
+        {
+            "write": partial(heat, race_series.time_writing),
+            "read the last": partial(heat, race_series.time_reading),
+        },
+    ),
+    "MiB": Dimension(256, {"write": timed(write_slabs), "read": timed(read_slabs)}),
+}
+
+
+def costs_at(size: int, dimension: Dimension, path: Path, rounds: int) -> dict[str, Cost]:
+    def run(phase: str) -> Any:
+        if phase == next(iter(dimension.phases)):
+            dimension.prepare(path, size)
+        return dimension.phases[phase](path, size)
+
+    return compare({phase: partial(run, phase) for phase in dimension.phases}, rounds)
+
+
+def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
+    path = scratch / "grown.bp5"
+    for unit, dimension in DIMENSIONS.items():
+        few, many = dimension.usual, FACTOR * dimension.usual
+        small, large = (costs_at(size, dimension, path, rounds) for size in (few, many))
+        remove(path)
+        for phase in dimension.phases:
+            name = f"{few:,} to {many:,} {unit}: {phase}"
+            yield from growth(name, small[phase], large[phase], FACTOR)
+
+
+if __name__ == "__main__":
+    main(benchmark)
