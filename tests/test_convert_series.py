@@ -116,7 +116,7 @@ def test_bp5_to_bp5_keeps_the_series_and_its_gaps(source, tmp_path):
 
 
 def test_choosing_iterations_and_records(source, tmp_path):
-    report = bp5.convert(source, tmp_path / "out.h5", steps="0:n:2", variables="*/position")
+    report = bp5.convert(source, tmp_path / "out.h5", steps="0:n:100", variables="*/position")
     with h5py.File(report.target) as file:
         assert list(file["data"]) == ["0", "100"]
         assert list(file["data/100/fields"]) == list(file["data/0/particles"]) == []
@@ -135,8 +135,8 @@ def test_a_folder_names_its_series_and_a_damaged_member_is_an_error(tmp_path, ca
         return ended.value.code, sorted(path.name for path in tmp_path.glob("out*"))
 
     assert run() == (0, ["out_0.h5", "out_100.h5", "out_50.h5"])
-    assert run("--steps", "1")[0] == 1
-    assert run("--steps", "1", "--force") == (0, ["out_50.h5"])
+    assert run("--steps", "50")[0] == 1
+    assert run("--steps", "50", "--force") == (0, ["out_50.h5"])
     (tmp_path / "diags/run_100.bp/md.0").write_bytes(b"")
     assert run("--force") == (1, ["out_50.h5"])
     assert "run_100.bp" in capsys.readouterr().err.splitlines()[-1]

@@ -19,7 +19,7 @@ from bp5._findings import Finding
 from bp5._open import open
 from bp5._put import JOINED, LOCAL
 from bp5._reader import Reader, Step
-from bp5._step_filter import parse_filter as step_filter
+from bp5._step_filter import filter_numbers as step_filter
 from bp5._step_writer import StepWriter
 from bp5._variable import Variable
 from bp5._verify import Repair, Verification, repair, verify
@@ -29,8 +29,10 @@ if TYPE_CHECKING:
     from bp5._events import EventSet
     from bp5._operation import Operation
     from bp5.analysis import query, to_dask, to_dask_dataframe
-    from bp5.conversion import convert
+    from bp5.conversion import convert, reorganize
+    from bp5.layouts import node_seconds
     from bp5.openpmd import Series
+    from bp5.staging import open_staged as open_staged
 
 __all__ = [
     "JOINED",
@@ -62,8 +64,10 @@ __all__ = [
     "adios2_codec",
     "adios2_options",
     "convert",
+    "node_seconds",
     "open",
     "query",
+    "reorganize",
     "repair",
     "step_filter",
     "to_dask",
@@ -76,6 +80,8 @@ __all__ = [
 _LAZY = {"Series": "bp5.openpmd", "convert": "bp5.conversion"}
 _LAZY |= dict.fromkeys(["query", "to_dask", "to_dask_dataframe"], "bp5.analysis")
 _LAZY |= {"EventSet": "bp5._events", "Operation": "bp5._operation"}
+_LAZY |= {"reorganize": "bp5.conversion", "node_seconds": "bp5.layouts"}
+_LAZY["open_staged"] = "bp5.staging"  # Not in __all__, since it loads MPI.
 
 
 def __getattr__(name: str) -> Any:

@@ -5,13 +5,14 @@ import operator
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
 StepChoice: TypeAlias = str | slice | SupportsIndex | Iterable[SupportsIndex]
 
-_ENDLESS = 2**62
+_ENDLESS = 2**64
 _TERM = r"([0-9]+)(?::([0-9]+|[nN]))?(?::(0*[1-9][0-9]*))?"
 
 
@@ -20,6 +21,16 @@ class StepFilter:
     """The union of some ranges. It holds for steps that are yet to be written too."""
 
     ranges: tuple[range, ...] = (range(_ENDLESS),)
+
+    @cached_property
+    def _singles_and_spans(self) -> tuple[set[int], list[range]]:
+        """So that a long list of numbers is not searched for each step."""
+        singles = {part.start for part in self.ranges if part.stop == part.start + 1}
+        return singles, [part for part in self.ranges if part.stop != part.start + 1]
+
+    def __contains__(self, number: int) -> bool:
+        singles, spans = self._singles_and_spans
+        return number in singles or any(int(number) in part for part in spans)
 
     def among(self, count: int) -> Sequence[int]:
         """The chosen ones of `count` steps, in order."""
@@ -43,6 +54,32 @@ def parse_filter(choice: StepChoice | None, count: int, *, may_grow: bool) -> St
         if index < -count or (index >= count and not may_grow):
             raise IndexError(f"step {index} is out of range for {count} steps")
     return StepFilter(tuple(range(i, i + 1) for i in (i + count if i < 0 else i for i in indices)))
+
+
+def filter_numbers(
+    choice: StepChoice | None, numbers: Sequence[int], *, noun: str = "step", may_grow: bool = False
+) -> StepFilter:
+    """Choose among ascending `numbers` that may have gaps, such as the iterations of a series.
+
+    A negative number counts from the end. One that is listed must exist, unless more may come.
+    """
+
+    def number_of(index: int) -> int:
+        return numbers[max(index, -len(numbers))] if index < 0 and numbers else index
+
+    if choice is None or isinstance(choice, str):
+        return parse_filter(choice, len(numbers), may_grow=may_grow)
+    if isinstance(choice, slice):
+        if (choice.step or 1) < 0:
+            raise ValueError(f"{noun}s keep their order, so the stride cannot be negative")
+        stop = _ENDLESS if choice.stop is None else number_of(choice.stop)
+        return StepFilter((range(number_of(choice.start or 0), stop, choice.step or 1),))
+    wanted, known = _indices(choice), set(numbers)
+    for index in wanted:
+        if index < -len(numbers) or (index >= 0 and index not in known and not may_grow):
+            span = f": they run from {numbers[0]} to {numbers[-1]}" if numbers else ""
+            raise IndexError(f"there is no {noun} {index}{span}")
+    return StepFilter(tuple(range(number, number + 1) for number in map(number_of, wanted)))
 
 
 def _indices(choice: Any) -> list[int]:

@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | bp5.Reader | Series"
 Choice: TypeAlias = str | slice | int | Iterable[int] | None
 
-_TERM = re.compile(r"([0-9]+)(?::([0-9]+|[nN]))?(?::(0*[1-9][0-9]*))?")
-_ENDLESS = 2**64
-
 
 class Snapshot(ABC):
     """One step or iteration."""
@@ -174,33 +171,5 @@ def _snapshots(source: "bp5.Reader | Series", steps: Choice) -> Snapshots:
 
 
 def _chosen(numbers: list[int], choice: Choice, noun: str) -> list[int]:
-    """A negative number counts from the end."""
-
-    def number_of(index: int) -> int:
-        return numbers[max(index, -len(numbers))] if index < 0 and numbers else index
-
-    if choice is None:
-        return numbers
-    if isinstance(choice, str):
-        ranges = [_range_of(term) for term in choice.split() or [choice]]
-    elif isinstance(choice, slice):
-        stop = _ENDLESS if choice.stop is None else number_of(choice.stop)
-        if (choice.step or 1) < 0:
-            raise ValueError(f"{noun}s keep their order, so the stride cannot be negative")
-        ranges = [range(number_of(choice.start or 0), stop, choice.step or 1)]
-    else:
-        wanted, known = list(choice) if isinstance(choice, Iterable) else [choice], set(numbers)
-        for index in wanted:
-            if index not in known and not -len(numbers) <= index < 0:
-                span = f": they run from {numbers[0]} to {numbers[-1]}" if numbers else ""
-                raise IndexError(f"there is no {noun} {index}{span}")
-        return sorted({int(number_of(index)) for index in wanted})
-    return [number for number in numbers if any(number in part for part in ranges)]
-
-
-def _range_of(term: str) -> range:
-    if (match := _TERM.fullmatch(term)) is None:
-        raise ValueError(f"{term!r} selects no steps: write FIRST[:LAST[:STRIDE]], as in '0:n:10'")
-    first, last, stride = match.groups()
-    stop = _ENDLESS if last in ("n", "N") else int(last or first) + 1
-    return range(int(first), stop, int(stride or 1))
+    wanted = bp5.step_filter(choice, numbers, noun=noun)
+    return [number for number in numbers if number in wanted]

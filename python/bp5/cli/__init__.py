@@ -15,11 +15,13 @@ import typer
 import bp5
 from bp5.cli._errors import one_line_errors
 from bp5.cli.convert import convert
+from bp5.cli.cost import cost
 from bp5.cli.dump import dump
 from bp5.cli.ls import ls
 from bp5.cli.plot import plot
 from bp5.cli.profile import profile
 from bp5.cli.query import query
+from bp5.cli.reorganize import reorganize
 from bp5.cli.repair import repair
 from bp5.cli.verify import verify
 
@@ -33,6 +35,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     verify,
     repair,
     convert,
+    reorganize,
+    cost,
     profile,
 )
 

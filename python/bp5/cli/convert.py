@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -60,28 +61,36 @@ def convert(
 
     Example: bp5 convert run.bp run.h5 --steps 0:n:10 -v 'fields/*'
     """
+
+    def run(**shared: Any) -> "Report":
+        return bp5.convert(
+            find_source(source),
+            os.path.expanduser(target),
+            format=format,
+            steps=steps,
+            variables=variables or None,
+            chunks=parse_shape(chunks),
+            compression=compression,
+            memory=parse_size(memory),
+            force=force,
+            plain=plain,
+            follow=follow,
+            timeout=timeout,
+            **shared,
+        )
+
+    run_and_report("Converting", run)
+
+
+def run_and_report(title: str, run: Callable[..., "Report"]) -> None:
+    """Call `run` with `comm` and `progress`, on all ranks that a launcher has started."""
     comm = launcher_comm()
     is_root = comm is None or comm.rank == 0
     # A batch system ends a job by this signal, and the partial target should go with it.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with progress_bar("Converting") if is_root else nullcontext() as progress:
-            report = bp5.convert(
-                find_source(source),
-                os.path.expanduser(target),
-                format=format,
-                steps=steps,
-                variables=variables or None,
-                chunks=None if chunks is None else _parse_shape(chunks),
-                compression=compression,
-                memory=parse_size(memory),
-                force=force,
-                plain=plain,
-                follow=follow,
-                timeout=timeout,
-                comm=comm,
-                progress=progress,
-            )
+        with progress_bar(title) if is_root else nullcontext() as progress:
+            report = run(comm=comm, progress=progress)
     except Exception:
         if is_root:
             raise
@@ -125,7 +134,9 @@ def parse_size(text: str) -> int:
     return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
 
 
-def _parse_shape(text: str) -> list[int]:
+def parse_shape(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
     if not re.fullmatch(r"[0-9]+( *[,x] *[0-9]+)*", text.strip()):
         raise CommandError(f"{text!r} is no shape: write it as 64,64,64")
     return [int(length) for length in re.findall("[0-9]+", text)]

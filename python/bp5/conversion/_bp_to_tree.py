@@ -56,7 +56,9 @@ class _Conversion:
             self._job.bytes_copied, numbers = 0, survey.steps
         if numbers:
             threads = None if ranks.size == 1 else 1
-            opening = partial(bp5.open, self._source.path, steps=numbers, threads=threads)
+            opening = partial(
+                bp5.open, self._source.path, steps=numbers, threads=threads, config=False
+            )
             with ranks.each(opening) as reader:
                 self._tree.write(ranks.each(lambda: list(self._leaves(reader))), count)
 

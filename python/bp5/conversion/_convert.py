@@ -8,18 +8,24 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bp5
 from bp5.conversion._bp_source import BpSource
 from bp5.conversion._bp_to_tree import bp_to_tree
 from bp5.conversion._job import Job, Report
-from bp5.conversion._paths import is_pattern, require_existing, source_format, target_format
+from bp5.conversion._paths import (
+    absolute,
+    is_pattern,
+    require_existing,
+    source_format,
+    target_format,
+)
 from bp5.conversion._ranks import Ranks
 from bp5.conversion._staging import staged
 from bp5.conversion._store import Store
+from bp5.conversion._to_bp import Decomposition, stored_blocks, to_bp
 
-_LEAST_MEMORY = 2**20
 _SHARED_FORMATS = ("bp5", "zarr")
 
 
@@ -51,7 +57,7 @@ def convert(
         The target's: ``"hdf5"``, ``"zarr"``, ``"netcdf"`` or ``"bp5"``. By default its suffix
         tells: ``.h5``, ``.zarr``, ``.nc`` or ``.bp``.
     steps
-        As in `bp5.open`. The iterations of a series count from 0, in order.
+        As in `bp5.open`. In a series the numbers are the iterations' indices.
     variables
         Names, or shell patterns in which ``*`` also matches a slash.
     chunks
@@ -75,42 +81,52 @@ def convert(
     """
     ranks = Ranks(comm)
 
-    def check() -> tuple[Path, Path, str, Job]:
-        origin, path = _absolute(source), _absolute(target)
+    def check() -> Task:
+        origin, path = absolute(source), absolute(target)
         kind = target_format(path, format)
         lengths = None if chunks is None else tuple(map(operator.index, chunks))
-        if lengths is not None and (kind == "bp5" or min(lengths, default=0) < 1):
-            raise ValueError("chunks must be positive lengths, and apply to HDF5, Zarr and NetCDF")
-        if operator.index(memory) < _LEAST_MEMORY:
-            raise ValueError(f"the memory must be at least 1 MiB, not {memory} bytes")
+        if lengths is not None and kind == "bp5":
+            raise ValueError("chunks apply to HDF5, Zarr and NetCDF; for BP5, use reorganize")
+        if lengths is not None and min(lengths, default=0) < 1:
+            raise ValueError(f"chunks must be positive lengths, not {lengths}")
         if timeout is not None and not follow:
             raise ValueError("a timeout applies only to following")
-        names = [variables] if isinstance(variables, str) else variables
-        patterns = None if names is None else list(names)
-        job = Job(ranks, steps, patterns, lengths, compression, memory, follow, timeout, progress)
-        return origin, path, kind, job
+        job = Job.checked(ranks, steps, variables, compression, memory, progress)
+        job = replace(job, chunks=lengths, follow=follow, timeout=timeout)
+        return Task(job, origin, path, kind, plain)
 
-    origin, path, kind, job = ranks.each(check)
-    with staged(origin, path, force, ranks) as draft:
-        if kind in _SHARED_FORMATS:
-            _run(job, origin, draft, kind, plain)
+    return carry_out(ranks.each(check), force)
+
+
+class Task(NamedTuple):
+    job: Job
+    source: Path
+    target: Path
+    kind: str
+    """The target's format."""
+    plain: bool
+    cut: Decomposition = stored_blocks
+    last_check: Callable[[], None] = lambda: None
+    """Raises, on every rank, if the finished target is not to be published."""
+
+
+def carry_out(task: Task, force: bool) -> Report:
+    """Collective."""
+    job, ranks = task.job, task.job.ranks
+    with staged(task.source, task.target, force, ranks) as draft:
+        if task.kind in _SHARED_FORMATS:
+            _run(job, task, draft)
         else:
             job = replace(job, ranks=Ranks())
-            ranks.from_root(partial(_run, job, origin, draft, kind, plain))
+            ranks.from_root(partial(_run, job, task, draft))
         accounts = ranks.gather((job.bytes_copied, job.findings, job.converted, job.renamed))
     findings = list({finding: None for account in accounts for finding in account[1]})
     total = sum(account[0] for account in accounts)
-    return Report(path, kind, list(accounts[0][2]), total, accounts[0][3], findings)
+    return Report(task.target, task.kind, list(accounts[0][2]), total, accounts[0][3], findings)
 
 
-def _absolute(path: str | os.PathLike[str]) -> Path:
-    text = os.fsdecode(path)
-    if not text or "\0" in text or Path(text).absolute().name in ("", ".."):
-        raise ValueError(f"{text!r} is no path of a dataset")
-    return Path(text).absolute()
-
-
-def _run(job: Job, source: Path, target: Path, kind: str, plain: bool) -> None:
+def _run(job: Job, task: Task, target: Path) -> None:
+    source, kind, plain = task.source, task.kind, task.plain
     with ExitStack() as cleanup:
         is_series, opened = job.ranks.each(lambda: _open(job, source, target, kind, plain, cleanup))
         if is_pattern(target) and not is_series:
@@ -118,22 +134,22 @@ def _run(job: Job, source: Path, target: Path, kind: str, plain: bool) -> None:
         if is_series and kind == "bp5":
             from bp5.conversion._series_to_bp import series_to_bp
 
-            series_to_bp(job, opened, target)
+            series_to_bp(job, opened, target, task.cut)
         elif is_series:
             from bp5.conversion._series_to_tree import series_to_tree
 
             series_to_tree(job, opened, target, partial(_store, job, kind, openpmd=True))
         elif kind == "bp5":
-            from bp5.conversion._to_bp import to_bp
-
-            to_bp(job, opened, target)
+            to_bp(job, opened, target, task.cut)
         else:
             with closing(_store(job, kind, target)) as store:
                 bp_to_tree(job, opened, store)
     if job.steps is not None and not job.converted:
-        raise ValueError(f"{source} has none of the steps {job.steps!r}")
+        noun = "iterations" if is_series else "steps"
+        raise ValueError(f"{source} has none of the {noun} {job.steps!r}")
     if job.patterns is not None and not job.has_match:
         raise ValueError(f"{source}: no variable matches {' or '.join(job.patterns) or 'nothing'}")
+    task.last_check()
 
 
 def _store(job: Job, kind: str, path: Path, *, openpmd: bool = False) -> Store:
@@ -158,7 +174,7 @@ def _open(
             raise ValueError(f"only BP can be followed, and {source} is {origin}")
         return _open_tree(job, _library(origin), source, plain, cleanup)
     if not is_pattern(source):
-        reader = cleanup.enter_context(bp5.open(source, timeout=job.timeout))
+        reader = cleanup.enter_context(bp5.open(source, timeout=job.timeout, config=False))
         # Copied step by step, a series keeps its encoding and all that lies beside the standard.
         is_whole = job.steps is None and job.patterns is None and not is_pattern(target)
         if plain or (kind == "bp5" and is_whole) or not _is_series(job, reader):

@@ -1,18 +1,21 @@
 """What a conversion is asked to do, and what it has to tell."""
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import bp5
 from bp5.conversion._ranks import Ranks
 
+_LEAST_MEMORY = 2**20
+
 
 @dataclass(frozen=True)
 class Report:
-    """The result of `bp5.convert`."""
+    """The result of `bp5.convert` or `bp5.reorganize`."""
 
     target: Path
     format: str
@@ -37,12 +40,12 @@ class Job:
     ranks: Ranks
     steps: Any
     patterns: Sequence[str] | None
-    chunks: tuple[int, ...] | None
     compression: Any
     memory: int
-    follow: bool
-    timeout: float | None
     progress: Callable[[float, float], None] | None
+    chunks: tuple[int, ...] | None = None
+    follow: bool = False
+    timeout: float | None = None
 
     converted: list[int] = field(default_factory=list)
     bytes_copied: int = 0
@@ -51,6 +54,22 @@ class Job:
     has_match: bool = False
     steps_done: float = 0
     steps_known: int = 0
+
+    @classmethod
+    def checked(
+        cls,
+        ranks: Ranks,
+        steps: Any,
+        variables: str | Iterable[str] | None,
+        compression: Any,
+        memory: int,
+        progress: Callable[[float, float], None] | None,
+    ) -> Self:
+        if operator.index(memory) < _LEAST_MEMORY:
+            raise ValueError(f"the memory must be at least 1 MiB, not {memory} bytes")
+        names = [variables] if isinstance(variables, str) else variables
+        patterns = None if names is None else list(names)
+        return cls(ranks, steps, patterns, compression, memory, progress)
 
     @property
     def largest_piece(self) -> int:

@@ -18,6 +18,13 @@ _NUMBER = re.compile(r"%(0[0-9]+)?T")
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
+def absolute(path: str | os.PathLike[str]) -> Path:
+    text = os.fsdecode(path)
+    if not text or "\0" in text or Path(text).absolute().name in ("", ".."):
+        raise ValueError(f"{text!r} is no path of a dataset")
+    return Path(text).absolute()
+
+
 def target_format(path: Path, chosen: str | None) -> str:
     if chosen is None and (chosen := FORMATS.get(path.suffix.lower())) is None:
         raise ValueError(f"{path}: name a format, or use one of the suffixes {', '.join(FORMATS)}")

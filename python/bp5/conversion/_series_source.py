@@ -102,11 +102,12 @@ class BpSeries:
             yield index
 
     def _own_indices(self) -> Iterator[int]:
-        job, known = self._job, list(self._series.iterations)
-        choice = bp5.step_filter(job.steps, len(known), may_grow=job.follow)
-        job.steps_known = len(choice.among(len(known)))
+        job, known = self._job, sorted(self._series.iterations)
+        choice = bp5.step_filter(job.steps, known, noun="iteration", may_grow=job.follow)
+        chosen = [index for index in known if index in choice]
+        job.steps_known = len(chosen)
         if not job.follow:
-            yield from (known[position] for position in choice.among(len(known)))
+            yield from chosen
             return
         seen: set[int] = set()
         try:
@@ -115,9 +116,9 @@ class BpSeries:
                     job.remark(f"iteration {index} was written again after it was converted")
                     continue
                 seen.add(index)
-                if len(seen) - 1 in choice.among(len(seen)):
+                if index in choice:
                     yield index
-                if not choice.has_more_than(len(seen)):
+                if not choice.has_more_than(index + 1) and seen.issuperset(chosen):
                     return
         except TimeoutError as error:
             job.remark(f"following has ended: {error}")
@@ -173,8 +174,9 @@ class TreeSeries:
 
     def indices(self) -> Iterator[int]:
         job, known = self._job, sorted(self._files)
-        positions = bp5.step_filter(job.steps, len(known), may_grow=False).among(len(known))
-        job.converted, job.steps_known = [known[i] for i in positions], len(positions)
+        choice = bp5.step_filter(job.steps, known, noun="iteration")
+        job.converted = [index for index in known if index in choice]
+        job.steps_known = len(job.converted)
         return iter(job.converted)
 
     def root_attrs(self) -> dict[str, Any]:

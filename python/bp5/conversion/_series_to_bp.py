@@ -26,7 +26,8 @@ def series_to_bp(
     job: Job, source: SeriesSource, path: Path, cut: Decomposition = stored_blocks
 ) -> None:
     """Collective."""
-    with Series(path, "w", job.ranks.comm, compression=parse_codec(job.compression)) as series:
+    codec = parse_codec(job.compression)
+    with Series(path, "w", job.ranks.comm, compression=codec, config=False) as series:
 
         def copy_root() -> None:
             root = source.root_attrs()

@@ -75,7 +75,7 @@ def _require_idle_dataset(path: Path) -> None:
             cause = f"force replaces only a dataset, and {name!r} belongs to none"
             raise FileExistsError(errno.EEXIST, cause, str(path))
     state = "closed"
-    with suppress(bp5.Error, OSError), bp5.open(path) as reader:
+    with suppress(bp5.Error, OSError), bp5.open(path, config=False) as reader:
         state = reader.refresh()
     if state == "alive":
         raise bp5.LockedError(f"{path} is being written")

@@ -62,7 +62,8 @@ def refusing(title: str) -> Iterator[None]:
 
 def to_bp(job: Job, source: StepSource, path: Path, cut: Decomposition = stored_blocks) -> None:
     """Collective."""
-    with bp5.open(path, "x", comm=job.ranks.comm, compression=parse_codec(job.compression)) as out:
+    codec = parse_codec(job.compression)
+    with bp5.open(path, "x", comm=job.ranks.comm, compression=codec, config=False) as out:
         for numbers in source.batches():
             for number in numbers:
                 with refusing(f"step {number} does not fit BP5"), out.step() as step:

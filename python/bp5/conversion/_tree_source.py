@@ -159,9 +159,9 @@ class TreeSource:
             self._arrays[int(number)][name] = array
 
     def batches(self) -> Iterator[Sequence[int]]:
-        job, count = self._job, len(self._numbers)
-        rows = bp5.step_filter(job.steps, count, may_grow=False).among(count)
-        job.converted, job.steps_known = [self._numbers[row] for row in rows], len(rows)
+        job, choice = self._job, bp5.step_filter(self._job.steps, self._numbers)
+        job.converted = [number for number in self._numbers if number in choice]
+        job.steps_known = len(job.converted)
         yield job.converted
 
     def frame(self, number: int) -> Frame:

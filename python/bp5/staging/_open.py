@@ -1,0 +1,96 @@
+"""`bp5.open_staged`."""
+
+import operator
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from mpi4py import MPI
+
+import bp5
+from bp5.layouts import Layout
+from bp5.staging._post import MOST_IN_FLIGHT, Inbox, Outbox, describe
+from bp5.staging._server import Server
+from bp5.staging._writer import StagedWriter
+
+T = TypeVar("T")
+
+
+def open_staged(
+    path: str | os.PathLike[str],
+    mode: Literal["w", "x", "a"] = "w",
+    *,
+    comm: MPI.Intracomm,
+    staging_ranks: int = 1,
+    decomposition: Sequence[int] | None = None,
+    chunks: Sequence[int] | None = None,
+    steps_in_flight: int = 2,
+    **options: Any,
+) -> StagedWriter | None:
+    """Set the last ranks of `comm` aside to write for the others. Collective.
+
+    The others get a writer, whose `comm` holds just them. On a staging rank the call lasts until
+    they close it, and returns None. It raises there if either side has failed.
+
+    Parameters
+    ----------
+    staging_ranks
+        How many ranks to set aside.
+    decomposition, chunks
+        As in `bp5.reorganize`. A contiguous array has up to one slab for each staging rank.
+    steps_in_flight
+        How many committed steps may be unpublished before the next commit waits.
+    **options
+        Those of `bp5.open`, for the staging ranks' writer.
+    """
+    if not isinstance(comm, MPI.Intracomm) or not comm:
+        raise TypeError(f"comm must be an mpi4py intracommunicator, not {comm!r}")
+
+    def check() -> tuple[Path, Layout]:
+        if mode not in ("w", "x", "a"):
+            raise ValueError(f"mode must be 'w', 'x' or 'a', not {mode!r}")
+        if not 1 <= operator.index(staging_ranks) < comm.size:
+            limits = f"at least 1, and leave one of the {comm.size} ranks to the simulation"
+            raise ValueError(f"staging_ranks must be {limits}, not {staging_ranks}")
+        if not 1 <= operator.index(steps_in_flight) <= MOST_IN_FLIGHT:
+            limits = f"from 1 to {MOST_IN_FLIGHT}"
+            raise ValueError(f"steps_in_flight must be {limits}, not {steps_in_flight}")
+        return Path(os.fsdecode(path)).absolute(), Layout(decomposition, chunks)
+
+    where, layout = _on_every_rank(comm, check)
+    plan = f"({staging_ranks=:d}, {steps_in_flight=:d}, {layout})"
+    if len(plans := set(comm.allgather(plan))) > 1:
+        raise bp5.MismatchError(
+            f"the ranks ask to stage differently: {' and '.join(sorted(plans))}"
+        )
+
+    senders = comm.size - int(staging_ranks)
+    is_staging = comm.rank >= senders
+    side: Any = comm.Split(is_staging, comm.rank)
+    try:
+        out = _on_every_rank(
+            comm, lambda: bp5.open(path, mode, comm=side, **options) if is_staging else None
+        )
+    except BaseException:
+        side.Free()
+        raise
+    step_count = comm.bcast(out and out.step_count, senders)
+    if out is None:
+        outbox = Outbox(comm.Dup(), senders)
+        return StagedWriter(where, side, outbox, layout, steps_in_flight, step_count)
+    Server(Inbox(comm.Dup(), senders), side, out, layout).serve()
+    return None
+
+
+def _on_every_rank(comm: MPI.Intracomm, action: Callable[[], T]) -> T:
+    """If `action` fails on one rank, this raises on all."""
+    try:
+        result = action()
+    except BaseException as error:
+        comm.allgather(describe(error))
+        raise
+    for rank, cause in enumerate(comm.allgather("")):
+        if cause:
+            raise bp5.AbortedError(f"staging could not start on rank {rank}: {cause}")
+    return result

@@ -1,0 +1,120 @@
+"""The work of a staging rank."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+import bp5
+from bp5.layouts import Box, Layout
+from bp5.staging._parcel import GlobalArray, Parcel
+from bp5.staging._post import Inbox, Round, describe
+
+_LARGEST_BLOCK_BYTES = 2**28
+
+
+class Server:
+    """Every method is collective among the staging ranks."""
+
+    def __init__(self, inbox: Inbox, comm: MPI.Intracomm, out: bp5.Writer, layout: Layout) -> None:
+        self._inbox, self._comm, self._out, self._layout = inbox, comm, out, layout
+        self._error: BaseException | None = None
+        self._failure = ""
+
+    def serve(self) -> None:
+        """Until the simulation closes. After a failure, steps are still received, and dropped."""
+        given_up = ""
+        while not self._inbox.has_ended:
+            given_up = self._handle(self._inbox.receive())
+        self._attempt(self._out.close)
+        self._inbox.close(self._failure)
+        self._comm.Free()
+        if self._error is not None:
+            raise self._error
+        if self._failure or given_up:
+            raise bp5.AbortedError(f"{self._out.path}: {self._failure or given_up}")
+
+    def _handle(self, received: Round) -> str:
+        """Returns why the simulation has given up, if it has."""
+        if not any(header.is_last for header in received.headers):
+            if not self._failure:
+                self._attempt(partial(self._write_step, received))
+            self._inbox.answer_step(self._failure)
+        elif not self._failure:
+            self._attempt(lambda: self._out.attrs.update(_attrs(received.contents())))
+        causes = [f"rank {r}: {h.failure}" for r, h in enumerate(received.headers) if h.failure]
+        causes.sort(key=lambda cause: "AbortedError" in cause)  # Those only echo another rank's.
+        return f"the simulation failed on {causes[0]}" if causes else ""
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        cause = ""
+        try:
+            action()
+        except BaseException as error:
+            self._error, cause = self._error or error, describe(error)
+        first = next(filter(None, self._comm.allgather(cause)), "")
+        self._failure = self._failure or (first and f"staging failed: {first}")
+
+    def _write_step(self, received: Round) -> None:
+        with self._out.step() as step:
+            parcels: list[Parcel] = received.contents()
+            step.attrs.update(_attrs(parcels))
+            for name, value in _lowest_rank_wins(p.scalars for p in parcels).items():
+                step[name] = value
+            for name, values in _by_name(p.local_values for p in parcels).items():
+                step[name] = np.stack(values)
+            for name, shares in _by_name(p.arrays for p in parcels).items():
+                _put_chunks(step, name, shares, self._layout)
+            for parcel in parcels:
+                for name, rows, placement, codec in parcel.loose_blocks:
+                    step.put(name, rows, shape=placement, compression=codec)
+        self._out.wait()  # The answer says that the step is published.
+
+
+def _attrs(parcels: list[Parcel]) -> dict[str, Any]:
+    return _lowest_rank_wins(parcel.attrs for parcel in parcels)
+
+
+def _by_name(tables: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {}
+    for table in tables:
+        for name, value in table.items():
+            found.setdefault(name, []).append(value)
+    return found
+
+
+def _lowest_rank_wins(tables: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    return {name: values[0] for name, values in _by_name(tables).items()}
+
+
+def _put_chunks(step: bp5.StepWriter, name: str, shares: list[GlobalArray], layout: Layout) -> None:
+    """Assembles one chunk at a time. Blocks are in rank order, so the later one wins."""
+    shape, dtype = shares[0].shape, shares[0].dtype
+    put = partial(step.put, name, shape=shape, compression=shares[0].compression)
+    blocks = [block for share in shares for block in share.blocks]
+    if not blocks:
+        put(np.empty([0] * len(shape), dtype))
+    boxes = [
+        tuple(slice(first, first + n) for first, n in zip(start, values.shape, strict=True))
+        for start, values in blocks
+    ]
+    for piece in layout.pieces(shape, boxes, _LARGEST_BLOCK_BYTES // dtype.itemsize):
+        hull = tuple(
+            slice(min(part.start for part in parts), max(part.stop for part in parts))
+            for parts in zip(*piece.boxes, strict=True)
+        )
+        cells = np.empty([part.stop - part.start for part in hull], dtype)
+        for source in piece.sources:
+            cells[_within(hull, boxes[source])] = blocks[source][1][_within(boxes[source], hull)]
+        for box in piece.boxes:
+            put(cells[_within(hull, box)], start=[part.start for part in box])
+
+
+def _within(outer: Box, box: Box) -> Box:
+    """The index of the cells of `box` in an array that holds those of `outer`."""
+    return tuple(
+        slice(max(0, part.start - limit.start), part.stop - limit.start)
+        for limit, part in zip(outer, box, strict=True)
+    )
