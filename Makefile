@@ -29,7 +29,7 @@ export PRTE_MCA_rmaps_default_mapping_policy ?= :oversubscribe
 export OMPI_ALLOW_RUN_AS_ROOT ?= 1
 export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM ?= 1
 
-.PHONY: demo benchmark test test-cpp fuzz lint lint-python lint-cpp format clean
+.PHONY: demo benchmark test test-gpu test-cpp fuzz lint lint-python lint-cpp format clean
 # The targets share one environment, which pip cannot change from two processes at once.
 .NOTPARALLEL:
 
@@ -41,6 +41,12 @@ demo: $(VENV)/.demo
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+# Uses the environment of PYTHON as it is. Without conftest.py, no other test package is needed.
+test-gpu:
+	NUMBA_ENABLE_CUDASIM=0 $(PYTHON) -m pytest --noconftest -W ignore::pytest.PytestConfigWarning \
+	  tests/test_device_*.py
+	NUMBA_ENABLE_CUDASIM=0 $(PYTHON) benchmarks/gpu.py
 
 test-cpp: $(VENV)/.tools
 	$(BIN)/cmake -S cpp -B $(CPP_BUILD) -G Ninja -DCMAKE_BUILD_TYPE=Debug \

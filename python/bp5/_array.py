@@ -13,8 +13,9 @@ from numpy.typing import DTypeLike, NDArray
 from bp5 import _core
 from bp5._dataset import Attributes, Dataset
 from bp5._findings import Finding, check_blocks
-from bp5._indexing import Axis, indices_of, parse_index, read_selection
+from bp5._indexing import Axis, Order, indices_of, parse_index, read_selection
 from bp5._text import lookup_key
+from bp5.device import Memory, locate
 
 if TYPE_CHECKING:
     from bp5._operation import Operation
@@ -50,17 +51,30 @@ class LazyArray(ABC):
 
     @abstractmethod
     def read(
-        self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
+        self,
+        index: Any = ...,
+        *,
+        out: Any = None,
+        fill_value: Any = 0,
+        memory: Memory = None,
+        order: Order = "C",
     ) -> Any: ...
 
+    @abstractmethod
+    def _decoded_shape(self) -> tuple[int, ...] | None:
+        """That of the largest block, if a read of any part of one may decode all of it."""
+
     def read_async(
-        self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
+        self, index: Any = ..., *, out: Any = None, fill_value: Any = 0
     ) -> "Operation[Any]":
         """`read` in the background. Leave `out` alone until the operation has finished."""
         from bp5._operation import start
 
+        target = locate(out, is_out=True)  # Only this thread knows its current stream.
+
         def read() -> Any:
-            return self.read(index, out=out, fill_value=fill_value)
+            values = self.read(index, out=target, fill_value=fill_value)
+            return values if out is None else out
 
         return start(self._dataset.path, "read", {"name": self.name, "index": index}, read)
 
@@ -183,25 +197,45 @@ class Array(LazyArray):
         return self.shape
 
     def read(
-        self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
+        self,
+        index: Any = ...,
+        *,
+        out: Any = None,
+        fill_value: Any = 0,
+        memory: Memory = None,
+        order: Order = "C",
     ) -> Any:
         """Read the cells that `index` selects, as in NumPy, with a list on at most one axis.
 
         Parameters
         ----------
         out
-            An array of the selection's shape, in any layout, to fill and return.
+            An array of the selection's shape, in any layout, on the host or a GPU, to fill and
+            return.
         fill_value
             The value of cells that no block covers.
+        memory
+            ``"device"`` for a new CuPy array. With `out`, ``"host"`` or ``"device"`` says from
+            where to reach managed or pinned memory.
+        order
+            ``"F"`` for a new array in Fortran order.
         """
         core = self._dataset.core
         selection = parse_index(index, self._require_shape())
-        axes = selection.axes
         if math.prod(selection.counts) * self.dtype.itemsize >= _WORTH_CHECKING_BYTES:
-            core.require_stored(self._stored, axes)
+            core.require_stored(self._stored, selection.axes)
+
+        def read_cells(axes: "list[Axis]", cells: "NDArray[Any]") -> None:
+            self._read_cells(axes, cells, fill_value)
+
         return read_selection(
-            selection, self.dtype, out, lambda cells: self._read_cells(axes, cells, fill_value)
+            selection, self.dtype, read_cells, out, memory, order, self._decoded_shape
         )
+
+    def _decoded_shape(self) -> tuple[int, ...] | None:
+        if self._is_value or not self.may_be_lossy:
+            return None
+        return tuple(self._stored.counts.max(axis=0, initial=1).tolist())
 
     def _read_cells(self, axes: list[Axis], cells: NDArray[Any], fill_value: Any) -> None:
         if self._is_value:
@@ -303,22 +337,26 @@ class Block:
         """The least and greatest value, ignoring NaN, from the metadata. None if unknown."""
         return self._array._stored.bounds(self.index)
 
-    def read(self, index: Any = ..., *, out: NDArray[Any] | None = None) -> Any:
+    def read(
+        self, index: Any = ..., *, out: Any = None, memory: Memory = None, order: Order = "C"
+    ) -> Any:
         """Read the block, or the part of it that `index` selects, whatever other blocks hold."""
         array, core = self._array, self._array._dataset.core
         selection = parse_index(index, self.shape)
-        if array._is_value:
-            value = array._stored.values[self.index]
-            return read_selection(selection, self.dtype, out, lambda cells: cells.fill(value))
 
-        def read_cells(cells: NDArray[Any]) -> None:
+        def read_cells(axes: "list[Axis]", cells: "NDArray[Any]") -> None:
+            if array._is_value:
+                return cells.fill(array._stored.values[self.index])
             stored = array._as_stored(cells)
-            core.read_block(array._stored, self.index, selection.axes, stored)
+            core.read_block(array._stored, self.index, axes, stored)
             if stored is not cells:
                 cells[...] = stored
 
-        core.require_block(array._stored, self.index)
-        return read_selection(selection, self.dtype, out, read_cells)
+        if not array._is_value:
+            core.require_block(array._stored, self.index)
+        return read_selection(
+            selection, self.dtype, read_cells, out, memory, order, array._decoded_shape
+        )
 
     def __getitem__(self, index: Any) -> Any:
         return self.read(index)

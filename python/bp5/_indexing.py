@@ -1,15 +1,20 @@
 """NumPy's indexing, for arrays whose cells have yet to be read."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5.device import DeviceArray, Memory, locate
+
 Axis: TypeAlias = tuple[int, int, int] | NDArray[np.uint64]
 """Ascending indices: ``(start, count, step)``, or a list."""
+ReadCells: TypeAlias = Callable[[list[Axis], NDArray[Any]], None]
+"""Fills an array that has the axes' counts, in any layout."""
+Order: TypeAlias = Literal["C", "F"]
 
 _ALL, _REVERSED = slice(None), slice(None, None, -1)
 
@@ -116,11 +121,11 @@ def _holds(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
 
 
 def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    if not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if not isinstance(out, np.ndarray | DeviceArray):
+        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
     if out.shape != shape:
         raise ValueError(f"out has the shape {out.shape}, but the selection has {shape}")
-    if not out.flags.writeable:
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only")
     if out.size and any(n > 1 and not stride for n, stride in zip(shape, out.strides, strict=True)):
         raise ValueError("out is a broadcast array, whose cells share memory")
@@ -131,21 +136,32 @@ def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None
 def read_selection(
     selection: Selection,
     dtype: np.dtype[Any],
-    out: NDArray[Any] | None,
-    read_cells: Callable[[NDArray[Any]], None],
+    read_cells: ReadCells,
+    out: Any = None,
+    memory: Memory = None,
+    order: Order = "C",
+    decoded_shape: Callable[[], Sequence[int] | None] = lambda: None,
 ) -> Any:
-    """`read_cells` fills an array of `dtype` and of the selection's counts, in any layout."""
+    """`decoded_shape` gives that of the largest block, if any read of one decodes all of it."""
     counts = selection.counts
-    if out is None and (selection.has_list or _REVERSED not in selection.arrangement):
+    is_plain = out is None and memory in (None, "host") and order == "C"
+    if is_plain and (selection.has_list or _REVERSED not in selection.arrangement):
         cells = np.empty(counts, dtype)
-        read_cells(cells)
+        read_cells(selection.axes, cells)
         return selection.arrange(cells)
+    if order not in ("C", "F"):
+        raise ValueError(f'order must be "C" or "F", not {order!r}')
     shape = np.shape(selection.arrange(np.broadcast_to(False, counts)))
     if out is None:
-        out = np.empty(shape, dtype)
-    check_out(out, shape, dtype)
-    if out.dtype == dtype and not selection.has_list:
-        read_cells(selection.cells_of(out))
+        out = (DeviceArray.new if memory == "device" else np.empty)(shape, dtype, order)
+    target = locate(out, memory, is_out=True)
+    check_out(target, shape, dtype)
+    if isinstance(target, DeviceArray):
+        from bp5.device._reading import read_into
+
+        read_into(target, selection, dtype, read_cells, decoded_shape())
+    elif target.dtype == dtype and not selection.has_list:
+        read_cells(selection.axes, selection.cells_of(target))
     else:
-        out[...] = read_selection(selection, dtype, None, read_cells)
+        target[...] = read_selection(selection, dtype, read_cells)
     return out

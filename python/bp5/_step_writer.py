@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, MutableMapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from numpy.typing import ArrayLike
-
 from bp5 import _core
 from bp5._compression import CodecChoice, codec_of, compressor_of, takes
 from bp5._put import Extents, Placement, as_attribute, as_data, as_extents, position_of
 from bp5._text import encode, encode_name
+from bp5.device import DeviceArray, Memory, locate
 
 if TYPE_CHECKING:
     from bp5._operation import Operation
@@ -84,12 +83,13 @@ class StepWriter:
     def put(
         self,
         name: str,
-        data: ArrayLike,
+        data: Any,
         *,
         shape: Extents | Placement | None = None,
         start: Extents | None = None,
         compression: CodecChoice = None,
         copy: bool = True,
+        memory: Memory = None,
     ) -> None:
         """Add one block of a variable, or a value. Not collective.
 
@@ -98,7 +98,8 @@ class StepWriter:
         name
             Such as ``"fields/E/x"``.
         data
-            An array in any memory layout, a number or a string. The first put fixes the dtype.
+            An array in any layout, on the host or a GPU, a number or a string. The first put fixes
+            the dtype.
         shape
             That of the global array, `bp5.JOINED` or `bp5.LOCAL`. By default `data` is the whole.
         start
@@ -108,11 +109,15 @@ class StepWriter:
         copy
             If false, lend `data`: leave it unchanged until the step is on disk. That spares a
             copy where one would be needed.
+        memory
+            ``"host"`` or ``"device"``: from where to reach managed or pinned memory.
         """
-        if copy and compression is None and self._plain_put(name, data, shape, start):
+        is_plain = copy and compression is None and memory is None
+        if is_plain and self._plain_put(name, data, shape, start):
             return
         title = f"variable {name!r}"
-        values = as_data(data, title)
+        data = locate(data, memory)
+        values = data if isinstance(data, DeviceArray) else as_data(data, title)
         count = () if isinstance(values, bytes) else values.shape
         position = position_of(count, shape, start, title)
         core, encoded = self._open_core(), encode_name(name, "a variable")
@@ -125,11 +130,21 @@ class StepWriter:
             raise TypeError(f"{title}: ZFP takes floating-point values, not {values.dtype}")
         if not copy:
             self._open_writer()._lent.append(values)
-        if not core.put(encoded, values, *position, not copy, codec and compressor_of(codec)):
+        compressor = codec and compressor_of(codec)
+        if isinstance(values, DeviceArray):
+            from bp5.device._supply import blocks_of
+
+            is_as_asked = True
+            for block, place, supply in blocks_of(values, position, codec):
+                lend = not copy and supply is not None
+                is_as_asked &= core.put(encoded, block, *place, lend, compressor, supply)
+        else:
+            is_as_asked = core.put(encoded, values, *position, not copy, compressor)
+        if not is_as_asked:
             message = f"{title} was first stored without compression, and must stay so"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 
-    def __setitem__(self, name: str, data: ArrayLike) -> None:
+    def __setitem__(self, name: str, data: Any) -> None:
         """Store a number, a string, or an array that this rank holds whole."""
         if not self._plain_put(name, data, None, None):
             self.put(name, data)

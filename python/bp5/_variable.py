@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from bp5._array import Array, LazyArray, MinMax, find_array, type_name
 from bp5._dataset import AT_END, Attributes, Dataset
-from bp5._indexing import Axis, indices_of, parse_index, read_selection
+from bp5._indexing import Axis, Order, indices_of, parse_index, read_selection
 from bp5._text import lookup_key
+from bp5.device import Memory
 
 
 def _is_integer(item: object) -> bool:
@@ -72,7 +74,13 @@ class Variable(LazyArray):
         return self.shape
 
     def read(
-        self, index: Any = ..., *, out: NDArray[Any] | None = None, fill_value: Any = 0
+        self,
+        index: Any = ...,
+        *,
+        out: Any = None,
+        fill_value: Any = 0,
+        memory: Memory = None,
+        order: Order = "C",
     ) -> Any:
         """As `Array.read`. If the shape changes, the first index must be an integer."""
         self._dataset.core  # noqa: B018 - raises if the dataset is closed
@@ -81,11 +89,16 @@ class Variable(LazyArray):
             position = operator.index(items[0])
             if not -len(self) <= position < len(self):
                 raise IndexError(f"index {position} is out of bounds for {len(self)} steps")
-            return self._array(position).read(items[1:], out=out, fill_value=fill_value)
+            return self._array(position).read(
+                items[1:], out=out, fill_value=fill_value, memory=memory, order=order
+            )
         selection = parse_index(index, self._require_shape())
-        return read_selection(
-            selection, self.dtype, out, lambda cells: self._fill(selection.axes, cells, fill_value)
-        )
+        fill = partial(self._fill, fill_value=fill_value)
+        return read_selection(selection, self.dtype, fill, out, memory, order, self._decoded_shape)
+
+    def _decoded_shape(self) -> tuple[int, ...] | None:
+        shape = self.first._decoded_shape() or self._array(-1)._decoded_shape()
+        return shape and (1, *shape)
 
     def _fill(self, axes: list[Axis], cells: NDArray[Any], fill_value: Any) -> None:
         positions = indices_of(axes[0])

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
 import bp5
+from bp5.device import DeviceArray, locate
 from bp5.openpmd._chunks import box_of, check_box, placed_blocks, read_chunks, shape_of
 from bp5.openpmd._dataset import JOINED, ChunkInfo, Dataset, Span
 from bp5.openpmd._names import SCALAR, ErrorWrongAPIUsage
@@ -21,6 +22,15 @@ if TYPE_CHECKING:
 def _stored_shape(attrs: dict[str, Any]) -> list[int] | None:
     shape: list[int] = np.ravel(attrs.get("shape", ())).astype("u8").tolist()
     return shape if shape and "value" in attrs and JOINED not in shape else None
+
+
+def _as_array(data: Any) -> Any:
+    data = locate(data)
+    return data if isinstance(data, DeviceArray) else np.asanyarray(data)
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    return one.equals(other) if isinstance(one, DeviceArray) else np.array_equal(one, other)
 
 
 class RecordComponent(Node):
@@ -122,11 +132,17 @@ class RecordComponent(Node):
             values = values if out is not None else values.copy()
         if out is None:
             return values
-        if out.shape != np.shape(values):
+        target = locate(out, is_out=True)
+        if target.shape != np.shape(values):
             raise ValueError(
-                f"out has the shape {out.shape}, but the selection has {np.shape(values)}"
+                f"out has the shape {target.shape}, but the selection has {np.shape(values)}"
             )
-        np.copyto(out, values)
+        if not isinstance(target, DeviceArray):
+            np.copyto(target, values)
+        elif np.can_cast(values.dtype, target.dtype, "same_kind"):
+            target.set(np.asarray(values))
+        else:
+            raise TypeError(f"out has the dtype {target.dtype}, which cannot take {values.dtype}")
         return out
 
     def __getitem__(self, index: Any) -> Any:
@@ -137,11 +153,12 @@ class RecordComponent(Node):
             raise ValueError(f"{self._path} must be read, which makes a copy")
         return np.asarray(self.read(), dtype)
 
-    def load_chunk(self, *arguments: Any, offset: Any = None, extent: Any = None) -> NDArray[Any]:
+    def load_chunk(self, *arguments: Any, offset: Any = None, extent: Any = None) -> Any:
         """``load_chunk([buffer,] offset, extent)``. By default, everything."""
         given = list(arguments)
         has_buffer = len(given) + (offset is not None) + (extent is not None) == 3
-        out = given.pop(0) if has_buffer else None
+        buffer = given.pop(0) if has_buffer else None
+        out = locate(buffer, is_out=True)
         offset, extent = [*given, *(offset, extent)[len(given) :]]
         shape = self.shape
         start = [0] * len(shape) if offset is None else list(map(operator.index, offset))
@@ -151,8 +168,8 @@ class RecordComponent(Node):
         if out is not None and out.shape != tuple(extent) and out.flags.c_contiguous:
             out = out.reshape(extent)
         box = tuple(slice(first, first + n) for first, n in zip(start, extent, strict=True))
-        values: NDArray[Any] = self.read(box, out=out)
-        return values
+        values = self.read(box, out=out)
+        return buffer if isinstance(values, DeviceArray) else values
 
     @property
     def _draft(self) -> "Draft":
@@ -192,6 +209,8 @@ class RecordComponent(Node):
         self._declare()
         if self._is_stored:
             raise ErrorWrongAPIUsage(f"{self._path} has chunks, so it cannot become constant")
+        if isinstance(located := locate(value), DeviceArray):
+            value = located.get()
         if self._dtype is None:
             self._dtype = self._storable(np.asarray(value).dtype)
         constant = np.array(self._converted(value)).reshape(())
@@ -203,17 +222,18 @@ class RecordComponent(Node):
         self._draft.note_component()
         return self.reset_dataset(Dataset(dtype, [0] * ndim))
 
-    def _converted(self, data: Any) -> NDArray[Any]:
-        array: NDArray[Any] = np.asanyarray(data)
+    def _converted(self, data: Any) -> Any:
+        """A NumPy array or a `DeviceArray`, of the component's dtype."""
+        array = _as_array(data)
         if array.dtype is self._dtype:
             return array
         dtype = self.dtype
-        if (array.dtype.kind, array.itemsize) == (dtype.kind, dtype.itemsize):
+        if (array.dtype.kind, array.dtype.itemsize) == (dtype.kind, dtype.itemsize):
             return array
         if array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf"):
             with np.errstate(invalid="ignore"):
                 converted = array.astype(dtype)
-            if dtype.kind in "fc" or np.array_equal(converted, array):
+            if dtype.kind in "fc" or _are_equal(converted, array):
                 return converted
         raise TypeError(
             f"{self._path} has the dtype {dtype}, which cannot hold these values of {array.dtype}"
@@ -243,7 +263,7 @@ class RecordComponent(Node):
         self._store(data, offset)
         return None
 
-    def _store(self, data: NDArray[Any], offset: Any) -> None:
+    def _store(self, data: Any, offset: Any) -> None:
         shape = self._shape
         assert shape is not None
         if shape[0] == JOINED:
@@ -261,9 +281,10 @@ class RecordComponent(Node):
             self._draft.put(self._path, data, shape, start, self._codec)
         self._is_stored = True
 
-    def assign(self, data: ArrayLike) -> None:
+    def assign(self, data: Any) -> None:
         """Make this component the whole of `data`."""
-        array: Any = data if hasattr(data, "dtype") else np.asarray(data)
+        data = locate(data)
+        array = data if hasattr(data, "dtype") else np.asarray(data)
         if array.shape:
             self.reset_dataset(Dataset(array.dtype, array.shape)).store_chunk(array)
         else:
@@ -282,7 +303,9 @@ class RecordComponent(Node):
             )
         start, count, kept = box
         values = self._converted(data)
-        if values.shape != tuple(count):
+        if isinstance(values, DeviceArray):
+            values = values.broadcast_to(kept) if values.shape != tuple(count) else values
+        elif values.shape != tuple(count):
             values = np.broadcast_to(values, kept).reshape(count)
         self.store_chunk(values, start, count)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import bp5
 from bp5.openpmd._listing import Listing
@@ -54,7 +53,7 @@ class Draft:
         is_misfit = isinstance(codec, bp5.Zfp) and dtype is not None and dtype.char not in "fdFD"
         return False if is_misfit else codec
 
-    def put(self, name: str, data: NDArray[Any], shape: Any, start: Any, codec: Any) -> None:
+    def put(self, name: str, data: Any, shape: Any, start: Any, codec: Any) -> None:
         if self.step is not None:
             self.step.put(name, data, shape=shape, start=start, compression=codec)
             self.is_changed = self.has_components = True

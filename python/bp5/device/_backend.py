@@ -1,0 +1,75 @@
+"""All that bp5 asks of a device."""
+
+import os
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Device(ABC):
+    """One device with one stream. Within `active`, work is queued there and runs in order."""
+
+    xp: Any
+    """A module with NumPy's interface, whose arrays lie on the device."""
+
+    @classmethod
+    @abstractmethod
+    def adopt(cls, value: Any) -> "tuple[Device, Any]":
+        """Wait for the producer of `value`. Gives its device, and a view as an array of `xp`."""
+
+    @classmethod
+    @abstractmethod
+    def new(cls, shape: tuple[int, ...], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
+        """An array for the user, on the caller's current device."""
+
+    @abstractmethod
+    def host_view(self, array: Any) -> NDArray[Any]:
+        """The same memory as a NumPy array. Raises ValueError if the host cannot reach it."""
+
+    @abstractmethod
+    def active(self) -> AbstractContextManager[object]:
+        """Selects the device and the stream for this thread."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Returns when all that was queued is done."""
+
+    @abstractmethod
+    def pinned(self, size: int) -> NDArray[np.uint8]: ...
+
+    @abstractmethod
+    def download(self, source: Any, target: NDArray[Any]) -> None:
+        """Queue a copy between contiguous arrays of one shape and dtype."""
+
+    @abstractmethod
+    def upload(self, source: NDArray[Any], target: Any) -> None:
+        """As `download`."""
+
+    @abstractmethod
+    def launch(self, kernel: Any, tasks: int, *arrays: Any) -> None:
+        """Queue a Numba kernel that loops over `tasks` with the grid's stride."""
+
+    def fetch(self, array: Any) -> NDArray[Any]:
+        """Copy a small array to the host, and wait for it."""
+        copy = np.empty(array.shape, array.dtype)
+        self.download(self.xp.ascontiguousarray(array).reshape(-1), copy.reshape(-1))
+        self.wait()
+        return copy
+
+
+def backend() -> type[Device]:
+    if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
+        from bp5.device._simulator import SimulatedDevice
+
+        return SimulatedDevice
+    try:
+        from bp5.device._cupy import CupyDevice
+    except ImportError as error:
+        raise ImportError(
+            "device arrays need an NVIDIA GPU, CuPy and Numba: install bp5[gpu], or the cupy and"
+            f" numba-cuda packages for your version of CUDA ({error})"
+        ) from error
+    return CupyDevice
