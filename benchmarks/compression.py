@@ -19,7 +19,7 @@ def mesh(first: int = 0, count: int = SHAPE[0]) -> NDArray[np.float64]:
     """A wave with the precision of a float32, so that about half of the bytes are noise."""
     x, y, z = np.ogrid[first : first + count, : SHAPE[1], : SHAPE[2]]
     wave = np.sin(x / 17).astype("f4") * np.cos(y / 31 + z / 53).astype("f4")
-    return wave.astype("f8")
+    return np.asarray(wave, np.float64)
 
 
 def load_bp5() -> Any:
@@ -64,7 +64,7 @@ def write_adios2(path: str) -> Cost:
 
 
 def read(library: str, path: str, first: int, count: int) -> Cost:
-    results = []
+    results: list[NDArray[np.float64]] = []
 
     def with_bp5() -> None:
         with module.open(path, threads=THREADS) as run:

@@ -1,7 +1,7 @@
 """Opening a dataset and reading one selection, with bp5 or ADIOS2's low-level bindings."""
 
 import importlib
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,10 +67,10 @@ class Reading:
     """One read, with all that is not to be timed done beforehand or afterwards."""
 
     def __init__(self, library: str, path: str | Path, what: str) -> None:
-        read: Callable[..., Any] = read_bp5 if library == "bp5" else read_adios2
+        read = read_bp5 if library == "bp5" else read_adios2
         module = importlib.import_module(library)
         selection, self.expected = selection_and_values(what)
-        self._read = lambda: read(module, str(path), selection)
+        self._read = partial(read, module, str(path), selection)
 
     def run(self) -> None:
         self._found = self._read()

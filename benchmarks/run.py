@@ -28,14 +28,15 @@ RESULTS = ROOT / "benchmarks/results.json"
 PAGE, CHART = ROOT / "docs/benchmarks.md", ROOT / "docs/speed.png"
 
 
-def describe_machine(folder: Path) -> str:
+def describe_machine(folder: Path, with_gpu: bool) -> str:
     def ask(*command: str | Path) -> str:
         return subprocess.check_output(command, text=True, env=os.environ | {"LC_ALL": "C"})
 
     processor = ask("lscpu").split("Model name:")[1].splitlines()[0].strip()
     file_system = ask("df", "--output=fstype", folder).split()[-1]
     gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    return (
+    gpus = ask("nvidia-smi", "--query-gpu=name", "--format=csv,noheader") if with_gpu else ""
+    return "".join(f"{gpu}, " for gpu in gpus.splitlines()) + (
         f"{len(os.sched_getaffinity(0))} cores of {processor}, {gib:.0f} GiB, {file_system}, "
         f"Linux {platform.release().split('-')[0]}, Python {platform.python_version()}"
     )
@@ -43,7 +44,8 @@ def describe_machine(folder: Path) -> str:
 
 def run(name: str, folder: Path | None, rounds: int) -> Result:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        result = Result(machine=describe_machine(Path(scratch)), rounds=rounds, figures=[])
+        machine = describe_machine(Path(scratch), with_gpu=name == "gpu")
+        result = Result(machine=machine, rounds=rounds, figures=[])
         for figure in importlib.import_module(name).benchmark(Path(scratch), rounds):
             print(figure, flush=True)
             result["figures"].append(asdict(figure))

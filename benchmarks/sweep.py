@@ -1,6 +1,6 @@
 """Find the fastest strategy and subfile count for a file system, and print them as TOML.
 
-    mpiexec -n 64 python benchmarks/sweep.py /scratch/me > bp5.toml
+    mpiexec -n 64 python benchmarks/sweep.py --folder /scratch/me > bp5.toml
 
 Use the ranks and the sizes of the real job. The time of each setting goes to standard error.
 """
@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("folder", type=Path, help="on the file system to be tried; it is left as it was")
+    add("--folder", type=Path, required=True, help="where to write; it is left as it was")
     add("--mib", type=positive, default=64, help="per rank and step (%(default)s)")
     add("--variables", type=positive, default=8, help="which share those bytes (%(default)s)")
     add("--steps", type=positive, default=3, help="(%(default)s)")

@@ -11,7 +11,8 @@ SWEEP = TESTS.parent / "benchmarks/sweep.py"
 def test_the_sweep_prints_a_table_that_configures_a_writer(mpirun, tmp_path):
     group, folder, config = 'my "fields"', tmp_path / "scratch", tmp_path / "bp5.toml"
     folder.mkdir()
-    config.write_text(mpirun(2, SWEEP, folder, "--mib=1", "--rounds=1", f"--group={group}"))
+    arguments = ["--folder", folder, "--group", group, "--mib=1", "--rounds=1"]
+    config.write_text(mpirun(2, SWEEP, *arguments))
     assert not list(folder.iterdir())
     best = tomllib.loads(config.read_text())[group]
     assert {"aggregation", "subfiles"} <= best.keys()
@@ -33,4 +34,4 @@ def test_the_sweep_prints_a_table_that_configures_a_writer(mpirun, tmp_path):
 
 def test_the_sweep_ends_on_all_ranks_if_the_folder_is_missing(mpirun, tmp_path):
     with pytest.raises(pytest.fail.Exception, match=r"(?s)ended with status.*cannot write in"):
-        mpirun(2, SWEEP, tmp_path / "missing")
+        mpirun(2, SWEEP, "--folder", tmp_path / "missing")
