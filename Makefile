@@ -5,6 +5,7 @@ VENV ?= .venv
 # Compiling sources in batches parses each header once, which makes a full build much faster.
 UNITY ?= ON
 SANITIZE ?=
+FUZZ_CXX ?= clang++
 FUZZ_SECONDS ?= 600
 BENCHMARKS ?=
 PYTEST_FLAGS ?= -n 2
@@ -29,7 +30,7 @@ export PRTE_MCA_rmaps_default_mapping_policy ?= :oversubscribe
 export OMPI_ALLOW_RUN_AS_ROOT ?= 1
 export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM ?= 1
 
-.PHONY: demo benchmark test test-gpu test-cpp fuzz lint lint-python lint-cpp format clean
+.PHONY: demo docs benchmark test test-gpu test-cpp fuzz lint lint-python lint-cpp format clean
 # The targets share one environment, which pip cannot change from two processes at once.
 .NOTPARALLEL:
 
@@ -54,9 +55,9 @@ test-cpp: $(VENV)/.tools
 	$(BIN)/cmake --build $(CPP_BUILD)
 	$(BIN)/ctest --test-dir $(CPP_BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
 
-# Needs Clang. The inputs in build/fuzz/corpus carry over to the next run.
+# Needs Clang 16 or newer. The inputs in build/fuzz/corpus carry over to the next run.
 fuzz: $(VENV)/.tools
-	$(BIN)/cmake -S cpp -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ \
+	$(BIN)/cmake -S cpp -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) \
 	  -DCMAKE_UNITY_BUILD=$(UNITY) -DBP5_FUZZ=ON
 	$(BIN)/cmake --build build/fuzz
 	$(BIN)/python cpp/fuzz/make_seeds.py build/fuzz/corpus tests/data/*.bp tests/data/legacy/*.bp
@@ -66,6 +67,9 @@ fuzz: $(VENV)/.tools
 # Needs micromamba, for the peers.
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/run.py $(BENCHMARKS)
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build
 
 lint: lint-python lint-cpp
 
@@ -99,7 +103,7 @@ $(VENV)/.tools: pyproject.toml
 
 # Without build isolation the tools keep their paths, so only changed sources are compiled again.
 $(VENV)/.demo: EXTRAS := mpi,examples
-$(VENV)/.dev: EXTRAS := all,test,lint
+$(VENV)/.dev: EXTRAS := all,test,lint,docs
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.tools $(NATIVE)
 	@echo "Building bp5 and installing it into $(VENV). The first time takes a few minutes."
 	$(PIP_INSTALL) --no-build-isolation --editable '.[$(EXTRAS)]' -Cbuild-dir=build/editable \

@@ -12,6 +12,7 @@ namespace {
 constexpr u64 kRequestBytes = 256 * kKiB;
 constexpr u64 kBytesWorthAThread = 2 * kMiB;
 constexpr u64 kHarmlessBytes = 16 * kMiB;  ///< To allocate on the word of damaged metadata.
+constexpr std::size_t kRequestsWorthAnnouncing = 16;
 constexpr std::size_t kMostDefaultThreads = 8;
 
 struct Request {
@@ -180,6 +181,27 @@ Reader::Plan Reader::plan(const StoredArray& array, std::span<const Source> sour
   return plan;
 }
 
+/// One by one, each small request would wait for the disk. Announced, they are fetched side by
+/// side.
+void Reader::announce(const StoredArray& array, std::span<const Source> sources,
+                      const Plan& planned, std::size_t batch) {
+  const std::size_t first = planned.batches[batch];
+  const auto requests =
+      std::span(planned.requests).subspan(first, planned.batches[batch + 1] - first);
+  if (requests.size() < kRequestsWorthAnnouncing || !planned.frames.empty()) return;
+  const u64 item_size = array.variable.item_size;
+  const auto locate = [&](const Request& request) {
+    const std::size_t block = sources[request.source].block;
+    return std::pair(subfiles_.holding(array, block),
+                     array.places[block].position + request.cells.begin * item_size);
+  };
+  if (const auto [file, position] = locate(requests.back()); file->is_cached(position)) return;
+  for (const Request& request : requests) {
+    const auto [file, position] = locate(request);
+    file->expect_read(position, (request.cells.end - request.cells.begin) * item_size);
+  }
+}
+
 void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
                       const MutableView& out) {
   const Plan planned = plan(array, sources);
@@ -188,6 +210,7 @@ void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
   const std::size_t spare_threads = options_.threads / workers.size();
   parallel_for(batch_count, workers.size(), [&](std::size_t batch, std::size_t number) {
     ReadWorker& worker = workers[number];
+    announce(array, sources, planned, batch);
     for (std::size_t i = planned.batches[batch]; i < planned.batches[batch + 1]; ++i) {
       const auto& [source, cells, chunk] = planned.requests[i];
       const auto& [block, pick] = sources[source];

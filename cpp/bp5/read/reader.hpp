@@ -53,6 +53,8 @@ class Reader {
   static std::vector<Source> sources_of(const StoredArray& array, const Selection& selection);
   std::size_t threads_for(u64 bytes) const;
   Plan plan(const StoredArray& array, std::span<const Source> sources);
+  void announce(const StoredArray& array, std::span<const Source> sources, const Plan& planned,
+                std::size_t batch);
   void decode_all(const StoredArray& array, std::size_t block);
   /// Requires that the sources do not overlap.
   void transfer(const StoredArray& array, std::span<const Source> sources, const MutableView& out);

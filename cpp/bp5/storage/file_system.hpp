@@ -43,6 +43,11 @@ class File {
   /// Whether `path()` has been deleted, or now names another file.
   virtual bool is_replaced() const = 0;
 
+  /// False if reading there is known to have to wait for the disk.
+  virtual bool is_cached(u64 /*position*/) const { return true; }
+  /// Has the system fetch a range meanwhile.
+  virtual void expect_read(u64 /*position*/, u64 /*size*/) const {}
+
   /// One system call each: the bytes transferred, which may be fewer than asked for, or `-errno`.
   virtual std::ptrdiff_t read_some(u64 position, MutableBytes out) const = 0;
   virtual std::ptrdiff_t write_some(u64 position, ByteSpan bytes, ByteSpan tail) = 0;

@@ -96,6 +96,18 @@ class PosixFile final : public File {
            named.st_ino != opened.st_ino || named.st_dev != opened.st_dev;
   }
 
+  bool is_cached(u64 position) const override {
+    std::byte probe{};
+    const iovec part{&probe, 1};
+    return preadv2(descriptor_, &part, 1, static_cast<off_t>(position), RWF_NOWAIT) >= 0 ||
+           errno != EAGAIN;
+  }
+
+  void expect_read(u64 position, u64 size) const override {
+    posix_fadvise(descriptor_, static_cast<off_t>(position), static_cast<off_t>(size),
+                  POSIX_FADV_WILLNEED);
+  }
+
   std::ptrdiff_t read_some(u64 position, MutableBytes out) const override {
     const ssize_t done = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(position));
     return done < 0 ? -errno : done;

@@ -39,7 +39,7 @@ class _Loaders(Sequence[Loader]):
 
 def plain_dataset(whole: bp5.Reader, request: Request) -> xarray.Dataset:
     manager = CachingFileManager(bp5.open, whole.path, mode="r")
-    with bp5.open(whole.path, steps=request.numbers) as reader:
+    with bp5.open(whole.path, steps=request.numbers, config=False) as reader:
         names = sorted(reader)
         # A variable's attributes are those of the last step that is shown.
         is_final = not request.numbers or request.numbers[-1] == whole.steps[-1].index

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+import bp5
 from bp5.openpmd._component import RecordComponent
 from bp5.openpmd._container import Container
 from bp5.openpmd._names import SCALAR, ErrorWrongAPIUsage, Geometry, NoSuchKey
@@ -247,6 +248,10 @@ class ParticleSpecies(RecordContainer[Record]):
         index = ... if slice is None else slice
         table = {name: components[name].read(index, si=True) for name in columns or components}
         return pandas.DataFrame(table, copy=False).rename_axis("row")
+
+    def to_dask(self) -> Any:
+        """The same as a Dask dataframe. Needs Dask."""
+        return bp5.to_dask_dataframe(self)
 
 
 class Particles(Container[ParticleSpecies]):

@@ -1,0 +1,45 @@
+site_name: bp5
+site_dir: build/site
+strict: true
+theme:
+  name: readthedocs
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warn_missing_types: false
+              warn_unknown_params: false
+            show_root_heading: true
+            show_source: false
+nav:
+  - index.md
+  - Using:
+      - writing.md
+      - reading.md
+      - openpmd.md
+      - compression.md
+      - gpu.md
+      - analysis.md
+      - conversion.md
+      - cli.md
+      - migrating.md
+  - Speed:
+      - async.md
+      - tuning.md
+      - layouts.md
+      - benchmarks.md
+  - Reference:
+      - guarantees.md
+      - format.md
+      - api.md
+      - architecture.md
+      - contributing.md
