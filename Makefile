@@ -50,7 +50,7 @@ test-gpu:
 	NUMBA_ENABLE_CUDASIM=0 $(PYTHON) benchmarks/gpu.py
 
 test-cpp: $(VENV)/.tools
-	$(BIN)/cmake -S cpp -B $(CPP_BUILD) -G Ninja -DCMAKE_BUILD_TYPE=Debug \
+	$(BIN)/cmake -S cpp -B $(CPP_BUILD) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1 \
 	  -DCMAKE_UNITY_BUILD=$(UNITY) -DBP5_TESTS=ON -DBP5_SANITIZE=$(SANITIZE)
 	$(BIN)/cmake --build $(CPP_BUILD)
 	$(BIN)/ctest --test-dir $(CPP_BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)

@@ -30,6 +30,7 @@ class FileOutlet final : public Outlet {
 
   /// Makes the subfile if it is missing.
   void open(u64 subfile) { opened(subfile); }
+  void sync(u64 subfile) { opened(subfile).file->sync(); }
 
   /// Keeps no other subfile open.
   void begin(u64 subfile) override;

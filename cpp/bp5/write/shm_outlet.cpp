@@ -118,7 +118,7 @@ void ShmOutlet::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) 
 }
 
 void ShmOutlet::settle(bool sync) {
-  if (sync) send({}, {});
+  if (sync) send({subfile_}, {});
   for (u64 i = 0; i < slot_count_; ++i) await_slot();
   for (u64 i = 0; i < slot_count_; ++i) sem_post(&ring(member_).free_slots);
   if (const int code = ring(member_).failure.exchange(0); code != 0) {
@@ -141,7 +141,7 @@ void ShmOutlet::drain() {
 void ShmOutlet::serve(Ring& from, const Request& request) {
   if (from.failure != 0) return;
   try {
-    if (request.size == 0) return files_.settle(true);
+    if (request.size == 0) return files_.sync(request.subfile);
     const ByteSpan bytes(reinterpret_cast<const std::byte*>(&request + 1), request.size);
     files_.write(request.subfile, request.position, bytes, {});
   } catch (const Error& error) {
