@@ -12,11 +12,13 @@ Bytes copy_of(const py::buffer& buffer) {
   return {first, first + info.size * info.itemsize};
 }
 
-/// Messages through a `bp5._comm.Channel`. May be called with or without the GIL.
+/// Messages of any size through the mpi4py communicator of a `bp5._comm.Channel`. May be called
+/// with or without the GIL. It runs no Python code, so no signal handler can raise in mid-exchange.
 class ChannelComm final : public Comm {
  public:
   explicit ChannelComm(const py::object& channel)
-      : channel_(keep_alive(channel)),
+      : comm_(keep_alive(channel.attr("comm"))),
+        status_(keep_alive(channel.attr("status"))),
         rank_(channel.attr("rank").cast<std::size_t>()),
         nodes_(channel.attr("nodes").cast<std::vector<u64>>()) {}
 
@@ -25,16 +27,39 @@ class ChannelComm final : public Comm {
 
   void send(std::size_t to, ByteSpan message) override {
     const py::gil_scoped_acquire locked;
-    channel_->attr("send")(to, py::memoryview::from_memory(message.data(), std::ssize(message)));
+    for (int tag = kMore; tag == kMore;) {
+      const ByteSpan piece = message.first(std::min(message.size(), kLongestPiece));
+      message = message.subspan(piece.size());
+      tag = message.empty() ? kLast : kMore;
+      comm_->attr("Send")(
+          py::memoryview::from_memory(piece.empty() ? bytes_of("").data() : piece.data(),
+                                      std::ssize(piece)),
+          to, tag);
+    }
   }
 
   Bytes receive(std::size_t from) override {
     const py::gil_scoped_acquire locked;
-    return copy_of(channel_->attr("receive")(from));
+    Bytes message;
+    message.reserve(1);  // A view needs an address, even if it is empty.
+    for (int tag = kMore; tag == kMore; tag = status_->attr("tag").cast<int>()) {
+      const py::object matched = comm_->attr("Mprobe")(from, "status"_a = *status_);
+      const auto size = status_->attr("count").cast<py::ssize_t>();
+      message.resize(message.size() + size);
+      matched.attr("Recv")(
+          py::memoryview::from_memory(message.data() + message.size() - size, size));
+    }
+    return message;
   }
 
  private:
-  std::shared_ptr<py::object> channel_;
+  static constexpr std::size_t kLongestPiece =
+      256 * kMiB;  // Before version 4, MPI counts in 32 bits.
+  static constexpr int kLast = 0;
+  static constexpr int kMore = 1;
+
+  std::shared_ptr<py::object> comm_;
+  std::shared_ptr<py::object> status_;
   std::size_t rank_;
   std::vector<u64> nodes_;
 };

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import sys
 import time
 from pathlib import Path
@@ -90,6 +91,22 @@ def a_rank_that_closes_early_hangs_none(folder, comm):
     out.close()
 
 
+def a_signal_within_an_exchange_hangs_none(folder, comm):
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for is_async in (False, True):
+        with bp5.open(folder / "signal.bp", "w", comm=comm, async_write=is_async) as out:
+            step = out.step()
+            if comm.rank == 0:
+                with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                    signal.setitimer(signal.ITIMER_REAL, 0.1)
+                    step.commit()
+                    time.sleep(60)
+            else:
+                time.sleep(0.2)
+                step.commit()
+        assert out.step_count == 1
+
+
 def a_file_per_step(folder, comm):
     with bp5.EventSet() as events:
         for n in range(4):
@@ -113,6 +130,7 @@ if __name__ == "__main__":
         a_full_disk_raises_on_all_at_the_same_step,
         ranks_that_disagree_raise_on_closing,
         a_rank_that_closes_early_hangs_none,
+        a_signal_within_an_exchange_hangs_none,
         a_file_per_step,
     ):
         scenario(Path(sys.argv[1]), COMM_WORLD)

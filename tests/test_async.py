@@ -254,3 +254,69 @@ def test_prefetching_raises_at_the_step_concerned(path):
 
 def test_asynchronous_writing_and_mpi(mpirun, tmp_path):
     assert mpirun(3, __file__.replace("test_async", "mpi_async"), tmp_path).split() == ["ok"] * 3
+
+
+def test_lent_arrays_outlive_an_interrupted_commit(path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with bp5.open(path, "w", async_write=True) as out, held_up(path):
+        monkeypatch.setattr(out._background, "watch_step", interrupt)
+        with contextlib.suppress(KeyboardInterrupt), out.step() as step:
+            lent = weakref.ref(values := np.ones(10**6))
+            step.put("a", values, copy=False)
+            del values
+        gc.collect()
+        assert lent() is not None
+    assert read_steps(path)[0]["a"] == [1] * 10**6
+
+
+def test_lent_arrays_do_not_pile_up(path):
+    with held_up(path) as gate, bp5.open(path, "w", async_write=True, async_memory="1MB") as out:
+        threading.Timer(0.05, gate.set).start()
+        for _ in range(2):
+            with out.step() as step:
+                step.put("a", np.ones(10**6), copy=False)
+        assert gate.is_set()
+
+
+def test_a_block_that_a_tiny_pool_cannot_hold_waits_without_the_gil(path):
+    with bp5.open(path, "w", async_write=True, async_memory="32KB") as out:
+        with held_up(path) as gate, out.step() as step:
+            threading.Timer(0.01, gate.set).start()
+            step["a"] = np.ones(6000)
+    assert read_steps(path) == [{"a": [1] * 6000}]
+
+
+def test_a_worker_process_finishes_its_steps(tmp_path, path):
+    worker = f"""
+import multiprocessing, time
+def work():
+    global out
+    bp5._operation.start(bp5._open.absolute("run.bp"), "pause", {{}}, lambda: time.sleep(0.1))
+    exec({FORGETFUL!r}, globals())
+import bp5._operation
+multiprocessing.get_context("fork").Process(target=work).start()
+"""
+    assert run_script(tmp_path, worker).returncode == 0
+    assert len(read_steps(path)) == 1
+
+
+def test_a_forgotten_series_that_fails_sets_the_status(tmp_path):
+    script = """
+resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+series = bp5.Series("run.bp", "w", async_write=True)
+series.iterations[0].meshes["rho"] = np.ones(10**6)
+"""
+    assert run_script(tmp_path, script).returncode == 1
+
+
+def test_a_series_goes_on_after_a_lost_iteration(path):
+    with file_size_limit(2**22), bp5.Series(path, "w", async_write=True) as series:
+        for index in range(6):
+            with contextlib.suppress(OSError), series.write_iterations()[index] as iteration:
+                iteration.meshes["rho"] = np.full(10**6 if index == 2 else 4, float(index))
+            _operation.wait_for(_operation.key_of(path))
+    with bp5.Series(path) as series:
+        found = {index: it.meshes["rho"][0] for index, it in series.iterations.items()}
+    assert found == {0: 0, 1: 1, 4: 4, 5: 5}

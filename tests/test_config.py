@@ -32,7 +32,7 @@ XML = """<?xml version="1.0"?>
       <parameter key="SelectSteps" value="1:n"/> <parameter key="AppendAfterSteps" value="1"/>
       <parameter key="NumAggregators" value="64"/> <parameter key="MaxShmSize" value="4Gb"/>
       <parameter key="AggregationType" value="twolevelshm"/>
-      <parameter key="BufferChunkSize" value="4MB"/>
+      <parameter key="BufferChunkSize" value="4MB"/> <parameter key="QueueLimit" value="1"/>
     </engine>
     <variable name="rough[0]"><operation operator="lossy"/></variable>
     <variable name="exact">

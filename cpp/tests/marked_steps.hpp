@@ -193,6 +193,8 @@ inline Marks read_steps(Reader& reader) {
 /// No marks if there is no dataset.
 inline Marks read(const Directory& directory) {
   if (!directory.has(kIndexFile)) return {};
+  if (!directory.has(kFormatsFile) && directory.open(kIndexFile, OpenMode::read)->size() == 0)
+    return {};
   Reader reader(directory, {.threads = 1});
   return read_steps(reader);
 }

@@ -46,6 +46,10 @@ _WITHOUT_EFFECT = """
     InitialBufferSize MaxBufferSize MaxOpenFilesAtOnce MetadataThreads MinDeferredSize NodeLocal
     OneLevelGatherRanksLimit ProfileUnits ReaderShortCircuitReads StatsBlockSize StreamReader
     UseOneTimeAttributes UseSelectiveMetadataAggregation Verbose
+    AsyncTasks ControlModule ControlTransport DataInterface DataTransport FirstTimestepPrecious
+    H5ChunkDim H5ChunkVars H5CollectiveMPIO IdleH5Writer MarshalMethod NetworkInterface
+    QueueFullPolicy QueueLimit RegistrationMethod RendezvousReaderCount ReserveQueueLimit
+    SpeculativePreloadMode StepDistributionMode WANDataTransport AlwaysProvideLatestTimestep
 """.split()  # noqa: SIM905
 
 

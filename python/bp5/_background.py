@@ -43,6 +43,8 @@ class Background:
         self._path, self._key = str(path), _operation.key_of(path)
         self._events, self._is_alone = settings.events, team.size == 1
         self._lost: list[Operation[None]] = []
+        self._lending: collections.deque[tuple[Operation[None], int]] = collections.deque()
+        self._lent_bytes, self._most_lent = 0, settings.async_memory
         self.core = _core.Writer.open_async(
             os.fsencode(path),
             settings.engine == "null",
@@ -65,7 +67,7 @@ class Background:
         lost = self._lost
 
         def note_loss(_: object) -> None:
-            if operation.cancelled() or operation._failure:
+            if not operation.succeeded():
                 lost.append(operation)
 
         operation.add_done_callback(note_loss)
@@ -73,8 +75,18 @@ class Background:
         return operation if self._events is None else self._events._add(operation)
 
     def watch_step(self, index: int, lent: list[object]) -> Operation[None]:
-        """Keeps `lent` until the step has finished."""
-        return self._watch("step", {"index": index}, lent.clear)
+        """Keeps `lent` until the step has finished. Waits while earlier steps keep too much."""
+        size = sum(getattr(array, "nbytes", 0) for array in lent)
+        operation = self._watch("step", {"index": index}, lent.clear)
+        lending = self._lending
+        while lending and (lending[0][0].done() or self._lent_bytes > self._most_lent):
+            earliest, its_size = lending.popleft()
+            concurrent.futures.wait([earliest])
+            self._lent_bytes -= its_size
+        if size:
+            lending.append((operation, size))
+            self._lent_bytes += size
+        return operation
 
     def watch_closing(
         self, lent: list[object], then: Callable[[], object] | None = None
@@ -95,3 +107,11 @@ class Background:
     def wait(self) -> None:
         _operation.wait_for(self._key)
         self.core.wait()
+
+    def await_closing(self, operation: Operation[None]) -> None:
+        try:
+            operation.result()
+            self.wait()
+        except Exception:
+            _operation.fail_if_exiting()
+            raise

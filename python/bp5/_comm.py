@@ -15,19 +15,16 @@ if TYPE_CHECKING:
 Communicator: TypeAlias = "MPI.Intracomm"
 T = TypeVar("T")
 
-_LONGEST_MESSAGE = 2**28  # MPI counts in 32-bit integers before version 4.
-_LAST, _MORE = 0, 1
-
 
 class Channel:
-    """Messages of any size, on a duplicate of a communicator. Making one is collective."""
+    """A duplicate of a communicator, for the core's messages. Making one is collective."""
 
     def __init__(self, comm: Communicator) -> None:
         from mpi4py import MPI
 
         self._mpi = MPI
         self.comm = comm.Dup()
-        self.rank = comm.rank
+        self.rank, self.status = comm.rank, MPI.Status()
         nodes = np.empty(comm.size, np.uint64)
         self.comm.Allgather(np.array(self._node(), np.uint64), nodes)
         self.nodes: list[int] = nodes.tolist()
@@ -37,21 +34,6 @@ class Channel:
             return self.rank // max(1, int(ranks_per_node))
         # The core finds out for itself whether ranks of one "node" really share memory.
         return zlib.crc32(self._mpi.Get_processor_name().encode())
-
-    def send(self, to: int, message: memoryview) -> None:
-        while len(message) > _LONGEST_MESSAGE:
-            self.comm.Send(message[:_LONGEST_MESSAGE], to, _MORE)
-            message = message[_LONGEST_MESSAGE:]
-        self.comm.Send(message, to, _LAST)
-
-    def receive(self, source: int) -> bytearray:
-        status = self._mpi.Status()
-        pieces: list[bytearray] = []
-        while not pieces or status.tag == _MORE:
-            matched = self.comm.Mprobe(source, status=status)
-            pieces.append(bytearray(status.count))
-            matched.Recv(pieces[-1])
-        return pieces[0] if len(pieces) == 1 else bytearray().join(pieces)
 
     def close(self) -> None:
         if self.comm and not self._mpi.Is_finalized():

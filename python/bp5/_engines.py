@@ -33,6 +33,12 @@ class ConvertOnClose:
 
         comm = self._team.comm
         report = bp5.convert(self.interim, self.target, format=self._engine, force=True, comm=comm)
-        self._team.from_root("removing the BP5 dataset", lambda: shutil.rmtree(self.interim))
+
+        def clear_away() -> None:
+            if (profile := self.interim / "profiling.json").exists():
+                profile.replace(f"{self.target}.{profile.name}")
+            shutil.rmtree(self.interim)
+
+        self._team.from_root("removing the BP5 dataset", clear_away)
         for finding in report.findings:
             warnings.warn(f"{self.target}: {finding}", RuntimeWarning, stacklevel=3)

@@ -1,6 +1,7 @@
 """`bp5.EventSet`."""
 
 import concurrent.futures
+import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
@@ -24,14 +25,33 @@ class EventSet:
     """
 
     def __init__(self) -> None:
-        self._operations: list[Operation[Any]] = []
+        self._lock = threading.Lock()
+        self._unfinished: dict[Operation[Any], None] = {}
+        self._failures: list[Operation[Any]] = []
 
     def _add(self, operation: Operation[T]) -> Operation[T]:
-        self._operations = [o for o in self._operations if not o.done() or o._failure]
-        self._operations.append(operation)
+        with self._lock:
+            self._unfinished[operation] = None
+        operation.add_done_callback(self._note_end)
         return operation
 
+    def _note_end(self, operation: Any) -> None:
+        """May be called twice: waiters wake before the callbacks have run."""
+        with self._lock:
+            if operation in self._unfinished and operation._failure:
+                self._failures.append(operation)
+            self._unfinished.pop(operation, None)
+
+    def _snapshot(self) -> list[Operation[Any]]:
+        with self._lock:
+            operations = list(self._unfinished)
+        for operation in filter(Operation.done, operations):
+            self._note_end(operation)
+        return [operation for operation in operations if operation in self._unfinished]
+
     def _raise_unseen(self) -> None:
+        if all(operation._is_seen for operation in self._failures):
+            return
         if unseen := [operation for operation in self.failures if not operation._is_seen]:
             for later in unseen[1:]:
                 later._see()
@@ -61,7 +81,7 @@ class EventSet:
 
     def __iter__(self) -> Iterator[Operation[Any]]:
         """The operations that have not finished."""
-        return iter([operation for operation in self._operations if not operation.done()])
+        return iter(self._snapshot())
 
     @property
     def count(self) -> int:
@@ -71,11 +91,13 @@ class EventSet:
     @property
     def failures(self) -> list[Operation[Any]]:
         """The operations that have failed, in the order of their issue."""
-        return [operation for operation in self._operations if operation._failure]
+        self._snapshot()
+        return sorted(self._failures, key=lambda operation: operation.number)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Return whether all has finished within `timeout` seconds. Raises a failure, once."""
-        unfinished = concurrent.futures.wait(list(self), timeout).not_done
+        concurrent.futures.wait(list(self), timeout)
+        unfinished = self._snapshot()
         self._raise_unseen()
         return not unfinished
 

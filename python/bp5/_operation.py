@@ -99,6 +99,10 @@ class Operation(Future[T]):
             return True
         return self._may_cancel and (not self._task or self._task.cancel()) and super().cancel()
 
+    def succeeded(self) -> bool:
+        """Whether it is done, and has neither failed nor been cancelled. A failure stays unseen."""
+        return self.done() and not self.cancelled() and self._failure is None
+
     def running(self) -> bool:
         return self._task.is_running if self._task else super().running()
 
@@ -159,6 +163,15 @@ def watch(
     queue.submit(_reports_key(key), report)
 
 
+def fail_if_exiting() -> None:
+    """An exception in an exit handler is printed, but would leave the status 0."""
+    if (
+        not threading.main_thread().is_alive()
+        and threading.get_ident() == threading.main_thread().ident
+    ):
+        _core.fail_at_exit()
+
+
 def _report_unseen() -> None:
     for operation in sorted(_failed, key=lambda operation: operation.number):
         if not operation._is_seen:
@@ -176,6 +189,13 @@ def _finish_all() -> None:
     _report_unseen()
 
 
+def _drain_early() -> None:
+    """A worker of `multiprocessing` runs threading's exit handlers, but not those of atexit."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        _finish_all()
+
+
 def _forget_parent() -> None:
     global queue
     queue = _core.Queue()
@@ -183,3 +203,5 @@ def _forget_parent() -> None:
 
 
 os.register_at_fork(after_in_child=_forget_parent)
+with contextlib.suppress(RuntimeError):  # The interpreter is exiting already.
+    threading._register_atexit(_drain_early)  # type: ignore[attr-defined]

@@ -158,25 +158,25 @@ class StepWriter:
     def ended(self) -> bool:
         return self._writer is None
 
-    def _end(self) -> tuple["Writer", list[object]]:
-        """Also gives what was lent, which the caller keeps alive while the core needs it."""
+    def _end(self) -> "Writer":
         writer = self._open_writer()
         self._writer, self._plain_put = None, not_plain
-        lent = writer._lent.copy()
-        writer._lent.clear()
-        return writer, lent
+        return writer
 
     def commit(self) -> None:
         """Publish the step, or have the background do it. Collective."""
-        writer, lent = self._end()
+        writer = self._end()
         writer._core.commit()
         if writer._background is not None:
-            self.operation = writer._background.watch_step(self.index, lent)
+            self.operation = writer._background.watch_step(self.index, writer._lent.copy())
+        # After an exception, which may be Ctrl-C, what was lent stays until a later step ends.
+        writer._lent.clear()
 
     def abort(self, cause: str = "it aborted the step") -> None:
         """Discard the step. Collective: ranks that commit raise `AbortedError` with the cause."""
-        writer, _lent = self._end()
+        writer = self._end()
         writer._core.abort(encode(cause))
+        writer._lent.clear()
 
     def __enter__(self) -> Self:
         return self

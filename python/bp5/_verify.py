@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from bp5 import _core
-from bp5._dataset import AT_END, Dataset, ReadSettings
+from bp5._dataset import AT_END, Dataset, ReadSettings, await_queued
 from bp5._errors import DamagedError, LockedError, UnsupportedError
 from bp5._findings import Finding, check_blocks
 from bp5._open import PathLike, absolute, open
@@ -70,6 +70,7 @@ def _check_step(core: _core.Reader, step: int, result: Verification) -> Iterator
 
 
 def _open_as_stored(path: PathLike) -> Dataset:
+    await_queued(absolute(path))
     return Dataset(absolute(path), ReadSettings(flatten=False))
 
 

@@ -148,11 +148,9 @@ class Writer:
                     operation = self._background.watch_closing(
                         self._lent, None if self._conversion else then
                     )
-            if operation and (
-                self._conversion or (self._waits_on_closing if wait is None else wait)
-            ):
-                operation.result()
-                self.wait()
+            waits = self._conversion or (self._waits_on_closing if wait is None else wait)
+            if self._background and operation and waits:
+                self._background.await_closing(operation)
             if self._conversion is not None:
                 self._conversion.finish()
             if then is not None and (self._conversion or not operation):

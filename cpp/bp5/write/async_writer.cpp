@@ -128,7 +128,7 @@ void AsyncWriter::begin_step() {
 bool AsyncWriter::is_quick(const Put& put) const {
   const u64 size = put.cells.stored_size();
   return !put.compressor && !put.cells.supply && size < BlockWriter::kSmallBlock &&
-         background_->pool.has_room_for(size);
+         background_->pool.can_hold(size) && background_->pool.has_room_for(size);
 }
 
 bool AsyncWriter::take_copy(order::Block& block, bool is_framed) {

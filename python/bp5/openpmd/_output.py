@@ -4,13 +4,16 @@ One iteration is active: its chunks go straight to disk. Others that are open ho
 their turn. One that is changed after its commit is written again, as a whole new copy.
 """
 
+import concurrent.futures
 import traceback
+from collections import deque
 from collections.abc import Callable
 from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 
+import bp5
 from bp5.openpmd._draft import Draft
 from bp5.openpmd._gather import FlatDefaults, flatten, gather
 from bp5.openpmd._iteration import Iteration
@@ -44,6 +47,7 @@ class Output:
         self._active: Iteration | None = None
         self._waiting: list[Iteration] = []
         self._ledger = Ledger()
+        self._queued: deque[tuple[int, bool, bp5.Operation[None]]] = deque()
         self._flat_defaults: FlatDefaults = {}
         self.closed = False
 
@@ -123,7 +127,8 @@ class Output:
             try:
                 step = self._sink.begin(draft.index)
             except BaseException:
-                self._ledger = Ledger()  # The steps that it relies on may have been lost.
+                self.iterations.pop(draft.index, None)
+                self._forget_lost()
                 raise
             self._active, draft.step = iteration, step
             self._guarded(lambda: self._fill(iteration))  # noqa: B023 - called at once
@@ -154,12 +159,21 @@ class Output:
             return
         draft = iteration._draft
         step = draft.step
-        self._ledger = Ledger()
+        self._forget_lost()
         draft.end_step(committed=False)
         self.iterations.pop(draft.index, None)
         if step is not None and not step.ended:
             step.abort("".join(traceback.format_exception_only(error)).strip())
         self._sink.end(draft.index, committed=False)
+
+    def _forget_lost(self) -> None:
+        """After a failure, which in the background may have taken earlier steps with it."""
+        self._ledger = Ledger()
+        while self._queued:
+            index, was_stored, operation = self._queued.pop()
+            concurrent.futures.wait([operation])
+            if not was_stored and not operation.succeeded():
+                self._stored.discard(index)
 
     def discard(self, iteration: Iteration, error: BaseException) -> None:
         if iteration is self._active:
@@ -187,6 +201,12 @@ class Output:
             self._sink.set_root(root)
             draft.step.attrs.update(attrs)
             draft.step.commit()
+            while self._queued and self._queued[0][2].succeeded():
+                self._queued.popleft()
+            if draft.step.operation is not None:
+                self._queued.append(
+                    (draft.index, draft.index in self._stored, draft.step.operation)
+                )
             for lasting in (root, attrs) if self._is_variable_based else (root,):
                 for name in filterfalse(self._types.__contains__, lasting):
                     self._types[name] = _type_of(lasting[name])

@@ -160,6 +160,10 @@ class Series(Node):
         pattern, append = self._pattern, self._access.name.startswith("append")
         if pattern.path.suffix == ".bp4":
             raise bp5.UnsupportedError(f"{pattern.path}: bp5 reads BP4, but writes only BP5")
+        if "events" in storage:
+            raise TypeError(
+                "a series cannot have its steps cancelled by events: pass async_write=True"
+            )
         layout = _layout(pattern, settings.encoding)
         storage = (
             bp5.adios2_options(settings.parameters, "w", 1 if comm is None else comm.size) | storage

@@ -172,9 +172,18 @@ class FileSink:
     def _settle(self) -> None:
         """Wait for the member that the background is finishing, and raise its failure."""
         if self._closing is not None:
-            (_, operation), self._closing = self._closing, None
-            operation.exception()
-            _files.on_root(self._comm, operation.result)
+            (index, operation), self._closing = self._closing, None
+
+            def conclude() -> None:
+                if operation.exception():
+                    shutil.rmtree(hidden(self._member(index), "new"), ignore_errors=True)
+                operation.result()
+
+            own = operation.exception()
+            try:
+                _files.on_root(self._comm, conclude)
+            except Exception as error:
+                raise own or error from None
 
     def end(self, index: int, *, committed: bool) -> None:
         writer, member = self.writer, self._member(index)
