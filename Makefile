@@ -9,6 +9,7 @@ FUZZ_CXX ?= clang++
 FUZZ_SECONDS ?= 600
 BENCHMARKS ?=
 PYTEST_FLAGS ?= -n 2
+CTEST_FLAGS ?=
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 BIN := $(VENV)/bin
@@ -53,7 +54,7 @@ test-cpp: $(VENV)/.tools
 	$(BIN)/cmake -S cpp -B $(CPP_BUILD) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1 \
 	  -DCMAKE_UNITY_BUILD=$(UNITY) -DBP5_TESTS=ON -DBP5_SANITIZE=$(SANITIZE)
 	$(BIN)/cmake --build $(CPP_BUILD)
-	$(BIN)/ctest --test-dir $(CPP_BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
+	$(BIN)/ctest --test-dir $(CPP_BUILD) --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
 
 # Needs Clang 16 or newer. The inputs in build/fuzz/corpus carry over to the next run.
 fuzz: $(VENV)/.tools

@@ -281,10 +281,10 @@ def test_lent_arrays_do_not_pile_up(path):
 
 
 def test_a_block_that_a_tiny_pool_cannot_hold_waits_without_the_gil(path):
-    with bp5.open(path, "w", async_write=True, async_memory="32KB") as out:
-        with held_up(path) as gate, out.step() as step:
-            threading.Timer(0.01, gate.set).start()
-            step["a"] = np.ones(6000)
+    options = {"async_write": True, "async_memory": "32KB"}
+    with held_up(path) as gate, bp5.open(path, "w", **options) as out:
+        threading.Timer(0.01, gate.set).start()
+        add(out, np.ones(6000))
     assert read_steps(path) == [{"a": [1] * 6000}]
 
 

@@ -74,6 +74,13 @@ def test_zfp_gets_the_true_geometry(path, mode, value):
     assert_same(read_back(path, values, bp5.Zfp(**{mode: value})), wanted)
 
 
+@pytest.mark.parametrize(("dtype", "least"), [("f4", 9 / 16), ("f8", 12 / 16)])
+def test_a_rate_too_low_for_the_exponents_is_raised_as_in_zfp(path, dtype, least):
+    values = smooth(230, 400, dtype=dtype)
+    found = read_back(path, values, bp5.Zfp(rate=0.1))
+    assert_same(found, read_back(path, values, bp5.Zfp(rate=least)))
+
+
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 1e308, 1e25])
 def test_what_zfp_cannot_keep_is_stored_as_it_is(path, odd):
     values = smooth(40, 40)
@@ -220,7 +227,9 @@ def test_a_compressed_block_over_2_gib(path):
         shutil.rmtree(path, ignore_errors=True)
 
 
-@pytest.mark.parametrize("compression", ["blosc", "bzip2", bp5.Zfp(accuracy=1e-4)], ids=str)
+@pytest.mark.parametrize(
+    "compression", ["blosc", "bzip2", bp5.Zfp(accuracy=1e-4), bp5.Zfp(rate=1)], ids=str
+)
 def test_other_readers_agree(path, adios2, python, compression):
     """PyPI's ADIOS2 has no codecs, but the one within openPMD-api has Blosc and ZFP."""
     arrays = {"large": smooth(90, 80, 70).round(2), "line": smooth(999, dtype="f4")}

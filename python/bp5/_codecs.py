@@ -69,22 +69,36 @@ def decompress_bzip2(stream: memoryview, out: memoryview) -> None:
         raise ValueError(f"a bzip2 stream is damaged: {error}") from None
 
 
+def _least_scalable(dtype: np.dtype[Any]) -> float:
+    return float(np.finfo(dtype).tiny) * 2.0 ** (8 * dtype.itemsize - 2)
+
+
+def zfp_can_scale(largest: float, dtype: np.dtype[Any]) -> bool:
+    """ZFP scales each group of values to integers, which overflows at both ends of the range."""
+    return largest == 0 or _least_scalable(dtype) <= largest < float(np.finfo(dtype).max) / 16
+
+
+def _zfp_rate(rate: float, dtype: np.dtype[Any], ndim: int) -> float:
+    """A group needs room for its exponent. ZFP sees to that, but not when zfpy calls it."""
+    least_bits = 1 + np.finfo(dtype).nexp if dtype.kind == "f" else 1
+    return max(rate, float(least_bits / 4**ndim))
+
+
 def compress_zfp(
     plain: memoryview, dtype: np.dtype[Any], shape: tuple[int, ...], mode: str, parameter: float
 ) -> bytes | None:
     """None if ZFP cannot keep its promise for these values."""
     values = np.frombuffer(plain, dtype).reshape(shape)
     largest = max(abs(float(values.min())), abs(float(values.max())))
-    info = np.finfo(dtype)
-    least_scalable = float(info.tiny) * 2.0 ** (info.bits - 2)
-    # ZFP scales each group of values to integers, which overflows at both ends of the range.
-    if not largest < float(info.max) / 16 or 0 < largest < least_scalable:
+    if not zfp_can_scale(largest, dtype):
         return None
     zfpy = library("zfpy", "ZFP")
+    if mode == "rate":
+        parameter = _zfp_rate(parameter, dtype, len(shape))
     stream: bytes = zfpy.compress_numpy(
         values, write_header=False, **{_ZFP_KEYWORDS[mode]: parameter}
     )
-    least_sure = max(largest * 2**10 * float(info.eps), least_scalable * 2**10)
+    least_sure = max(largest * 2**10 * float(np.finfo(dtype).eps), _least_scalable(dtype) * 2**10)
     if mode == "accuracy" and parameter < least_sure:
         decoded = np.empty(shape, dtype)
         decompress_zfp(
@@ -112,6 +126,8 @@ def decompress_zfp(
     least_bits = groups * max(1, int(value * group_size) if mode == "rate" and value <= 1024 else 1)
     if not 0 <= value < (math.inf if mode == "accuracy" else 1025):
         raise ValueError(f"a ZFP frame is damaged: its {mode} is {parameter!r}")
+    if mode == "rate":
+        value = _zfp_rate(value, dtype, len(shape))
     if 8 * len(stream) < least_bits:
         raise ValueError("a ZFP stream is damaged: it ends early")
     # ZFP reads on until it has every value, so give it as much as the longest stream would have.

@@ -10,7 +10,7 @@ namespace bp5 {
 namespace {
 
 [[noreturn]] void rethrow_about(const Error& error, const std::string& subject) {
-  if (error.fault() == Fault::io) throw error;
+  if (error.fault() == Fault::io) throw Error(error);
   fail(error.fault(), subject, ": ", error.what());
 }
 

@@ -151,7 +151,7 @@ def _open(path: Path) -> "bp5.Reader | Series":
             return bp5.Series(patterns[0])
     from bp5.openpmd import is_series
 
-    reader = bp5.open(path)
+    reader = bp5.open(path, config=False)
     if not is_series(reader):
         return reader
     reader.close()

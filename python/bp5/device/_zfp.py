@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bp5._codecs import zfp_can_scale
 from bp5.device import _tiles
 from bp5.device._bounds import Bounds
 from bp5.device._pipeline import Download
@@ -17,9 +18,8 @@ _WORD_BYTES = 8
 
 def can_scale(bounds: Bounds, dtype: np.dtype[Any]) -> bool:
     """False for the values that `compress_zfp` leaves to be stored without loss."""
-    largest, info = max(abs(float(bounds.low)), abs(float(bounds.high))), np.finfo(dtype)
-    least, most = float(info.tiny) * 2.0 ** (info.bits - 2), float(info.max) / 16
-    return not bounds.has_nan and (largest == 0 or least <= largest < most)
+    largest = max(abs(float(bounds.low)), abs(float(bounds.high)))
+    return not bounds.has_nan and zfp_can_scale(largest, dtype)
 
 
 def field_of(values: DeviceArray) -> DeviceArray | None:
