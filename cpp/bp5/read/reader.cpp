@@ -15,12 +15,6 @@ constexpr u64 kHarmlessBytes = 16 * kMiB;  ///< To allocate on the word of damag
 constexpr std::size_t kRequestsWorthAnnouncing = 16;
 constexpr std::size_t kMostDefaultThreads = 8;
 
-struct Request {
-  std::size_t source = 0;
-  CellRange cells;
-  std::size_t chunk = 0;  ///< If the block is framed.
-};
-
 /// What one thread keeps from request to request.
 struct ReadWorker {
   Scratch buffer;
@@ -30,6 +24,12 @@ struct ReadWorker {
 };
 
 }  // namespace
+
+struct Reader::Request {
+  std::size_t source = 0;
+  CellRange cells;
+  std::size_t chunk = 0;  ///< If the block is framed.
+};
 
 struct Reader::Plan {
   std::vector<Request> requests;

@@ -48,6 +48,7 @@ class Reader {
     Pick pick;
   };
 
+  struct Request;
   struct Plan;
 
   static std::vector<Source> sources_of(const StoredArray& array, const Selection& selection);
