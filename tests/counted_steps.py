@@ -26,10 +26,12 @@ def put_counted(step, n, comm=None):
 
 
 def add_counted(out, numbers, comm=None):
+    steps = []
     for n in numbers:
         with out.step() as step:
             put_counted(step, n, comm)
-    return step
+        steps.append(step)
+    return steps
 
 
 def write_counted(path, numbers, mode="w", comm=None, **options):

@@ -42,7 +42,7 @@ def main(path, reports, ranks, first, options):
 
     tell(out.step_count)
     for n in range(first, first + MOST_STEPS):
-        step = add_counted(out, [n], comm)
+        (step,) = add_counted(out, [n], comm)
         if step.operation is None:
             tell(out.step_count)
         else:

@@ -257,3 +257,22 @@ main(["convert", *sys.argv[1:]])
     loaded = set(python(code, path, tmp_path / "out.h5").split())
     assert "h5py" in loaded
     assert not loaded & {"mpi4py", "zarr", "h5netcdf", "bp5.openpmd", "rich"}
+
+
+@pytest.mark.parametrize("name", ["plain.bp", "series.bp", "series_%T.bp"])
+@pytest.mark.parametrize("suffix", ["h5", "bp"])
+def test_damage_is_noticed_in_a_tile_that_two_pieces_share(tmp_path, name, suffix):
+    values = counting(3, 20_000).astype("f8")  # Under the budget below, each row is a piece.
+    if name == "plain.bp":
+        write_steps(tmp_path / name, {"a": values})
+    else:
+        with bp5.Series(tmp_path / name, "w") as series:
+            component = series.iterations[0].meshes["E"]["x"]
+            component.reset_dataset(bp5.openpmd.Dataset(values.dtype, values.shape))
+            component.store_chunk(values)
+    (subfile,) = tmp_path.glob("*/data.0")
+    stored = bytearray(subfile.read_bytes())
+    stored[stored.index(values[1, :2].tobytes())] ^= 1
+    subfile.write_bytes(stored)
+    with pytest.raises(bp5.DamagedError, match="checksum"):
+        bp5.convert(tmp_path / name, tmp_path / f"out.{suffix}", memory=2**20)

@@ -57,7 +57,12 @@ class _Conversion:
         if numbers:
             threads = None if ranks.size == 1 else 1
             opening = partial(
-                bp5.open, self._source.path, steps=numbers, threads=threads, config=False
+                bp5.open,
+                self._source.path,
+                steps=numbers,
+                threads=threads,
+                verify=True,
+                config=False,
             )
             with ranks.each(opening) as reader:
                 self._tree.write(ranks.each(lambda: list(self._leaves(reader))), count)

@@ -174,7 +174,8 @@ def _open(
             raise ValueError(f"only BP can be followed, and {source} is {origin}")
         return _open_tree(job, _library(origin), source, plain, cleanup)
     if not is_pattern(source):
-        reader = cleanup.enter_context(bp5.open(source, timeout=job.timeout, config=False))
+        reader = bp5.open(source, timeout=job.timeout, verify=True, config=False)
+        cleanup.enter_context(reader)
         # Copied step by step, a series keeps its encoding and all that lies beside the standard.
         is_whole = job.steps is None and job.patterns is None and not is_pattern(target)
         if plain or (kind == "bp5" and is_whole) or not _is_series(job, reader):

@@ -91,7 +91,7 @@ class BpSeries:
         options = {"defer_iteration_parsing": True}
         with warnings.catch_warnings(record=True) as skipped:
             warnings.simplefilter("always", RuntimeWarning)
-            series = Series(self._path, access, options=options, timeout=job.timeout)
+            series = Series(self._path, access, options=options, timeout=job.timeout, verify=True)
         job.findings.update((bp5.Finding("damage", str(w.message)), None) for w in skipped)
         return series
 

@@ -91,6 +91,8 @@ class Series(Node):
         Reading: a slice of the indices to show.
     timeout
         Reading: the seconds to wait for the series, and in linear access for each new iteration.
+    verify
+        Reading: also verify the checksum tiles that a load covers only in part.
     resume_at
         Appending: drop the iterations after this one.
     **storage
@@ -122,6 +124,7 @@ class Series(Node):
         *,
         iterations: slice | None = None,
         timeout: float | None = None,
+        verify: bool = False,
         resume_at: int | None = None,
         **storage: Any,
     ) -> None:
@@ -140,13 +143,17 @@ class Series(Node):
             if storage:
                 raise TypeError(f"unknown option for reading: {', '.join(storage)}")
             self._source = source = open_source(
-                self._pattern, comm, probe=not settings.defer_parsing, timeout=timeout
+                self._pattern,
+                comm,
+                probe=not settings.defer_parsing,
+                timeout=timeout,
+                verify=verify,
             )
             super().__init__(_Root(source), "")
             self.iterations = ReadIterations(source)[self._slice]
             return
-        if iterations is not None or timeout is not None:
-            raise ValueError("iterations and timeout apply only to reading")
+        if iterations is not None or timeout is not None or verify:
+            raise ValueError("iterations, timeout and verify apply only to reading")
         self._output = output = self._open_output(comm, settings, storage, resume_at)
         super().__init__(output, "")
         self._own_attrs = output.root

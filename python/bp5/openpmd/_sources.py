@@ -169,11 +169,11 @@ class _Deadline:
 class FileSource:
     """One dataset for each iteration."""
 
-    def __init__(self, pattern: Pattern, members: dict[int, Path]) -> None:
+    def __init__(self, pattern: Pattern, members: dict[int, Path], verify: bool = False) -> None:
         self._pattern, self._members = pattern, members
         self._root: dict[str, Any] = {}
         # Few stay open, however many iterations a script holds on to.
-        self._open = functools.lru_cache(maxsize=8)(_open_member)
+        self._open = functools.lru_cache(maxsize=8)(functools.partial(_open_member, verify=verify))
 
     @property
     def indices(self) -> list[int]:
@@ -229,8 +229,8 @@ class FileSource:
         self._open.cache_clear()
 
 
-def _open_member(path: Path, index: int) -> SingleSource:
-    reader = bp5.open(path, config=False)
+def _open_member(path: Path, index: int, verify: bool = False) -> SingleSource:
+    reader = bp5.open(path, verify=verify, config=False)
     if not reader.steps:
         raise bp5.DamagedError(f"{path} has no step")
     source = SingleSource(reader)
@@ -264,10 +264,13 @@ def sound_members(members: dict[int, Path]) -> dict[int, Path]:
 Source = SingleSource | FileSource
 
 
-def open_source(pattern: Pattern, comm: Any, *, probe: bool, timeout: float | None) -> Source:
+def open_source(
+    pattern: Pattern, comm: Any, *, probe: bool, timeout: float | None, verify: bool
+) -> Source:
     """Collective. With `probe`, the members of a file-based series are checked now."""
     if not pattern.is_file_based:
-        return SingleSource(bp5.open(pattern.path, comm=comm, timeout=timeout, config=False))
+        reader = bp5.open(pattern.path, comm=comm, timeout=timeout, verify=verify, config=False)
+        return SingleSource(reader)
 
     def find() -> dict[int, Path]:
         deadline = time.monotonic() + (timeout or 0)
@@ -280,4 +283,4 @@ def open_source(pattern: Pattern, comm: Any, *, probe: bool, timeout: float | No
             members = {index: path for index, path in members.items() if _is_closed(path)}
         return sound_members(members) if probe else members
 
-    return FileSource(pattern, on_root(comm, find))
+    return FileSource(pattern, on_root(comm, find), verify)
