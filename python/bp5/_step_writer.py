@@ -130,7 +130,7 @@ class StepWriter:
             raise TypeError(f"{title}: ZFP takes floating-point values, not {values.dtype}")
         if not copy:
             self._open_writer()._lent.append(values)
-        compressor = codec and compressor_of(codec)
+        compressor = None if codec is None else compressor_of(codec)
         if isinstance(values, DeviceArray):
             from bp5.device._supply import blocks_of
 
