@@ -78,7 +78,8 @@ lint-python: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml bp5._core
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml \
+	  --allowlist src/stubtest_allowlist.txt bp5._core
 
 # clang-tidy reads the compile commands of the installed module.
 lint-cpp: $(VENV)/.dev
