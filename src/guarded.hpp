@@ -20,6 +20,7 @@ class Guarded {
     if (user_ == std::this_thread::get_id()) {
       fail(Fault::bad_value, "a writer cannot be used while one of its calls is interrupted");
     }
+    const Caller caller(callers_);
     const py::gil_scoped_release unlocked;
     const std::scoped_lock lock(mutex_);
     const Turn turn(user_);
@@ -30,12 +31,18 @@ class Guarded {
   /// `action` must not call Python.
   template <class Action>
   bool try_use(const Action& action) {
-    if (user_.load(std::memory_order_relaxed) != std::thread::id()) return false;
-    const std::unique_lock lock(mutex_, std::try_to_lock);
-    return lock.owns_lock() && action(*object_);
+    return callers_ == 0 && action(*object_);
   }
 
  private:
+  struct Caller {
+    explicit Caller(std::size_t& among) : count(&among) { ++*count; }
+    Caller(const Caller&) = delete;
+    Caller& operator=(const Caller&) = delete;
+    ~Caller() { --*count; }
+    std::size_t* count;
+  };
+
   struct Turn {
     explicit Turn(std::atomic<std::thread::id>& of) : user(&of) {
       *user = std::this_thread::get_id();
@@ -47,6 +54,7 @@ class Guarded {
   };
 
   std::unique_ptr<T> object_;
+  std::size_t callers_ = 0;  ///< Within `use`. The GIL guards this.
   std::mutex mutex_;
   std::atomic<std::thread::id> user_;
 };

@@ -123,12 +123,7 @@ void BlockWriter::write_small(const Cells& cells, u64 size, MinMax* minmax, Entr
   if (!has_room_for(size)) flush();
   const Timed timed(Activity::statistics);
   const MutableBytes block = buffer_.take(kBufferSize + kRangeUnit).subspan(buffered_, size);
-  if (cells.is_as_stored()) {
-    const Timed copying(Activity::copying);
-    std::memcpy(block.data(), cells.view.data, size);
-  } else {
-    cells.load(0, cells.view.cells(), block.data());
-  }
+  cells.load(0, cells.view.cells(), block.data());
   if (minmax != nullptr) minmax->update(block);
   waiting_.push_back({&entry, entry.locations.size()});
   entry.locations.push_back(buffered_);

@@ -46,8 +46,12 @@ void Cells::load(u64 begin, u64 end, std::byte* out) const {
     }
     return;
   }
-  gather(view, begin, end, out);
   const u64 count = end - begin;
+  if (count > 0 && view.is_row_major()) {
+    std::memcpy(out, view.data + begin * view.item_size, count * view.item_size);
+  } else {
+    gather(view, begin, end, out);
+  }
   if (is_big_endian) {
     swap_bytes({out, count * view.item_size}, view.item_size / (is_complex(dtype) ? 2 : 1));
   }

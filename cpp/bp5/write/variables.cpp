@@ -141,15 +141,25 @@ void VariableTable::append_tuple(Extents& to, ExtentSpan tuple) const {
   }
 }
 
+Slot* VariableTable::find(std::string_view name) const {
+  // Most steps put their variables in the order of the one before, which spares the hashing.
+  if (in_step_.size() < in_last_step_.size()) {
+    Slot* const expected = in_last_step_[in_step_.size()];
+    if (expected->variable().name == name) return expected;
+  }
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
 Slot& VariableTable::admit(const Put& put) {
   check_put(put);
-  const auto found = by_name_.find(put.name);
-  if (found == by_name_.end()) {
+  Slot* const known = find(put.name);
+  if (known == nullptr) {
     check_name(put.name, "a variable's");
   } else {
-    check_against(found->second->definition, put);
+    check_against(known->definition, put);
   }
-  Slot& slot = found == by_name_.end() ? add(define(put)) : *found->second;
+  Slot& slot = known == nullptr ? add(define(put)) : *known;
 
   const Kind stored = slot.variable().kind;
   shape_.clear();
@@ -225,6 +235,7 @@ std::vector<Definition> VariableTable::unagreed() const {
 
 void VariableTable::end_step(bool committed) {
   for (Slot* slot : in_step_) slot->is_in_step = false;
+  if (committed) in_last_step_.swap(in_step_);
   in_step_.clear();
   if (!committed) {
     for (Slot* slot : completed_) slot->definition = inherited_definition(slot->variable());

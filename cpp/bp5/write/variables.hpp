@@ -81,6 +81,7 @@ class VariableTable {
     using is_transparent = void;
   };
 
+  Slot* find(std::string_view name) const;
   Slot& add(Definition definition);
   Definition define(const Put& put) const;
   void append_tuple(Extents& to, ExtentSpan tuple) const;
@@ -93,6 +94,7 @@ class VariableTable {
   std::unordered_map<std::string, Slot*, NameHash, std::equal_to<>> by_name_;
   std::vector<Slot*> completed_;  ///< Inherited until this step.
   std::vector<Slot*> in_step_;
+  std::vector<Slot*> in_last_step_;  ///< The last one that was committed.
   Extents shape_;
 };
 
