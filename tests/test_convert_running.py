@@ -1,11 +1,13 @@
 """How a conversion runs: safely, within its memory, behind a writer, and on several ranks."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -51,21 +53,25 @@ def test_only_force_replaces_and_a_failure_changes_nothing(path, tmp_path, suffi
 
 
 @pytest.mark.parametrize("suffix", ["h5", "zarr"])
-def test_sigterm_leaves_nothing(path, tmp_path, suffix):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_leaves_nothing(path, tmp_path, suffix, number):
     command = [sys.executable, "-m", "bp5", "convert", path, tmp_path / f"out.{suffix}"]
     with bp5.open(path, "w") as out:  # While it is open, following cannot end.
         with out.step() as step:
             step["a"] = np.random.default_rng(0).random((64, 256, 256))
-        with subprocess.Popen([*command, "--compression", "gzip", "--follow"]) as process:
+        # A shell's background job would inherit an ignored SIGINT.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        command += ["--compression", "gzip", "--follow"]
+        with subprocess.Popen(command, preexec_fn=heed) as process:
             while process.poll() is None and not any(tmp_path.glob("*.partial/new/*")):
                 time.sleep(0.01)
             time.sleep(0.2)
-            process.terminate()
+            process.send_signal(number)
             try:
                 process.wait(10)
             finally:
                 process.kill()
-    assert (process.returncode, list(tmp_path.iterdir())) == (143, [path])
+    assert (process.returncode, list(tmp_path.iterdir())) == (128 + number, [path])
 
 
 def test_force_spares_what_is_no_idle_dataset(path, tmp_path):

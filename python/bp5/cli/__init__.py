@@ -1,61 +1,47 @@
 """The ``bp5`` command.
 
-Each command is a module with a function of the same name, listed in `COMMANDS`. All of them load
-at every start, so they import heavy packages inside the function.
+Each command is a module with a function of the same name. The help loads all of them, so they
+import heavy packages inside the function.
 """
 
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import Annotated
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
-import typer
+import click
 
 import bp5
 from bp5.cli._errors import one_line_errors
-from bp5.cli.convert import convert
-from bp5.cli.cost import cost
-from bp5.cli.dump import dump
-from bp5.cli.ls import ls
-from bp5.cli.plot import plot
-from bp5.cli.profile import profile
-from bp5.cli.query import query
-from bp5.cli.reorganize import reorganize
-from bp5.cli.repair import repair
-from bp5.cli.verify import verify
 
 __all__ = ["main"]
 
-COMMANDS: tuple[Callable[..., None], ...] = (
-    ls,
-    dump,
-    plot,
-    query,
-    verify,
-    repair,
-    convert,
-    reorganize,
-    cost,
-    profile,
-)
+COMMANDS = (
+    "ls", "dump", "plot", "query", "verify", "repair", "convert", "reorganize", "cost", "profile",
+)  # fmt: skip
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"bp5 {bp5.__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"bp5.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with one_line_errors():
+            return super().invoke(ctx)
 
 
-def _root(
-    _version: Annotated[
-        bool,
-        typer.Option(
-            "--version", help="Print the version.", callback=_print_version, is_eager=True
-        ),
-    ] = False,
-) -> None:
-    """Inspect datasets in ADIOS2's BP5 format.
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(bp5.__version__, message="bp5 %(version)s")
+def _root() -> None:
+    """Inspect and convert datasets in ADIOS2's BP5 format.
 
     Example: bp5 ls -l run.bp
     """
@@ -67,13 +53,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
     for variable in ("BP5_CONFIG", "BP5_ASYNC"):  # These are meant for a simulation.
         os.environ.pop(variable, None)
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_root)
-    for command in COMMANDS:
-        app.command()(one_line_errors(command))
-    app(arguments, prog_name="bp5")
+    _root(arguments, prog_name="bp5", max_content_width=120)

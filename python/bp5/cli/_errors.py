@@ -1,18 +1,13 @@
 """Turns failures into one line on standard error and a non-zero exit status."""
 
-import functools
 import os
 import signal
 import sys
-from collections.abc import Callable
-from typing import ParamSpec
-
-import typer
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import bp5
 from bp5.cli._terminal import printable
-
-P = ParamSpec("P")
 
 
 class CommandError(Exception):
@@ -23,23 +18,21 @@ class CommandError(Exception):
 _EXPECTED = (CommandError, bp5.Error, OSError, ValueError, LookupError, ImportError, MemoryError)
 
 
-def one_line_errors(command: Callable[P, None]) -> Callable[P, None]:
-    """Wrap a command so that an expected failure ends the process without a traceback."""
-
-    @functools.wraps(command)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
-        try:
-            command(*args, **kwargs)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            _flush_or_discard()
-            raise typer.Exit(128 + signal.SIGPIPE) from None  # As other tools do under `| head`.
-        except _EXPECTED as error:
-            _flush_or_discard()
-            print(f"bp5: error: {printable(_describe(error))}", file=sys.stderr)
-            raise typer.Exit(1) from None
-
-    return guarded
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """An expected failure ends the process without a traceback."""
+    try:
+        yield
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        raise SystemExit(128 + signal.SIGINT) from None
+    except BrokenPipeError:
+        _flush_or_discard()
+        raise SystemExit(128 + signal.SIGPIPE) from None  # As other tools do under `| head`.
+    except _EXPECTED as error:
+        _flush_or_discard()
+        print(f"bp5: error: {printable(_describe(error))}", file=sys.stderr)
+        raise SystemExit(1) from None
 
 
 def _describe(error: Exception) -> str:

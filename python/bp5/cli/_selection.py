@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import click
 import numpy as np
-import typer
 
 from bp5.cli._errors import CommandError
 from bp5.cli._paths import find_dataset
@@ -16,21 +16,15 @@ from bp5.cli._series import find_series
 if TYPE_CHECKING:
     from bp5.analysis import Field, Snapshot, Snapshots
 
-PathArgument = Annotated[str, typer.Argument(metavar="PATH", help="The dataset or series.")]
-SelectionArgument = Annotated[
-    str, typer.Argument(metavar="SELECTION", help="A name, with a NumPy index if you like.")
-]
-StepOption = Annotated[
-    int | None,
-    typer.Option("--step", "-s", metavar="N", help="One step or iteration; -1 is the last."),
-]
-StepsOption = Annotated[
-    str | None,
-    typer.Option("--steps", metavar="FIRST:LAST:STRIDE", help="These steps or iterations."),
-]
-BlockOption = Annotated[
-    int | None, typer.Option("--block", "-b", metavar="N", min=0, help="A local array's block.")
-]
+step_option = click.option(
+    "--step", "-s", type=int, metavar="N", help="One step or iteration; -1 is the last."
+)
+steps_option = click.option(
+    "--steps", metavar="FIRST:LAST:STRIDE", help="These steps or iterations."
+)
+block_option = click.option(
+    "--block", "-b", type=click.IntRange(0), metavar="N", help="A local array's block."
+)
 
 _INTEGER = r"\s*([+-]?[0-9]+)?\s*"
 _SLICE = re.compile(f"{_INTEGER}:{_INTEGER}(?::{_INTEGER})?")

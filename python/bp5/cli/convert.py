@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import bp5
 from bp5.cli._errors import CommandError
@@ -25,39 +25,41 @@ _RANK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLUR
 _MOST_LINES = 20
 
 
+@click.command
+@click.argument("source")
+@click.argument("target")
+@click.option("--format", help="hdf5, zarr, netcdf or bp5, whatever the suffix.")
+@click.option("--steps", metavar="FIRST:LAST:STRIDE", help="Convert only these steps.")
+@click.option("--variables", "-v", multiple=True, metavar="PATTERN", help="Only these; repeatable.")
+@click.option("--chunks", metavar="N,N,...", help="The chunk shape, without the step.")
+@click.option("--compression", metavar="NAME[:LEVEL]", help="Such as gzip:4, zstd or blosc.")
+@click.option(
+    "--memory", default="256MiB", show_default=True, metavar="SIZE", help="Each rank's budget."
+)
+@click.option("--force", "-f", is_flag=True, help="Replace the target.")
+@click.option("--plain", is_flag=True, help="Treat an openPMD series as any other dataset.")
+@click.option("--follow", is_flag=True, help="Keep converting while the source is written.")
+@click.option(
+    "--timeout", type=float, metavar="SECONDS", help="How long --follow waits for a step."
+)
 def convert(
-    source: Annotated[str, typer.Argument(help="BP, HDF5 or Zarr; a series may have %T.")],
-    target: Annotated[str, typer.Argument(help="A path that ends in .h5, .zarr, .nc or .bp.")],
     *,
-    format: Annotated[
-        str | None, typer.Option(help="hdf5, zarr, netcdf or bp5, whatever the suffix.")
-    ] = None,
-    steps: Annotated[
-        str | None, typer.Option(metavar="FIRST:LAST:STRIDE", help="Convert only these steps.")
-    ] = None,
-    variables: Annotated[
-        list[str] | None,
-        typer.Option("--variables", "-v", metavar="PATTERN", help="Only these; repeatable."),
-    ] = None,
-    chunks: Annotated[
-        str | None, typer.Option(metavar="N,N,...", help="The chunk shape, without the step.")
-    ] = None,
-    compression: Annotated[
-        str | None, typer.Option(metavar="NAME[:LEVEL]", help="Such as gzip:4, zstd or blosc.")
-    ] = None,
-    memory: Annotated[str, typer.Option(metavar="SIZE", help="Each rank's budget.")] = "256MiB",
-    force: Annotated[bool, typer.Option("--force", "-f", help="Replace the target.")] = False,
-    plain: Annotated[
-        bool, typer.Option("--plain", help="Treat an openPMD series as any other dataset.")
-    ] = False,
-    follow: Annotated[
-        bool, typer.Option("--follow", help="Keep converting while the source is written.")
-    ] = False,
-    timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="How long --follow waits for a step.")
-    ] = None,
+    source: str,
+    target: str,
+    format: str | None,
+    steps: str | None,
+    variables: tuple[str, ...],
+    chunks: str | None,
+    compression: str | None,
+    memory: str,
+    force: bool,
+    plain: bool,
+    follow: bool,
+    timeout: float | None,
 ) -> None:
-    """Convert BP to HDF5, Zarr, NetCDF-4 or BP5, or HDF5 or Zarr to BP5.
+    """Convert to HDF5, Zarr, NetCDF-4 or BP5. HDF5 and Zarr sources go only to BP5.
+
+    TARGET ends in .h5, .zarr, .nc or .bp. The path of a series may have %T.
 
     Example: bp5 convert run.bp run.h5 --steps 0:n:10 -v 'fields/*'
     """
@@ -94,7 +96,7 @@ def run_and_report(title: str, run: Callable[..., "Report"]) -> None:
     except Exception:
         if is_root:
             raise
-        raise typer.Exit(1) from None  # Rank 0 has the cause too, and tells it once.
+        raise SystemExit(1) from None  # Rank 0 has the cause too, and tells it once.
     finally:
         signal.signal(signal.SIGTERM, previous)
     if is_root:

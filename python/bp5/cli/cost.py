@@ -1,30 +1,40 @@
 """``bp5 cost``."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
 
-import typer
+import click
 
 import bp5
 from bp5.cli._json import write_json
 
 
-def _seconds(meaning: str) -> Any:
-    return typer.Option(metavar="SECONDS", help=meaning)
+def _seconds(name: str, meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(name, type=float, required=True, metavar="SECONDS", help=meaning)
 
 
+@click.command
+@click.option("--outputs", "-N", type=int, required=True, help="The steps that are written.")
+@click.option("--nodes", "-n", type=int, required=True, help="The simulation's nodes.")
+@click.option("--extra", "-m", type=int, required=True, help="Nodes that reorganise or stage.")
+@_seconds("--tc", "To compute from one output to the next.")
+@_seconds("--ts", "To move one output to the staging nodes.")
+@_seconds("--tw-n", "To write one output from the simulation's nodes.")
+@_seconds("--tw-m", "To write one output from the extra nodes.")
+@_seconds("--tr-m", "To read one output on the extra nodes.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 def cost(
     *,
-    outputs: Annotated[int, typer.Option("--outputs", "-N", help="The steps that are written.")],
-    nodes: Annotated[int, typer.Option("--nodes", "-n", help="The simulation's nodes.")],
-    extra: Annotated[int, typer.Option("--extra", "-m", help="Nodes that reorganise or stage.")],
-    tc: Annotated[float, _seconds("To compute from one output to the next.")],
-    ts: Annotated[float, _seconds("To move one output to the staging nodes.")],
-    tw_n: Annotated[float, _seconds("To write one output from the simulation's nodes.")],
-    tw_m: Annotated[float, _seconds("To write one output from the extra nodes.")],
-    tr_m: Annotated[float, _seconds("To read one output on the extra nodes.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Write JSON.")] = False,
+    outputs: int,
+    nodes: int,
+    extra: int,
+    tc: float,
+    ts: float,
+    tw_n: float,
+    tw_m: float,
+    tr_m: float,
+    as_json: bool,
 ) -> None:
-    """Compare the node-seconds of reorganising after the run with those of staging.
+    """Compare reorganising afterwards with staging, in node-seconds.
 
     Example: bp5 cost -N 100 -n 256 -m 2 --tc 40 --ts 19.4 --tw-n 1.4 --tw-m 13.6 --tr-m 11.1
     """

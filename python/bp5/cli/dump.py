@@ -2,23 +2,20 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Annotated
 
+import click
 import numpy as np
-import typer
 
 from bp5.cli._csv import CsvWriter, axis_names
 from bp5.cli._describe import type_name, value_text
 from bp5.cli._selection import (
-    BlockOption,
     Part,
-    PathArgument,
-    SelectionArgument,
-    StepOption,
-    StepsOption,
+    block_option,
     index_text,
     open_chosen,
     select,
+    step_option,
+    steps_option,
 )
 from bp5.cli._terminal import Line, printable, write_lines
 
@@ -26,19 +23,35 @@ _PIECE_CELLS = 2**20
 _UNWRITTEN = "--"
 
 
+@click.command
+@click.argument("path")
+@click.argument("selection")
+@step_option
+@steps_option
+@block_option
+@click.option(
+    "--columns",
+    "-n",
+    type=click.IntRange(1),
+    default=4,
+    show_default=True,
+    metavar="N",
+    help="Values per line.",
+)
+@click.option("--csv", "as_csv", is_flag=True, help="Write CSV, a row per cell.")
 def dump(
-    path: PathArgument,
-    selection: SelectionArgument,
     *,
-    step: StepOption = None,
-    steps: StepsOption = None,
-    block: BlockOption = None,
-    columns: Annotated[
-        int, typer.Option("--columns", "-n", metavar="N", min=1, help="Values per line.")
-    ] = 4,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Write CSV, a row per cell.")] = False,
+    path: str,
+    selection: str,
+    step: int | None,
+    steps: str | None,
+    block: int | None,
+    columns: int,
+    as_csv: bool,
 ) -> None:
-    """Print the values of a variable, or of a part of it, in every step.
+    """Print a variable, or a part of it, in every step.
+
+    SELECTION is a name, with a NumPy index if you like.
 
     Example: bp5 dump run.bp 'E[0:4, 100]' --step -1
     """

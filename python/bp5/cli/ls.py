@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import bp5
 from bp5.cli._describe import (
@@ -40,30 +40,29 @@ class _Listing:
     """For an openPMD series, whose iterations then stand for the steps."""
 
 
+@click.command
+@click.argument("path")
+@click.argument("patterns", nargs=-1)
+@click.option("--long", "-l", is_flag=True, help="Add min/max and the values of scalars.")
+@click.option("--attrs", "-a", is_flag=True, help="Add attributes.")
+@click.option("--decomp", "-D", "blocks", is_flag=True, help="Add the blocks of every step.")
+@click.option("--steps", metavar="FIRST:LAST:STRIDE", help="Look only at these steps.")
+@click.option("--raw", is_flag=True, help="List the variables and steps behind an openPMD series.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 def ls(
-    path: Annotated[str, typer.Argument(metavar="PATH", help="The dataset or openPMD series.")],
-    patterns: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="PATTERN...", help="List only names that match a shell pattern."),
-    ] = None,
     *,
-    long: Annotated[
-        bool, typer.Option("--long", "-l", help="Add min/max and the values of scalars.")
-    ] = False,
-    attrs: Annotated[bool, typer.Option("--attrs", "-a", help="Add attributes.")] = False,
-    blocks: Annotated[
-        bool, typer.Option("--decomp", "-D", help="Add the blocks of every step.")
-    ] = False,
-    steps: Annotated[
-        str | None,
-        typer.Option("--steps", metavar="FIRST:LAST:STRIDE", help="Look only at these steps."),
-    ] = None,
-    raw: Annotated[
-        bool, typer.Option("--raw", help="List the variables and steps behind an openPMD series.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Write JSON.")] = False,
+    path: str,
+    patterns: tuple[str, ...],
+    long: bool,
+    attrs: bool,
+    blocks: bool,
+    steps: str | None,
+    raw: bool,
+    as_json: bool,
 ) -> None:
-    """List the variables of a dataset, or the components of a series. Reads only metadata.
+    """List a dataset's variables or a series' components. Reads only metadata.
+
+    With PATTERNS, only the names that match one as in a shell.
 
     Example: bp5 ls -la run.bp 'fields/*' --steps 0:n:10
     """

@@ -3,42 +3,43 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from bp5.cli._errors import CommandError
 from bp5.cli._selection import (
-    BlockOption,
-    PathArgument,
-    SelectionArgument,
-    StepOption,
-    StepsOption,
+    block_option,
     open_chosen,
     select,
+    step_option,
+    steps_option,
 )
 from bp5.cli._terminal import printable
 
 
+@click.command
+@click.argument("path")
+@click.argument("selection")
+@click.option("--output", "-o", metavar="FILE", help="PNG, PDF or SVG; by default NAME.png.")
+@step_option
+@steps_option
+@block_option
+@click.option("--history", "-t", is_flag=True, help="Plot over the steps, as --steps does.")
+@click.option("--log", is_flag=True, help="Use a logarithmic scale.")
 def plot(
-    path: PathArgument,
-    selection: SelectionArgument,
     *,
-    output: Annotated[
-        str | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="PNG, PDF or SVG; by default NAME.png."
-        ),
-    ] = None,
-    step: StepOption = None,
-    steps: StepsOption = None,
-    block: BlockOption = None,
-    history: Annotated[
-        bool, typer.Option("--history", "-t", help="Plot over the steps, as --steps does.")
-    ] = False,
-    log: Annotated[bool, typer.Option("--log", help="Use a logarithmic scale.")] = False,
+    path: str,
+    selection: str,
+    output: str | None,
+    step: int | None,
+    steps: str | None,
+    block: int | None,
+    history: bool,
+    log: bool,
 ) -> None:
-    """Save a plot of a line or a slice in the last step, or of a history over the steps.
+    """Save a plot of a line, a slice or a history. By default it shows the last step.
+
+    SELECTION is a name, with a NumPy index if you like.
 
     Example: bp5 plot run.bp 'E[:, 100]' --step 40 -o line.png
     """

@@ -4,9 +4,8 @@ import dataclasses
 from collections import Counter
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated
 
-import typer
+import click
 
 from bp5.cli._errors import CommandError
 from bp5.cli._json import write_json
@@ -15,12 +14,14 @@ from bp5.cli._profiles import RankProfile, load_profiles
 from bp5.cli._terminal import table, write_lines
 
 
-def profile(
-    path: Annotated[str, typer.Argument(help="A dataset or its profile.", show_default=False)],
-    plot: Annotated[Path | None, typer.Option(help="Save a chart of the ranks here.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print every rank as JSON.")] = False,
-) -> None:
-    """Show where the time of writing went, from bp5's or ADIOS2's profiling.json.
+@click.command
+@click.argument("path")
+@click.option("--plot", type=Path, metavar="FILE", help="Save a chart of the ranks here.")
+@click.option("--json", "as_json", is_flag=True, help="Print every rank as JSON.")
+def profile(*, path: str, plot: Path | None, as_json: bool) -> None:
+    """Show where the time of writing went. Reads bp5's or ADIOS2's profiling.json.
+
+    PATH is a dataset or its profile.
 
     Example: bp5 profile run.bp --plot profile.png
     """

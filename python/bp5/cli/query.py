@@ -2,47 +2,45 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import bp5
 from bp5.cli._csv import CsvWriter, axis_names
 from bp5.cli._describe import count_text, range_text, shape_text
 from bp5.cli._errors import CommandError
 from bp5.cli._json import write_json
-from bp5.cli._selection import PathArgument, StepsOption, find_source, index_text
+from bp5.cli._selection import find_source, index_text, steps_option
 from bp5.cli._terminal import table, write_lines
 
 if TYPE_CHECKING:
     from bp5.analysis import Candidates, Query
 
 
+@click.command
+@click.argument("path")
+@click.argument("expression")
+@steps_option
+@click.option("--cells", is_flag=True, help="Read those blocks, and write the matches as CSV.")
+@click.option("--count", is_flag=True, help="Read those blocks, and count the matches.")
+@click.option("--json", "as_json", is_flag=True, help="Write the blocks as JSON.")
+@click.option("--limit", "-n", type=click.IntRange(0), metavar="N", help="Show at most N rows.")
+@click.option("--no-index", is_flag=True, help="Take every block as a candidate.")
 def query(
-    path: PathArgument,
-    expression: Annotated[
-        str,
-        typer.Argument(
-            metavar="EXPRESSION", help="Comparisons with numbers, joined by and, or and not."
-        ),
-    ],
     *,
-    steps: StepsOption = None,
-    cells: Annotated[
-        bool, typer.Option("--cells", help="Read those blocks, and write the matches as CSV.")
-    ] = False,
-    count: Annotated[
-        bool, typer.Option("--count", help="Read those blocks, and count the matches.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Write the blocks as JSON.")] = False,
-    limit: Annotated[
-        int | None, typer.Option("--limit", "-n", metavar="N", min=0, help="Show at most N rows.")
-    ] = None,
-    no_index: Annotated[
-        bool, typer.Option("--no-index", help="Take every block as a candidate.")
-    ] = False,
+    path: str,
+    expression: str,
+    steps: str | None,
+    cells: bool,
+    count: bool,
+    as_json: bool,
+    limit: int | None,
+    no_index: bool,
 ) -> None:
     """List the blocks whose min/max can match a condition. Reads only metadata.
+
+    EXPRESSION has comparisons with numbers, joined by and, or and not.
 
     Example: bp5 query run.bp 'T > 1e6 and abs(B) < 2' --cells
     """

@@ -1,9 +1,9 @@
 """``bp5 reorganize``."""
 
 import os
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import bp5
 from bp5.cli._errors import CommandError
@@ -13,36 +13,37 @@ if TYPE_CHECKING:
     from bp5.conversion import Report
 
 
+@click.command
+@click.argument("source")
+@click.argument("target")
+@click.option("--decomposition", metavar="N,N,...", help="The number of blocks along each axis.")
+@click.option("--chunks", metavar="N,N,...", help="The shape of a block.")
+@click.option("--contiguous", is_flag=True, help="One block for each array, as by default.")
+@click.option("--steps", metavar="FIRST:LAST:STRIDE", help="Keep only these steps.")
+@click.option("--variables", "-v", multiple=True, metavar="PATTERN", help="Only these; repeatable.")
+@click.option("--compression", metavar="NAME[:LEVEL]", help="Such as blosc or zfp:1e-6.")
+@click.option(
+    "--memory", default="256MiB", show_default=True, metavar="SIZE", help="Each rank's budget."
+)
+@click.option("--force", "-f", is_flag=True, help="Replace the target.")
+@click.option("--plain", is_flag=True, help="Treat an openPMD series as any other dataset.")
 def reorganize(
-    source: Annotated[str, typer.Argument(help="A dataset or a series, which may have %T.")],
-    target: Annotated[str, typer.Argument(help="The BP5 dataset or series to write.")],
     *,
-    decomposition: Annotated[
-        str | None, typer.Option(metavar="N,N,...", help="The number of blocks along each axis.")
-    ] = None,
-    chunks: Annotated[
-        str | None, typer.Option(metavar="N,N,...", help="The shape of a block.")
-    ] = None,
-    contiguous: Annotated[
-        bool, typer.Option("--contiguous", help="One block for each array, as by default.")
-    ] = False,
-    steps: Annotated[
-        str | None, typer.Option(metavar="FIRST:LAST:STRIDE", help="Keep only these steps.")
-    ] = None,
-    variables: Annotated[
-        list[str] | None,
-        typer.Option("--variables", "-v", metavar="PATTERN", help="Only these; repeatable."),
-    ] = None,
-    compression: Annotated[
-        str | None, typer.Option(metavar="NAME[:LEVEL]", help="Such as blosc or zfp:1e-6.")
-    ] = None,
-    memory: Annotated[str, typer.Option(metavar="SIZE", help="Each rank's budget.")] = "256MiB",
-    force: Annotated[bool, typer.Option("--force", "-f", help="Replace the target.")] = False,
-    plain: Annotated[
-        bool, typer.Option("--plain", help="Treat an openPMD series as any other dataset.")
-    ] = False,
+    source: str,
+    target: str,
+    decomposition: str | None,
+    chunks: str | None,
+    contiguous: bool,
+    steps: str | None,
+    variables: tuple[str, ...],
+    compression: str | None,
+    memory: str,
+    force: bool,
+    plain: bool,
 ) -> None:
-    """Rewrite a dataset or series with regular blocks, which read faster than scattered ones.
+    """Rewrite a dataset or series with regular blocks. They read faster than scattered ones.
+
+    TARGET is BP5. The path of a series may have %T.
 
     Example: bp5 reorganize run.bp regular.bp --decomposition 4,4,4
     """

@@ -1,23 +1,17 @@
 """``bp5 repair``."""
 
-from typing import Annotated
-
-import typer
+import click
 
 import bp5
 from bp5.cli._paths import find_dataset
 from bp5.cli._terminal import printable
 
 
-def repair(
-    path: Annotated[str, typer.Argument(help="The dataset.", show_default=False)],
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", "-n", help="Say what would go, and change nothing.")
-    ] = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Cut even if a file is missing or no step is left.")
-    ] = False,
-) -> None:
+@click.command
+@click.argument("path")
+@click.option("--dry-run", "-n", is_flag=True, help="Say what would go, and change nothing.")
+@click.option("--force", is_flag=True, help="Cut even if a file is missing or no step is left.")
+def repair(*, path: str, dry_run: bool, force: bool) -> None:
     """Cut a dataset back to its last whole step, and close it.
 
     Example: bp5 repair --dry-run run.bp

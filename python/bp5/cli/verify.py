@@ -2,9 +2,8 @@
 
 import dataclasses
 from collections import Counter
-from typing import Annotated
 
-import typer
+import click
 
 import bp5
 from bp5.cli._json import write_json
@@ -15,10 +14,10 @@ from bp5.cli._terminal import printable
 _MOST_OF_A_SEVERITY = 20
 
 
-def verify(
-    path: Annotated[str, typer.Argument(help="The dataset.", show_default=False)],
-    as_json: Annotated[bool, typer.Option("--json", help="Print every finding as JSON.")] = False,
-) -> None:
+@click.command
+@click.argument("path")
+@click.option("--json", "as_json", is_flag=True, help="Print every finding as JSON.")
+def verify(*, path: str, as_json: bool) -> None:
     """Check a dataset's structure, checksums and consistency. The status is 1 if they fail.
 
     Example: bp5 verify run.bp
@@ -30,7 +29,7 @@ def verify(
     else:
         _print_findings(result)
     if not result.ok:
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
 def _print_findings(result: bp5.Verification) -> None:
