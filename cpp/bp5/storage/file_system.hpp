@@ -47,6 +47,8 @@ class File {
   virtual bool is_cached(u64 /*position*/) const { return true; }
   /// Has the system fetch a range meanwhile.
   virtual void expect_read(u64 /*position*/, u64 /*size*/) const {}
+  /// Tells the system of a range that is about to be written. The file does not change.
+  virtual void expect_write(u64 /*position*/, u64 /*size*/) {}
 
   /// One system call each: the bytes transferred, which may be fewer than asked for, or `-errno`.
   virtual std::ptrdiff_t read_some(u64 position, MutableBytes out) const = 0;

@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <filesystem>
+#include <mutex>
 
 #include "bp5/base/error.hpp"
 #include "bp5/base/profile.hpp"
@@ -17,6 +18,8 @@
 
 namespace bp5 {
 namespace {
+
+constexpr u32 kExt4Type = 0xEF53;
 
 /// Repeats a system call that a signal interrupted, and throws if it fails.
 template <class Call>
@@ -108,6 +111,16 @@ class PosixFile final : public File {
                   POSIX_FADV_WILLNEED);
   }
 
+  // ext4 otherwise accounts for each 4 KiB by itself, which takes a fifth of a write's time.
+  // Elsewhere this may cost a round trip, or turn off compression. The write reports any failure.
+  void expect_write(u64 position, u64 size) override {
+    std::call_once(is_type_known_, [&] { is_on_ext4_ = file_system_type(path()) == kExt4Type; });
+    if (!is_on_ext4_) return;
+    const Timed timed(Activity::writing);
+    fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(position),
+              static_cast<off_t>(size));
+  }
+
   std::ptrdiff_t read_some(u64 position, MutableBytes out) const override {
     const ssize_t done = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(position));
     return done < 0 ? -errno : done;
@@ -140,6 +153,8 @@ class PosixFile final : public File {
   }
 
   int descriptor_;
+  std::once_flag is_type_known_;
+  bool is_on_ext4_ = false;
   pid_t locking_process_ = 0;
 };
 

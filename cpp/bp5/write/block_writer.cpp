@@ -4,6 +4,7 @@ namespace bp5 {
 namespace {
 
 constexpr u64 kWriteSize = 256 * kKiB;
+constexpr u64 kSizeWorthAnnouncing = kMiB;
 
 /// Runs `store` with a `MinMax` to update, or with null if the variable has no bounds.
 template <class Store>
@@ -134,8 +135,9 @@ void BlockWriter::write_small(const Cells& cells, u64 size, MinMax* minmax, Entr
 }
 
 void BlockWriter::write_large(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
-  u64 position =
-      subfile_->reserve(size + checksumming_.size_after(size), subfile_->alignment_for(size));
+  const u64 room = size + checksumming_.size_after(size);
+  u64 position = subfile_->reserve(room, subfile_->alignment_for(size));
+  if (size >= kSizeWorthAnnouncing) subfile_->expect(position, room);
   entry.locations.push_back(position);
   checksummer_.start(checksumming_);
   const Timed timed(Activity::statistics);

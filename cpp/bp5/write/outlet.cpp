@@ -13,6 +13,10 @@ void FileOutlet::begin(u64 subfile) {
   if (!files_.contains(subfile)) close();
 }
 
+void FileOutlet::expect(u64 subfile, u64 position, u64 size) {
+  opened(subfile).file->expect_write(position, size);
+}
+
 void FileOutlet::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) {
   Opened& target = opened(subfile);
   target.is_synced = false;

@@ -16,6 +16,8 @@ class Outlet {
   virtual void start() {}
   /// Precedes the writes of a step whose blocks were held. All ranks call it, and then `settle`.
   virtual void begin(u64 /*subfile*/) {}
+  /// A hint that all of this range will be written next.
+  virtual void expect(u64 /*subfile*/, u64 /*position*/, u64 /*size*/) {}
   /// Is done with the bytes when it returns, but may leave a failure for a later call to throw.
   virtual void write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) = 0;
   /// Returns or throws once no write is under way. With `sync`, they then survive a power loss.
@@ -34,6 +36,7 @@ class FileOutlet final : public Outlet {
 
   /// Keeps no other subfile open.
   void begin(u64 subfile) override;
+  void expect(u64 subfile, u64 position, u64 size) override;
   void write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) override;
   void settle(bool sync) override;
   void close() override;

@@ -48,6 +48,8 @@ class Subfile {
     end_ = position + used;
   }
 
+  void expect(u64 position, u64 size) { outlet_->expect(number_, position, size); }
+
   void write(u64 position, ByteSpan bytes, ByteSpan tail = {}) {
     outlet_->write(number_, position, bytes, tail);
   }

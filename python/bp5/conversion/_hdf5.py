@@ -1,5 +1,6 @@
 """HDF5, through h5py."""
 
+import ctypes
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from bp5.conversion._store import Layout, Store
 
 # Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
 _VERSIONS = ("v108", "v108")
+_BYTES_WORTH_RESERVING = 2**24
 
 
 class Hdf5Store(Store):
@@ -43,7 +45,11 @@ class Hdf5Store(Store):
         self._file[path].resize(length, axis=0)
 
     def array(self, path: str) -> Any:
-        return self._file[path]
+        array = self._file[path]
+        if array.chunks is None and array.nbytes >= _BYTES_WORTH_RESERVING:
+            # The first write places it at the end of the file.
+            _reserve(self._file.id.get_vfd_handle(), self._file.id.get_filesize(), array.nbytes)
+        return array
 
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         owner = self._file[path or "/"]
@@ -65,6 +71,15 @@ class Hdf5Store(Store):
         file, self._file = self._file, None
         if file is not None:
             file.close()
+
+
+def _reserve(descriptor: int, position: int, size: int) -> None:
+    """Speeds up the writes there, which report any failure.
+
+    Where a file system cannot do this, `os.posix_fallocate` would write to every page instead.
+    """
+    keep_size = 1
+    ctypes.CDLL(None).fallocate(descriptor, keep_size, *map(ctypes.c_int64, (position, size)))
 
 
 def chunk_options(store: Store, layout: Layout) -> dict[str, Any]:
