@@ -60,9 +60,10 @@ def as_data(value: object, title: str) -> NDArray[Any] | bytes:
     return encode(value)
 
 
-def as_attribute(value: object, title: str) -> NDArray[Any] | bytes | list[bytes]:
+def as_attribute(value: object, name: str) -> NDArray[Any] | bytes | list[bytes]:
     if type(value) is np.ndarray and value.ndim < 2 and value.dtype.kind in "iuf":
         return value
+    title = f"attribute {name!r}"
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "UTO":
         value = value.tolist()
     if isinstance(value, list | tuple) and any(isinstance(item, str) for item in value):

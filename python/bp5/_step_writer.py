@@ -25,7 +25,7 @@ class AttributeWriter(MutableMapping[str, Any]):
         self._values: dict[str, Any] = {}
 
     def __setitem__(self, name: str, value: Any) -> None:
-        stored = as_attribute(value, f"attribute {name!r}")
+        stored = as_attribute(value, name)
         self._core().set_attribute(encode_name(name, "an attribute"), stored, self._with_step)
         self._values[name] = value
 

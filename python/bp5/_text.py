@@ -3,7 +3,7 @@
 
 def encode(text: str) -> bytes:
     """UTF-8. Bytes that were no UTF-8 in a file come back as they were."""
-    return text.encode(errors="surrogateescape")
+    return text.encode("utf-8", "surrogateescape")
 
 
 def lookup_key(name: object) -> bytes | None:

@@ -14,7 +14,9 @@ from bp5.conversion._store import Layout, Store
 
 # Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
 _VERSIONS = ("v108", "v108")
-_BYTES_WORTH_RESERVING = 2**24
+_LARGE_BYTES = 2**24
+_ALIGNMENT = 2**20
+"""Of large arrays. It lets the page cache use large pages, and suits a striped file system."""
 
 
 class Hdf5Store(Store):
@@ -27,7 +29,14 @@ class Hdf5Store(Store):
     def create(self) -> None:
         self._release()
         # Whole chunks are written, so a cache would only take memory for each open dataset.
-        self._file = h5py.File(self.path, "w", libver=_VERSIONS, rdcc_nbytes=0)
+        self._file = h5py.File(
+            self.path,
+            "w",
+            libver=_VERSIONS,
+            rdcc_nbytes=0,
+            alignment_threshold=_LARGE_BYTES,
+            alignment_interval=_ALIGNMENT,
+        )
 
     def add_group(self, path: str) -> None:
         self._file.create_group(path)
@@ -46,9 +55,10 @@ class Hdf5Store(Store):
 
     def array(self, path: str) -> Any:
         array = self._file[path]
-        if array.chunks is None and array.nbytes >= _BYTES_WORTH_RESERVING:
+        if array.chunks is None and array.nbytes >= _LARGE_BYTES:
             # The first write places it at the end of the file.
-            _reserve(self._file.id.get_vfd_handle(), self._file.id.get_filesize(), array.nbytes)
+            position = -(-self._file.id.get_filesize() // _ALIGNMENT) * _ALIGNMENT
+            _reserve(self._file.id.get_vfd_handle(), position, array.nbytes)
         return array
 
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:

@@ -177,15 +177,16 @@ class RecordComponent(Node):
             raise ErrorWrongAPIUsage("the series is open for reading")
         return self._context  # type: ignore[return-value]
 
-    def _declare(self) -> None:
+    def _declare(self) -> "Draft":
         """Called before the component gets values."""
-        self._draft.output.require_open()
+        draft = self._draft
+        draft.output.require_open()
+        return draft
 
     def reset_dataset(self, dataset: Dataset) -> Self:
         """Set the dtype and shape. With chunks stored, the shape can only grow, on all ranks."""
-        self._declare()
+        draft, shape = self._declare(), tuple(dataset.extent)
         dtype = self._dtype if dataset.dtype is None else self._storable(dataset.dtype)
-        shape, draft = tuple(dataset.extent), self._draft
         if not shape or min(shape) < 0 or JOINED in shape[1:]:
             fault = "is empty, negative, or joined along a later axis"
             raise ErrorWrongAPIUsage(f"{self._path}: the extent {list(shape)} {fault}")
@@ -224,10 +225,9 @@ class RecordComponent(Node):
 
     def _converted(self, data: Any) -> Any:
         """A NumPy array or a `DeviceArray`, of the component's dtype."""
-        array = _as_array(data)
-        if array.dtype is self._dtype:
-            return array
-        dtype = self.dtype
+        if type(data) is np.ndarray and data.dtype is self._dtype:
+            return data
+        array, dtype = _as_array(data), self.dtype
         if (array.dtype.kind, array.dtype.itemsize) == (dtype.kind, dtype.itemsize):
             return array
         if array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf"):

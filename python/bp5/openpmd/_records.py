@@ -16,6 +16,8 @@ from bp5.openpmd._node import Context, Node, Standard
 if TYPE_CHECKING:
     import pandas
 
+    from bp5.openpmd._draft import Draft
+
 Component = TypeVar("Component", bound=RecordComponent)
 
 _NO_DIMENSION = np.zeros(7)
@@ -60,11 +62,12 @@ class BaseRecord(Container[Component], RecordComponent):
     def has_values(self) -> bool:
         return self.scalar
 
-    def _declare(self) -> None:
-        super()._declare()
+    def _declare(self) -> "Draft":
+        draft = super()._declare()
         if self._children:
             raise ErrorWrongAPIUsage(f"{self._path} has components, so it cannot be scalar")
         self._is_scalar = True
+        return draft
 
     def _keys(self) -> list[str]:
         return [SCALAR] if self.scalar else super()._keys()
