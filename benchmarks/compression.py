@@ -52,7 +52,7 @@ def write_adios2(path: str) -> Cost:
         io = adios.DeclareIO("out")
         variable = io.DefineVariable("E", values, SHAPE, (0, 0, 0), SHAPE)
         settings = {"compressor": "lz4", "clevel": "1", "doshuffle": "BLOSC_SHUFFLE"}
-        operator = adios.DefineOperator("codec", "blosc")
+        operator = adios.DefineOperator("codec", "blosc", {})
         variable.AddOperation(operator, settings | {"nthreads": str(THREADS)})
         engine = io.Open(path, bindings.Mode.Write)
         engine.BeginStep()

@@ -89,9 +89,14 @@ def peak_mib() -> float:
     return status_mib("VmHWM")
 
 
+def warm_pages(size: int) -> None:
+    """A virtual machine is slow to hand out pages that lay unused for a few seconds."""
+    np.ones(size, np.uint8)
+
+
 def measure(action: Callable[[], object], comm: Any = None, result_bytes: int = 0) -> Cost:
     """Run `action` once. With `comm` this is collective, and gives the worst rank's cost."""
-    np.ones(2**31, np.uint8)  # A virtual machine is slow to hand out pages that lay unused.
+    warm_pages(2**31)
     Path("/proc/self/clear_refs").write_text("5")
     before = peak_mib()
     if comm is not None:

@@ -9,11 +9,65 @@ from typing import Any
 import numpy as np
 
 import bp5
-from harness import Cost, Figure, compare, heat, main, measure, speedup
+import bp5._background  # It loads on first use, and imports are part of no figure.
+from harness import (
+    Cost,
+    Figure,
+    compare,
+    drop_from_cache,
+    heat,
+    main,
+    measure,
+    remove,
+    speedup,
+    warm_pages,
+)
 from workloads import particles
-from writers import COMPUTE_SECONDS, RANKS, Job, time_write
+from writers import COMPUTE_SECONDS, RANKS, check_last_step, write_bp5
 
-VPIC = Job("particles", 5, COMPUTE_SECONDS)
+STEPS = 5
+WARM_BYTES = 2**29
+
+
+class Computation:
+    """A sleep that is not counted. Both methods are collective.
+
+    So that late steps cost the same as early ones, it ends by flushing what is in `written`,
+    which the kernel would do in the middle of some step, and by warming pages.
+    """
+
+    def __init__(self, comm: Any, written: Path | None = None) -> None:
+        self._comm, self._written, self._seconds = comm, written, 0.0
+
+    def run(self) -> None:
+        began = time.perf_counter()
+        time.sleep(COMPUTE_SECONDS)
+        if self._written is not None:
+            drop_from_cache(self._written)
+        warm_pages(WARM_BYTES)
+        self._comm.Barrier()
+        self._seconds += time.perf_counter() - began
+
+    def taken_from(self, cost: Cost) -> Cost:
+        return Cost(cost.seconds - min(self._comm.allgather(self._seconds)))
+
+
+def write_on_rank(path: str, options: dict[str, Any]) -> Cost:
+    from mpi4py import MPI
+
+    import bp5._links  # noqa: F401
+
+    comm = MPI.COMM_WORLD
+    blocks, computation = particles(comm.rank, comm.size), Computation(comm, Path(path))
+
+    def steps() -> Iterator[int]:
+        for step in range(STEPS):
+            computation.run()
+            yield step
+
+    cost = measure(lambda: write_bp5(path, comm, blocks, steps(), **options), comm)
+    check_last_step(path, blocks, STEPS)
+    return computation.taken_from(cost)
 
 
 def read_on_rank(path: str, prefetches: bool) -> Cost:
@@ -21,7 +75,7 @@ def read_on_rank(path: str, prefetches: bool) -> Cost:
     from mpi4py import MPI
 
     comm = MPI.COMM_WORLD
-    blocks = particles(comm.rank, comm.size)
+    blocks, computation = particles(comm.rank, comm.size), Computation(comm)
     regions = {block.name: block.region for block in blocks}
     step_bytes = sum(block.values.nbytes for block in blocks)
     last: dict[str, Any] = {}
@@ -35,18 +89,21 @@ def read_on_rank(path: str, prefetches: bool) -> Cost:
         with bp5.open(path, comm=comm) as run:
             for values in steps(run):
                 last.update(values)
-                time.sleep(COMPUTE_SECONDS)
+                computation.run()
 
     cost = measure(analyse, comm)
     for block in blocks:
         np.testing.assert_array_equal(last[block.name], block.values)
-    return Cost(cost.seconds - VPIC.steps * COMPUTE_SECONDS, cost.mib)
+    return computation.taken_from(cost)
 
 
 def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
     path = scratch / "vpic.bp"
-    write = partial(time_write, path, VPIC, "bp5")
     read = partial(heat, read_on_rank, path, ranks=RANKS)
+
+    def write(**options: Any) -> Any:
+        remove(path)
+        return heat(write_on_rank, path, options, ranks=RANKS)
 
     def gain(name: str, on: Any, off: Any, baseline: str, goal: float | None = None) -> Figure:
         ours, theirs = compare({"on": on, "off": off}, rounds).values()
