@@ -1,7 +1,7 @@
 """How much of the VPIC-IO write kernel and of the BD-CATS read kernel hides behind computation."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,20 +30,15 @@ WARM_BYTES = 2**29
 
 
 class Computation:
-    """A sleep that is not counted. Both methods are collective.
+    """A pause that is not counted. Both methods are collective."""
 
-    So that late steps cost the same as early ones, it ends by flushing what is in `written`,
-    which the kernel would do in the middle of some step, and by warming pages.
-    """
+    def __init__(self, comm: Any) -> None:
+        self._comm, self._seconds = comm, 0.0
 
-    def __init__(self, comm: Any, written: Path | None = None) -> None:
-        self._comm, self._written, self._seconds = comm, written, 0.0
-
-    def run(self) -> None:
+    def run(self, chore: Callable[[], object]) -> None:
         began = time.perf_counter()
         time.sleep(COMPUTE_SECONDS)
-        if self._written is not None:
-            drop_from_cache(self._written)
+        chore()
         warm_pages(WARM_BYTES)
         self._comm.Barrier()
         self._seconds += time.perf_counter() - began
@@ -58,11 +53,12 @@ def write_on_rank(path: str, options: dict[str, Any]) -> Cost:
     import bp5._links  # noqa: F401
 
     comm = MPI.COMM_WORLD
-    blocks, computation = particles(comm.rank, comm.size), Computation(comm, Path(path))
+    blocks, computation = particles(comm.rank, comm.size), Computation(comm)
 
     def steps() -> Iterator[int]:
         for step in range(STEPS):
-            computation.run()
+            # Left to itself, the kernel would write back in the middle of the last step.
+            computation.run(partial(drop_from_cache, Path(path)))
             yield step
 
     cost = measure(lambda: write_bp5(path, comm, blocks, steps(), **options), comm)
@@ -88,8 +84,7 @@ def read_on_rank(path: str, prefetches: bool) -> Cost:
     def analyse() -> None:
         with bp5.open(path, comm=comm) as run:
             for values in steps(run):
-                last.update(values)
-                computation.run()
+                computation.run(partial(last.update, values))  # Frees the step before.
 
     cost = measure(analyse, comm)
     for block in blocks:
