@@ -11,25 +11,32 @@ namespace {
 
 /// If neighbours in memory are far apart in the file, as in Fortran order, how many cells to load
 /// together so that each cache line is fetched once. Otherwise 0.
-u64 band_cells(const Layout& layout) {
+struct Bands {
+  u64 first = 0;  ///< It ends where a line does, so that the others do not straddle two.
+  u64 other = 0;
+};
+
+Bands bands_of(const View& view) {
   constexpr u64 kNeighbourBytes = 128;
   constexpr u64 kLeastBytes = 256 * kKiB;
   constexpr u64 kMostBytes = 16 * kMiB;
   u64 plane = 1;  // The cells between neighbours in memory.
   u64 inner = 1;
   std::ptrdiff_t nearest = PTRDIFF_MAX;
-  for (std::size_t axis = layout.ndim; axis-- > 0; inner *= layout.lengths[axis]) {
-    const std::ptrdiff_t distance = std::abs(layout.strides[axis]);
-    if (layout.lengths[axis] > 1 && distance > 0 && distance < nearest) {
+  for (std::size_t axis = view.ndim; axis-- > 0; inner *= view.lengths[axis]) {
+    const std::ptrdiff_t distance = std::abs(view.strides[axis]);
+    if (view.lengths[axis] > 1 && distance > 0 && distance < nearest) {
       nearest = distance;
       plane = inner;
     }
   }
-  if (plane <= 1) return 0;
-  const u64 plane_bytes = plane * layout.item_size;
-  const u64 planes =
-      std::max(kNeighbourBytes / layout.item_size, divide_up(kLeastBytes, plane_bytes));
-  return plane * std::bit_floor(std::min(planes, kMostBytes / plane_bytes));
+  if (plane <= 1) return {};
+  const u64 plane_bytes = plane * view.item_size;
+  const u64 wanted = std::max(kNeighbourBytes / view.item_size, divide_up(kLeastBytes, plane_bytes));
+  const u64 planes = std::bit_floor(std::min(wanted, kMostBytes / plane_bytes));
+  if (planes == 0) return {};
+  const u64 passed = reinterpret_cast<std::uintptr_t>(view.data) % kNeighbourBytes / view.item_size;
+  return {plane * (planes - passed % planes), plane * planes};
 }
 
 }  // namespace
@@ -63,10 +70,10 @@ Cells Cells::relocated(const std::byte* bytes) const {
 }
 
 CellStream::CellStream(const Cells& cells, Scratch& scratch)
-    : cells_(&cells),
-      scratch_(&scratch),
-      size_(cells.stored_size()),
-      band_size_(band_cells(cells.view) * size_of(cells.dtype)) {
+    : cells_(&cells), scratch_(&scratch), size_(cells.stored_size()) {
+  const Bands bands = bands_of(cells.view);
+  first_band_size_ = bands.first * size_of(cells.dtype);
+  band_size_ = bands.other * size_of(cells.dtype);
   if (cells.is_as_stored()) ready_ = {cells.view.data, size_};
 }
 
@@ -77,8 +84,8 @@ ByteSpan CellStream::next(u64 size) {
     ready_ = ready_.first(std::min<u64>(ready_.size(), remaining()));
   } else if (ready_.empty()) {
     const u64 item_size = size_of(cells_->dtype);
-    const MutableBytes band =
-        scratch_->take(std::min(band_size_ > 0 ? band_size_ : size, remaining()));
+    MutableBytes band = scratch_->take(std::min(band_size_ > 0 ? band_size_ : size, remaining()));
+    if (done_ == 0 && band_size_ > 0) band = band.first(std::min(first_band_size_, remaining()));
     cells_->load(done_ / item_size, (done_ + band.size()) / item_size, band.data());
     ready_ = band;
   }

@@ -41,7 +41,8 @@ class CellStream {
   const Cells* cells_;
   Scratch* scratch_;
   u64 size_;
-  u64 band_size_;
+  u64 first_band_size_ = 0;
+  u64 band_size_ = 0;
   u64 done_ = 0;
   ByteSpan ready_;
 };
