@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import bp5
 from bp5.conversion._grid import Box
 from bp5.conversion._job import Job
 
@@ -63,3 +64,11 @@ def chosen_arrays(
             if name != variable and name in step:
                 raise ValueError(f"{name!r} is both a variable and a member of {variable!r}")
             yield variable, name, array
+
+
+def each_block(array: Any) -> Iterator[Any]:
+    """Unlike a `bp5.Array`'s list of blocks, this takes no memory for each."""
+    if isinstance(array, bp5.Array):
+        return map(array.block, range(len(array.block_boxes[1])))
+    blocks: list[Any] = array.blocks
+    return iter(blocks)

@@ -41,7 +41,7 @@ def series_to_bp(
                 copies = []
                 for entry in chosen_entries(job, source.entries(index)):
                     copies += _declare(job, series, iteration, entry, cut)
-                pump_share(job, copies)
+                pump_share(job, copies.__iter__)
 
 
 def _find(series: Series, iteration: Iteration, path: str) -> Any:

@@ -1,7 +1,6 @@
 """Writes any source of steps as BP5."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from bp5.conversion import _grid
 from bp5.conversion._bp_source import Frame, StepSource
 from bp5.conversion._grid import Box, Shape
 from bp5.conversion._job import Job
-from bp5.conversion._members import chosen_arrays
+from bp5.conversion._members import chosen_arrays, each_block
 from bp5.conversion._pump import Copy, pump
 
 Part: TypeAlias = tuple[Any, Box, Shape]
@@ -26,7 +25,7 @@ Decomposition: TypeAlias = Callable[[Any, int], Iterator[Part]]
 
 def stored_blocks(array: Any, most_bytes: int) -> Iterator[Part]:
     """The `Decomposition` that keeps the blocks, and so the gaps and which block wins."""
-    for block in array.blocks:
+    for block in each_block(array):
         room = (max(0, n - first) for n, first in zip(array.shape, block.start, strict=True))
         shape = tuple(map(min, block.shape, room))
         whole = _grid.box_at((0,) * len(shape), shape)
@@ -74,12 +73,11 @@ def to_bp(job: Job, source: StepSource, path: Path, cut: Decomposition = stored_
 def _write_step(job: Job, frame: Frame, step: bp5.StepWriter, cut: Decomposition) -> None:
     if job.ranks.rank == 0:
         step.attrs.update(frame.attrs)
-    copies: list[Copy] = []
-    for _, name, array in chosen_arrays(job, frame.arrays, split=True):
+    arrays = [(name, array) for _, name, array in chosen_arrays(job, frame.arrays, split=True)]
+    for name, array in arrays:
         job.check(array)
         require_storable(name, array)
-        copies += _copies(job, step, name, array, cut)
-    pump_share(job, copies)
+    pump_share(job, lambda: (c for name, a in arrays for c in _copies(job, step, name, a, cut)))
 
 
 def require_storable(name: str, array: Any) -> None:
@@ -104,7 +102,7 @@ def _copies(
     elif array.dtype.kind == "O":
         yield Copy(array, _grid.box_at((0,), array.shape), put_texts)
     elif array.kind == "local":
-        for block in array.blocks:
+        for block in each_block(array):
             whole = _grid.box_at((0,) * len(block.shape), block.shape)
             yield Copy(block, whole, partial(step.put, name, shape=bp5.LOCAL))
     else:  # Local values and joined blocks have their places by now, and so are global too.
@@ -112,13 +110,18 @@ def _copies(
             yield Copy(source, box, partial(step.put, name, shape=array.shape, start=start))
 
 
-def pump_share(job: Job, copies: list[Copy]) -> None:
-    """Each rank takes one run of about equal bytes, which keeps the order of the blocks."""
-    sizes = [copy.nbytes for copy in copies]
-    total, ranks = sum(sizes), job.ranks
-    own = [
-        copy
-        for copy, size, end in zip(copies, sizes, itertools.accumulate(sizes), strict=True)
-        if (2 * end - size) * ranks.size // (2 * total + 1) == ranks.rank
-    ]
-    pump(job, own, total / ranks.size, 1)
+def pump_share(job: Job, copies: Callable[[], Iterable[Copy]]) -> None:
+    """Each rank takes one run of about equal bytes, which keeps the order of the blocks.
+
+    The copies are made twice, so that they need not be kept.
+    """
+    total, ranks = sum(copy.nbytes for copy in copies()), job.ranks
+
+    def own() -> Iterator[Copy]:
+        start = 0
+        for copy in copies():
+            if (2 * start + copy.nbytes) * ranks.size // (2 * total + 1) == ranks.rank:
+                yield copy
+            start += copy.nbytes
+
+    pump(job, own(), total / ranks.size, 1)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from bp5.conversion import _grid
 from bp5.conversion._grid import Box, Shape
 from bp5.conversion._job import Job
+from bp5.conversion._members import each_block
 from bp5.conversion._names import distinct, parents, unused
 from bp5.conversion._pump import Copy, pump
 from bp5.conversion._store import Layout, Store
@@ -21,6 +22,8 @@ from bp5.conversion._store import Layout, Store
 _ROWS_BYTES = 2**16
 """A chunk spans as many steps as fit into this."""
 _MOST_GROWING_ROWS = 1024
+_GUIDE_BYTES = 2**20
+"""Smaller blocks would make too many chunks."""
 
 
 @dataclass
@@ -112,7 +115,12 @@ class TreeWriter:
             return chunks if leaf.step_dimension is None else (1, *chunks)
         if not (self.store.needs_chunks or self.store.codec or leaf.written or grows):
             return None
-        chunks = _grid.default_chunks(inner, itemsize, job.largest_piece)
+        # Chunks that divide the source's blocks let each piece be read from few of them.
+        is_guide = (
+            len(leaf.block) == len(inner) and math.prod(leaf.block) * itemsize >= _GUIDE_BYTES
+        )
+        whole = tuple(map(min, leaf.block, inner)) if is_guide else inner
+        chunks = _grid.default_chunks(whole, itemsize, job.largest_piece)
         if leaf.step_dimension is None:
             return chunks
         rows = max(1, _ROWS_BYTES // (math.prod(inner) * itemsize))
@@ -172,11 +180,11 @@ def _moved(box: Box, rows: int) -> Box:
 
 
 def written_boxes(array: Any) -> list[Box]:
-    return [_grid.box_at(block.start, block.shape) for block in array.blocks]
+    return [_grid.box_at(block.start, block.shape) for block in each_block(array)]
 
 
 def largest_block(array: Any) -> Shape:
-    return max((block.shape for block in array.blocks), key=math.prod, default=())
+    return max((block.shape for block in each_block(array)), key=math.prod, default=())
 
 
 def range_attrs(minmax: Any) -> dict[str, Any]:
