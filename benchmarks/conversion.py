@@ -9,25 +9,24 @@ from pathlib import Path
 import numpy as np
 
 from harness import OURS, Cost, Figure, compare, heat, main, peak_mib, peer, remove, speedup
+from writers import Job, time_write
 
 BOX = 64
-RACE_SHAPE, RACE_STEPS = (384, 384, 384), 2
+SOURCES = {"Convert to HDF5": ("adios2", 2), "Convert bp5's own to HDF5": ("bp5", None)}
 # 800 MiB and 8 GiB, each in one step.
 MEMORY_SHAPES = [(400, 512, 512), (4096, 512, 512)]
 
 
-def write_boxes(path: str, shape: list[int], steps: int) -> None:
+def write_boxes(path: str, shape: list[int]) -> None:
     import bp5
 
     corners = BOX * np.array(list(np.ndindex(*(-(-n // BOX) for n in shape))))
     random = np.random.default_rng(0)
     values = random.random((BOX,) * 3)
-    with bp5.open(path, "w") as out:
-        for _ in range(steps):
-            with out.step() as step:
-                for corner in random.permutation(corners):
-                    box = values[tuple(slice(n) for n in shape - corner)]
-                    step.put("B", box, shape=shape, start=corner)
+    with bp5.open(path, "w") as out, out.step() as step:
+        for corner in random.permutation(corners):
+            box = values[tuple(slice(n) for n in shape - corner)]
+            step.put("B", box, shape=shape, start=corner)
 
 
 def time_process(command: list[Path | str], source: Path) -> Cost:
@@ -51,7 +50,7 @@ def memory(scratch: Path) -> Iterator[Figure]:
     source = scratch / "large.bp"
     peaks: dict[str, list[float]] = {"h5": [], "zarr": [], "nc": [], "bp": []}
     for shape in MEMORY_SHAPES:
-        heat(write_boxes, source, shape, 1)
+        heat(write_boxes, source, shape)
         for suffix, own in peaks.items():
             target = scratch / f"converted.{suffix}"
             own.append(heat(peak_of_converting, source, target))
@@ -64,15 +63,16 @@ def memory(scratch: Path) -> Iterator[Figure]:
 
 def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
     source = scratch / "boxes.bp"
-    heat(write_boxes, source, RACE_SHAPE, RACE_STEPS)
     commands: dict[str, list[Path | str]] = {
         "bp5": [OURS / "bp5", "convert"],
         "bp2h5": [peer("adios2-2.12.1") / "bp2h5"],
     }
     contenders = {name: partial(time_process, words, source) for name, words in commands.items()}
-    ours, theirs = compare(contenders, rounds).values()
+    for name, (writer, goal) in SOURCES.items():
+        time_write(source, Job("boxes", 2), writer)
+        ours, theirs = compare(contenders, rounds).values()
+        yield speedup(name, ours, theirs, "bp2h5", goal)
     remove(source)
-    yield speedup("Convert to HDF5", ours, theirs, "bp2h5", 2)
     yield from memory(scratch)
 
 

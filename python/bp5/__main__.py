@@ -1,6 +1,6 @@
 """``python -m bp5`` is the ``bp5`` command."""
 
-from bp5.cli import main
+from _bp5_command import main
 
 if __name__ == "__main__":
     main()

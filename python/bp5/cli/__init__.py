@@ -4,8 +4,6 @@ Each command is a module with a function of the same name. The help loads all of
 import heavy packages inside the function.
 """
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -55,5 +53,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
     for variable in ("BP5_CONFIG", "BP5_ASYNC"):  # These are meant for a simulation.
         os.environ.pop(variable, None)
-    atexit.register(gc.freeze)  # The last collection would take a tenth of a short command's time.
     _root(arguments, prog_name="bp5", max_content_width=120)

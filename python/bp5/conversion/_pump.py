@@ -13,7 +13,7 @@ from bp5.conversion._grid import Box, shape_of
 from bp5.conversion._job import Job
 
 _WORTH_A_THREAD_BYTES = 2**16
-_MOST_IN_FLIGHT = 3
+_MOST_IN_FLIGHT = 2
 
 
 class Copy(NamedTuple):
