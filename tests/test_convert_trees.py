@@ -1,5 +1,6 @@
 """Plain datasets to HDF5, Zarr and NetCDF-4, and back."""
 
+import itertools
 import json
 
 import h5py
@@ -243,3 +244,17 @@ def test_skipped_steps_still_set_their_attributes(path, tmp_path):
                 step["n"] = step.attrs[f"set_in_{n}"] = n
     with bp5.open(bp5.convert(path, tmp_path / "out.bp", steps=[1]).target) as run:
         assert dict(run.attrs) == {"set_in_0": 0, "set_in_1": 1}
+
+
+@pytest.mark.parametrize(
+    ("length", "chunks"), [(1536, (512, 512)), (1500, (512, 512)), (513, (257, 513))]
+)
+def test_chunks_follow_large_blocks_unless_that_pads_much(path, tmp_path, length, chunks):
+    values = counting(length, length)
+    with bp5.open(path, "w") as out, out.step() as step:
+        for row, column in itertools.product(range(0, length, 512), repeat=2):
+            block = values[row : row + 512, column : column + 512]
+            step.put("a", block, shape=values.shape, start=(row, column))
+    with opened(bp5.convert(path, tmp_path / "out.zarr").target) as tree:
+        assert tree["a"].chunks == (1, *chunks)
+        assert_same(tree["a"][0], values)

@@ -165,7 +165,7 @@ def test_a_simulations_configuration_has_no_effect(path, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["out.bp", "--decomposition", "2,2,2"], "for 3-D arrays, but the axes number 2"),
+        (["out.bp", "--decomposition", "2,2,2"], "for 3-D arrays, but the source has 2-D ones"),
         (["out.bp", "--decomposition", "2,0"], "positive"),
         (["out.bp", "--chunks", "2,2", "--contiguous"], "only one of"),
         (["out.bp", "--chunks", "many"], "no shape"),

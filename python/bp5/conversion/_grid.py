@@ -9,6 +9,7 @@ Shape: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[slice, ...]
 
 _CHUNK_BYTES = 2**21
+_MOST_PADDING = 1.125
 _CACHED_BYTES = 2**22
 _LONG_RUN_BYTES = 2**17
 
@@ -21,7 +22,17 @@ def shape_of(box: Box) -> Shape:
     return tuple(part.stop - part.start for part in box)
 
 
-def default_chunks(shape: Shape, itemsize: int, most_bytes: int) -> Shape:
+def default_chunks(shape: Shape, block: Shape, itemsize: int, most_bytes: int) -> Shape:
+    """Parts of the source's `block`, unless that is small or the edge chunks would waste much."""
+    if len(block) == len(shape) and math.prod(block) * itemsize >= _CHUNK_BYTES // 2:
+        chunks = _halved(tuple(map(min, block, shape)), itemsize, most_bytes)
+        padded = (-(-n // chunk) * chunk for n, chunk in zip(shape, chunks, strict=True))
+        if math.prod(padded) <= _MOST_PADDING * math.prod(shape):
+            return chunks
+    return _halved(shape, itemsize, most_bytes)
+
+
+def _halved(shape: Shape, itemsize: int, most_bytes: int) -> Shape:
     """Halves the longest axis, so that a slice along any axis reads few chunks."""
     chunks = [max(1, n) for n in shape]
     while math.prod(chunks) > max(1, min(_CHUNK_BYTES, most_bytes) // itemsize):

@@ -78,5 +78,5 @@ class _RegularBlocks:
 
     def require_use(self) -> None:
         if (ndim := self._layout.ndim) is not None and ndim not in self._ndims:
-            found = " or ".join(map(str, sorted(self._ndims))) or "none"
-            raise ValueError(f"the layout is for {ndim}-D arrays, but the axes number {found}")
+            found = " and ".join(f"{n}-D" for n in sorted(self._ndims)) or "no"
+            raise ValueError(f"the layout is for {ndim}-D arrays, but the source has {found} ones")

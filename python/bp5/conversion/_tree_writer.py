@@ -22,8 +22,6 @@ from bp5.conversion._store import Layout, Store
 _ROWS_BYTES = 2**16
 """A chunk spans as many steps as fit into this."""
 _MOST_GROWING_ROWS = 1024
-_GUIDE_BYTES = 2**20
-"""Smaller blocks would make too many chunks."""
 
 
 @dataclass
@@ -115,12 +113,7 @@ class TreeWriter:
             return chunks if leaf.step_dimension is None else (1, *chunks)
         if not (self.store.needs_chunks or self.store.codec or leaf.written or grows):
             return None
-        # Chunks that divide the source's blocks let each piece be read from few of them.
-        is_guide = (
-            len(leaf.block) == len(inner) and math.prod(leaf.block) * itemsize >= _GUIDE_BYTES
-        )
-        whole = tuple(map(min, leaf.block, inner)) if is_guide else inner
-        chunks = _grid.default_chunks(whole, itemsize, job.largest_piece)
+        chunks = _grid.default_chunks(inner, leaf.block, itemsize, job.largest_piece)
         if leaf.step_dimension is None:
             return chunks
         rows = max(1, _ROWS_BYTES // (math.prod(inner) * itemsize))
