@@ -32,7 +32,8 @@ Bands bands_of(const View& view) {
   }
   if (plane <= 1) return {};
   const u64 plane_bytes = plane * view.item_size;
-  const u64 wanted = std::max(kNeighbourBytes / view.item_size, divide_up(kLeastBytes, plane_bytes));
+  const u64 wanted =
+      std::max(kNeighbourBytes / view.item_size, divide_up(kLeastBytes, plane_bytes));
   const u64 planes = std::bit_floor(std::min(wanted, kMostBytes / plane_bytes));
   if (planes == 0) return {};
   const u64 passed = reinterpret_cast<std::uintptr_t>(view.data) % kNeighbourBytes / view.item_size;
