@@ -16,7 +16,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness import Cost, Figure, compare, drop_from_cache, heat, main, measure, peak_mib, remove
+from harness import (
+    Cost,
+    Figure,
+    compare,
+    drop_from_cache,
+    heat,
+    main,
+    measure,
+    peak_mib,
+    remove,
+    warm_pages,
+)
 
 SIZE, BOX = 384, 16
 SHAPE = (SIZE,) * 3
@@ -53,7 +64,7 @@ def corners_of(rank: int) -> list[list[int]]:
 
 def cost_of(action: Callable[[], object], comm: Any) -> Cost:
     """As `harness.measure`, whose 2 GiB of warm pages would be too many on each of 4 ranks."""
-    np.ones(2**31 // comm.size, np.uint8)
+    warm_pages(2**31 // comm.size)
     Path("/proc/self/clear_refs").write_text("5")
     before = peak_mib()
     comm.Barrier()

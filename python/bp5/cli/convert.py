@@ -24,20 +24,29 @@ if TYPE_CHECKING:
 _RANK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _MOST_LINES = 20
 
+variables_option = click.option(
+    "--variables", "-v", multiple=True, metavar="PATTERN", help="Only these; repeatable."
+)
+memory_option = click.option(
+    "--memory", default="256MiB", show_default=True, metavar="SIZE", help="Each rank's budget."
+)
+force_option = click.option("--force", "-f", is_flag=True, help="Replace the target.")
+plain_option = click.option(
+    "--plain", is_flag=True, help="Treat an openPMD series as any other dataset."
+)
+
 
 @click.command
 @click.argument("source")
 @click.argument("target")
 @click.option("--format", help="hdf5, zarr, netcdf or bp5, whatever the suffix.")
 @click.option("--steps", metavar="FIRST:LAST:STRIDE", help="Convert only these steps.")
-@click.option("--variables", "-v", multiple=True, metavar="PATTERN", help="Only these; repeatable.")
+@variables_option
 @click.option("--chunks", metavar="N,N,...", help="The chunk shape, without the step.")
 @click.option("--compression", metavar="NAME[:LEVEL]", help="Such as gzip:4, zstd or blosc.")
-@click.option(
-    "--memory", default="256MiB", show_default=True, metavar="SIZE", help="Each rank's budget."
-)
-@click.option("--force", "-f", is_flag=True, help="Replace the target.")
-@click.option("--plain", is_flag=True, help="Treat an openPMD series as any other dataset.")
+@memory_option
+@force_option
+@plain_option
 @click.option("--follow", is_flag=True, help="Keep converting while the source is written.")
 @click.option(
     "--timeout", type=float, metavar="SECONDS", help="How long --follow waits for a step."

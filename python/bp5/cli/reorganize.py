@@ -7,7 +7,16 @@ import click
 
 import bp5
 from bp5.cli._errors import CommandError
-from bp5.cli.convert import find_source, parse_shape, parse_size, run_and_report
+from bp5.cli.convert import (
+    find_source,
+    force_option,
+    memory_option,
+    parse_shape,
+    parse_size,
+    plain_option,
+    run_and_report,
+    variables_option,
+)
 
 if TYPE_CHECKING:
     from bp5.conversion import Report
@@ -20,13 +29,11 @@ if TYPE_CHECKING:
 @click.option("--chunks", metavar="N,N,...", help="The shape of a block.")
 @click.option("--contiguous", is_flag=True, help="One block for each array, as by default.")
 @click.option("--steps", metavar="FIRST:LAST:STRIDE", help="Keep only these steps.")
-@click.option("--variables", "-v", multiple=True, metavar="PATTERN", help="Only these; repeatable.")
+@variables_option
 @click.option("--compression", metavar="NAME[:LEVEL]", help="Such as blosc or zfp:1e-6.")
-@click.option(
-    "--memory", default="256MiB", show_default=True, metavar="SIZE", help="Each rank's budget."
-)
-@click.option("--force", "-f", is_flag=True, help="Replace the target.")
-@click.option("--plain", is_flag=True, help="Treat an openPMD series as any other dataset.")
+@memory_option
+@force_option
+@plain_option
 def reorganize(
     *,
     source: str,
