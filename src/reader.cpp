@@ -146,6 +146,8 @@ void register_stored_array(py::module_& module) {
                              [](Self self) { return values_of(self, self.numbers, self.strings); })
       .def_property_readonly("starts", [](Self self) { return table_of(self, self.starts); })
       .def_property_readonly("counts", [](Self self) { return table_of(self, self.counts); })
+      .def_property_readonly(
+          "is_framed", [](Self self) { return std::ranges::any_of(self.places, &Place::framed); })
       .def_readonly("step", &StoredArray::step)
       .def_readonly("ndim", &StoredArray::ndim)
       .def_readonly("may_be_lossy", &StoredArray::may_be_lossy)

@@ -157,6 +157,11 @@ class Array(LazyArray):
         return boxes
 
     @property
+    def is_compressed(self) -> bool:
+        """Whether a block went through a codec, so that reading a part of it may decode more."""
+        return self._stored.is_framed
+
+    @property
     def may_be_lossy(self) -> bool:
         """Whether values may lie outside `minmax`, which describes them before compression."""
         return self._stored.may_be_lossy

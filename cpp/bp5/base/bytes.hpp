@@ -23,6 +23,8 @@ using Bytes = std::vector<std::byte>;
 using ByteSpan = std::span<const std::byte>;
 using MutableBytes = std::span<std::byte>;
 
+inline constexpr std::ptrdiff_t kCacheLine = 64;
+
 constexpr u64 round_up(u64 value, u64 unit) { return (value + unit - 1) / unit * unit; }
 constexpr u64 divide_up(u64 value, u64 unit) { return (value + unit - 1) / unit; }
 
@@ -61,21 +63,28 @@ inline void put_sized(Bytes& to, ByteSpan bytes) {
 inline void pad_to(Bytes& bytes, std::size_t unit) { bytes.resize(round_up(bytes.size(), unit)); }
 
 /// Reusable memory that is never cleared, so that only the pages in use become resident.
+///
+/// It starts on a cache line. `malloc` puts a large buffer 16 bytes into a page, and AMD's
+/// processors take half as long again to copy there from the start of a file's page.
 class Scratch {
  public:
   /// Valid until the next call, which may drop the contents.
   MutableBytes take(std::size_t size) {
     if (size > capacity_) {
-      data_.reset();
+      lines_.reset();
       capacity_ = 0;
-      data_ = std::make_unique_for_overwrite<std::byte[]>(size);
+      lines_ = std::make_unique_for_overwrite<Line[]>(size / kCacheLine + 1);
       capacity_ = size;
     }
-    return {data_.get(), size};
+    return {reinterpret_cast<std::byte*>(lines_.get()), size};
   }
 
  private:
-  std::unique_ptr<std::byte[]> data_;
+  struct alignas(kCacheLine) Line {
+    std::byte bytes[kCacheLine];
+  };
+
+  std::unique_ptr<Line[]> lines_;
   std::size_t capacity_ = 0;
 };
 

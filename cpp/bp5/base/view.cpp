@@ -13,8 +13,6 @@ struct CopyAxis {
   std::ptrdiff_t to = 0;
 };
 
-constexpr std::ptrdiff_t kCacheLine = 64;
-
 /// Copies rows `outer` of items `inner`, which have `Size` bytes, or `size` bytes if that is 0.
 template <std::size_t Size>
 void copy_rows(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis inner,

@@ -11,13 +11,14 @@ import numpy as np
 
 import bp5
 from bp5.conversion._bp_source import BpSource
-from bp5.conversion._grid import Box
+from bp5.conversion._grid import Blocking, Box
 from bp5.conversion._job import Job
 from bp5.conversion._members import members
 from bp5.conversion._names import clean_path, parents, paths_of, unused
+from bp5.conversion._pump import reading_threads
 from bp5.conversion._store import Store
 from bp5.conversion._survey import History, Survey
-from bp5.conversion._tree_writer import Leaf, TreeWriter, largest_block, range_attrs, written_boxes
+from bp5.conversion._tree_writer import Leaf, TreeWriter, blocking_of, range_attrs, written_boxes
 
 HISTORY = "bp5_history"
 
@@ -55,12 +56,11 @@ class _Conversion:
             self._own.clear()
             self._job.bytes_copied, numbers = 0, survey.steps
         if numbers:
-            threads = None if ranks.size == 1 else 1
             opening = partial(
                 bp5.open,
                 self._source.path,
                 steps=numbers,
-                threads=threads,
+                threads=reading_threads(self._job),
                 verify=True,
                 config=False,
             )
@@ -103,17 +103,17 @@ class _Conversion:
                     yield from self._step_leaves(f"{path}/{number}", find(steps[number], name))
             elif numbers:
                 boxes = partial(written, name, numbers) if history.has_gaps else None
-                yield Leaf(path, find(reader, name), boxes, history.block, dimension, done)
+                yield Leaf(path, find(reader, name), boxes, history.blocks, dimension, done)
 
     def _step_leaves(self, path: str, array: Any) -> Iterator[Leaf]:
         self._own[path] |= {"bp5_kind": array.kind} | range_attrs(array.minmax)
         if array.shape is not None:
             boxes = partial(written_boxes, array) if self._job.check(array) else None
-            yield Leaf(path, array, boxes, largest_block(array))
+            yield Leaf(path, array, boxes, blocking_of(array))
             return
         for index, block in enumerate(array.blocks):
             self._own[f"{path}/{index}"] |= range_attrs(block.minmax)
-            yield Leaf(f"{path}/{index}", block, block=block.shape)
+            yield Leaf(f"{path}/{index}", block, blocks=Blocking(block.shape))
 
     def finish(self) -> None:
         survey, own = self._survey, self._own

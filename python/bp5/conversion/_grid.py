@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 Shape: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[slice, ...]
@@ -12,6 +12,16 @@ _CHUNK_BYTES = 2**21
 _MOST_PADDING = 1.125
 _CACHED_BYTES = 2**22
 _LONG_RUN_BYTES = 2**17
+_HUGE_PAGE_BYTES = 2**21
+
+
+class Blocking(NamedTuple):
+    """How a source stores an array."""
+
+    shape: Shape = ()
+    """Of its largest block, without the step."""
+    is_plain: bool = False
+    """Whether it is known that a part of a block can be read by itself."""
 
 
 def box_at(start: Sequence[int], shape: Sequence[int]) -> Box:
@@ -75,20 +85,27 @@ def pieces(region: Box, piece: Shape, written: Iterable[Box] | None = None) -> I
 
 
 def choose_piece(
-    shape: Shape, chunks: Shape | None, block: Shape, itemsize: int, most_bytes: int
+    shape: Shape, chunks: Shape | None, blocks: Blocking, itemsize: int, most_bytes: int
 ) -> Shape:
     """Whole chunks, and if possible whole source blocks, since each is then decompressed once.
 
-    A small piece stays in the processor's cache. But without chunks it must also make long
-    runs in the file.
+    A small piece stays in the processor's cache. But without chunks it must also make long runs
+    in the file, for which blocks that are not compressed are read in slices.
     """
-    least = chunks or (1,) * len(shape)
-    unit = tuple(-(-max(1, n) // chunk) * chunk for n, chunk in zip(block, least, strict=True))
+    least, run_bytes = chunks or (1,) * len(shape), _LONG_RUN_BYTES
+    block = (1,) * (len(shape) - len(blocks.shape)) + tuple(max(1, n) for n in blocks.shape)
+    if chunks is None and blocks.is_plain:
+        block, run_bytes = piece_shape(block, least, itemsize, _LONG_RUN_BYTES), _HUGE_PAGE_BYTES
+    unit = tuple(-(-n // chunk) * chunk for n, chunk in zip(block, least, strict=True))
     size = min(max(_CACHED_BYTES, math.prod(unit) * itemsize), most_bytes)
-    while math.prod(unit) * itemsize <= size <= most_bytes:
+    if math.prod(unit) * itemsize > size:
+        return piece_shape(shape, least, itemsize, most_bytes)
+    while True:
         piece = piece_shape(shape, unit, itemsize, size)
         cut = max((axis for axis, n in enumerate(shape) if piece[axis] < n), default=None)
-        if chunks or cut is None or math.prod(piece[cut:]) * itemsize >= _LONG_RUN_BYTES:
+        run = math.inf if chunks or cut is None else math.prod(piece[cut:]) * itemsize
+        if run >= run_bytes or (size == most_bytes and run >= _LONG_RUN_BYTES):
             return piece
-        size *= 2
-    return piece_shape(shape, least, itemsize, most_bytes)
+        if size == most_bytes:
+            return piece_shape(shape, least, itemsize, most_bytes)
+        size = min(2 * size, most_bytes)

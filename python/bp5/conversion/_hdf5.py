@@ -1,6 +1,6 @@
 """HDF5, through h5py."""
 
-import ctypes
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +10,7 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 import bp5
+from bp5.conversion._extent import Extent
 from bp5.conversion._store import Layout, Store
 
 # Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
@@ -27,11 +28,13 @@ class Hdf5Store(Store):
     _file: Any = None
 
     def create(self) -> None:
-        self._release()
+        self.close()
+        self._extents: dict[str, Extent] = {}
         # Whole chunks are written, so a cache would only take memory for each open dataset.
         self._file = h5py.File(
             self.path,
             "w",
+            driver="sec2",  # Whatever HDF5_DRIVER says: an extent needs a descriptor.
             libver=_VERSIONS,
             rdcc_nbytes=0,
             alignment_threshold=_LARGE_BYTES,
@@ -42,24 +45,32 @@ class Hdf5Store(Store):
         self._file.create_group(path)
 
     def add_array(self, path: str, layout: Layout) -> None:
-        self._file.create_dataset(
+        options = chunk_options(self, layout)
+        if is_extent := self.takes_any_order(layout):
+            options["dcpl"] = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            options["dcpl"].set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+        array = self._file.create_dataset(
             path,
             layout.shape,
             h5py.string_dtype() if layout.dtype.kind == "O" else layout.dtype,
             maxshape=(None, *layout.shape[1:]) if layout.grows else None,
-            **chunk_options(self, layout),
+            **options,
         )
+        if is_extent:
+            descriptor, position = self._file.id.get_vfd_handle(), array.id.get_offset()
+            self._extents[path] = Extent(descriptor, position, layout.shape, layout.dtype)
+            self._extents[path].reserve()
+
+    def takes_any_order(self, layout: Layout) -> bool:
+        """Large contiguous arrays of numbers bypass HDF5, which serves one thread at a time."""
+        is_large = math.prod(layout.shape) * layout.dtype.itemsize >= _LARGE_BYTES
+        return is_large and layout.chunks is None and layout.dtype.kind in "biufc"
 
     def grow(self, path: str, length: int) -> None:
         self._file[path].resize(length, axis=0)
 
     def array(self, path: str) -> Any:
-        array = self._file[path]
-        if array.chunks is None and array.nbytes >= _LARGE_BYTES:
-            # The first write places it at the end of the file.
-            position = -(-self._file.id.get_filesize() // _ALIGNMENT) * _ALIGNMENT
-            _reserve(self._file.id.get_vfd_handle(), position, array.nbytes)
-        return array
+        return self._extents.get(path) or self._file[path]
 
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         owner = self._file[path or "/"]
@@ -77,19 +88,10 @@ class Hdf5Store(Store):
             return np.array(value, h5py.string_dtype())
         return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
 
-    def _release(self) -> None:
+    def close(self) -> None:
         file, self._file = self._file, None
         if file is not None:
             file.close()
-
-
-def _reserve(descriptor: int, position: int, size: int) -> None:
-    """Speeds up the writes there, which report any failure.
-
-    Where a file system cannot do this, `os.posix_fallocate` would write to every page instead.
-    """
-    keep_size = 1
-    ctypes.CDLL(None).fallocate(descriptor, keep_size, *map(ctypes.c_int64, (position, size)))
 
 
 def chunk_options(store: Store, layout: Layout) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class NetcdfStore(Store):
         return f"x{name}" if name.startswith("_") or name in _DIMENSION_SCALE_NAMES else name
 
     def create(self) -> None:
-        self._release()
+        self.close()
         self._file = h5netcdf.File(self.path, "w", rdcc_nbytes=0)
 
     def _at(self, path: str) -> Any:
@@ -71,7 +71,7 @@ class NetcdfStore(Store):
                 value = np.stack([value.real, value.imag], axis=-1).ravel()
             owner.attrs[name] = value
 
-    def _release(self) -> None:
+    def close(self) -> None:
         file, self._file = self._file, None
         if file is not None:
             file.close()

@@ -1,8 +1,10 @@
-"""Copies pieces within the memory budget. A thread reads ahead while the caller's writes."""
+"""Copies pieces within the memory budget. Of two threads, one reads while the other writes."""
 
 import math
+import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -12,20 +14,29 @@ from numpy.typing import NDArray
 from bp5.conversion._grid import Box, shape_of
 from bp5.conversion._job import Job
 
-_WORTH_A_THREAD_BYTES = 2**16
-_MOST_IN_FLIGHT = 2
+_WORKERS = 2
+_MOST_QUEUED = 2 * _WORKERS
+_SMALL_BYTES = 2**16
+_MOST_IN_A_BATCH = 64
+_CACHE_LINE = 64
 
 
 class Copy(NamedTuple):
     source: Any
-    """Has `dtype` and ``read(box, out=...)``."""
+    """Has `dtype` and ``read(box, out=...)``, which two threads may call at once."""
     box: Box
     write: Callable[[NDArray[Any]], object]
     """Must be done with the values when it returns, since their buffer is used again."""
+    in_any_order: bool = False
+    """Whether `write` may run beside, and before, those of earlier copies."""
 
     @property
     def nbytes(self) -> int:
         return int(math.prod(shape_of(self.box)) * self.source.dtype.itemsize)
+
+    @property
+    def is_small(self) -> bool:
+        return self.nbytes < _SMALL_BYTES or self.source.dtype.hasobject
 
     def read(self, buffer: NDArray[np.uint8] | None = None) -> NDArray[Any]:
         values = np.ndarray(shape_of(self.box), self.source.dtype, buffer)
@@ -34,40 +45,74 @@ class Copy(NamedTuple):
         return values
 
 
+def reading_threads(job: Job) -> int:
+    """For each read of a source, so that the workers together fill the processors."""
+    spare = len(os.sched_getaffinity(0)) // _WORKERS if job.ranks.size == 1 else 1
+    return max(1, min(spare, 8))
+
+
 def pump(job: Job, copies: Iterable[Copy], total_bytes: float, steps: int) -> None:
-    """Write in the order given. The copies, of `total_bytes`, count for `steps` in the progress."""
-    flying: deque[tuple[Copy, NDArray[np.uint8], Future[NDArray[Any]]]] = deque()
-    goal = job.steps_done + steps
+    """Write in the order given. The copies, of `total_bytes`, count for `steps` in the progress.
 
-    def write(copy: Copy, values: NDArray[Any]) -> None:
-        copy.write(values)
-        job.bytes_copied += values.nbytes
-        job.advance(min(steps * values.nbytes / max(1, total_bytes), goal - job.steps_done))
+    A piece is written by the thread that has read it, and so has it in its cache. The caller's
+    thread writes nothing, because Ctrl-C may interrupt it: h5py would swallow that exception in a
+    weak reference's callback, and zarr would go on writing after it.
+    """
+    buffer, goal = _Buffer(), job.steps_done + steps
+    queued: deque[Future[int]] = deque()
+    last_in_order: Future[int] | None = None
 
-    def land() -> NDArray[np.uint8]:
-        copy, buffer, reading = flying.popleft()
-        write(copy, reading.result())
-        return buffer
+    def move(batch: list[Copy], before: Future[int] | None) -> int:
+        first = batch[0]
+        is_early = not first.is_small and first.nbytes <= job.largest_piece
+        values = first.read(buffer.of(first.nbytes)) if is_early else None
+        if before is not None:
+            before.result()
+        for copy in batch:
+            copy.write(copy.read() if values is None else values)
+        return sum(copy.nbytes for copy in batch)
 
-    def make_room(size: int) -> NDArray[np.uint8]:
-        while flying and (
-            len(flying) == _MOST_IN_FLIGHT
-            or size + sum(buffer.size for _, buffer, _ in flying) > 2 * job.largest_piece
-        ):
-            if (spare := land()).size >= size:
-                return spare
-            del spare
-        return np.empty(size, np.uint8)
+    def await_oldest() -> None:
+        size = queued.popleft().result()
+        job.bytes_copied += size
+        job.advance(min(steps * size / max(1, total_bytes), goal - job.steps_done))
 
-    with ThreadPoolExecutor(1) as reader:
-        for copy in copies:
-            if (size := copy.nbytes) < _WORTH_A_THREAD_BYTES or copy.source.dtype.hasobject:
-                while flying:
-                    land()
-                write(copy, copy.read())
+    workers = ThreadPoolExecutor(_WORKERS)
+    try:
+        for batch in _batches(copies):
+            if all(copy.in_any_order for copy in batch):
+                queued.append(workers.submit(move, batch, None))
             else:
-                buffer = make_room(size)
-                flying.append((copy, buffer, reader.submit(copy.read, buffer)))
-        while flying:
-            land()
+                queued.append(last_in_order := workers.submit(move, batch, last_in_order))
+            if len(queued) == _MOST_QUEUED:
+                await_oldest()
+        while queued:
+            await_oldest()
+    finally:
+        workers.shutdown(cancel_futures=True)
     job.advance(goal - job.steps_done)
+
+
+def _batches(copies: Iterable[Copy]) -> Iterator[list[Copy]]:
+    """Each copy by itself, unless it is too small to be worth a change of thread."""
+    batch: list[Copy] = []
+    for copy in copies:
+        if batch and not (len(batch) < _MOST_IN_A_BATCH and batch[0].is_small and copy.is_small):
+            yield batch
+            batch = []
+        batch.append(copy)
+    if batch:
+        yield batch
+
+
+class _Buffer(threading.local):
+    """Each thread's own. It starts on a cache line, which makes the copies into it faster."""
+
+    _memory = np.empty(0, np.uint8)
+
+    def of(self, size: int) -> NDArray[np.uint8]:
+        if self._memory.size < size:
+            self._memory = _Buffer._memory  # The old one goes first.
+            memory = np.empty(size + _CACHE_LINE, np.uint8)
+            self._memory = memory[-memory.ctypes.data % _CACHE_LINE :]
+        return self._memory

@@ -13,7 +13,7 @@ from bp5.conversion._names import distinct
 from bp5.conversion._paths import is_pattern, member
 from bp5.conversion._series_source import Entry, SeriesSource, chosen_entries
 from bp5.conversion._store import Store
-from bp5.conversion._tree_writer import Leaf, TreeWriter, largest_block, range_attrs, written_boxes
+from bp5.conversion._tree_writer import Leaf, TreeWriter, blocking_of, range_attrs, written_boxes
 
 _FOLDERS = ("meshesPath", "particlesPath")
 # openPMD-api reads any numbers for these, but the standard and its validator fix their types.
@@ -82,7 +82,7 @@ def _write_iteration(job: Job, tree: TreeWriter, base: str, entries: Sequence[En
 
     def leaf(path: str, array: Any) -> Leaf:
         boxes = partial(written_boxes, array) if job.check(array) else None
-        return Leaf(path, array, boxes, largest_block(array))
+        return Leaf(path, array, boxes, blocking_of(array))
 
     tree.write(job.ranks.each(lambda: [leaf(*item) for item in arrays.items()]), 1)
     tree.annotate(

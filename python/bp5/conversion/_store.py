@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bp5.conversion._grid import Box, Shape
+from bp5.conversion._grid import Shape
 from bp5.conversion._names import plain_part
 
 
@@ -38,7 +37,6 @@ class Store(ABC):
         """Touches no file."""
         self.path, self.openpmd = path, openpmd
         self.codec, self.level = self._parse(compression)
-        self._writer = ThreadPoolExecutor(1)
 
     def _parse(self, compression: Any) -> tuple[str | None, int | None]:
         if compression in (None, False, "none"):
@@ -73,22 +71,17 @@ class Store(ABC):
     @abstractmethod
     def grow(self, path: str, length: int) -> None: ...
 
+    def takes_any_order(self, layout: Layout) -> bool:
+        """Whether two threads may assign to such an array at once, and beside any other write."""
+        return False
+
     @abstractmethod
     def array(self, path: str) -> Any:
-        """Open it for `write`."""
-
-    def write(self, array: Any, box: Box, values: Any) -> None:
-        # On a thread that no signal interrupts. h5py would swallow the exception of Ctrl-C in
-        # a weak reference's callback, and zarr would go on writing after it.
-        self._writer.submit(array.__setitem__, box, values).result()
+        """Open it, for assigning to a box."""
 
     @abstractmethod
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         """Called at most once for a path."""
 
-    def close(self) -> None:
-        self._writer.shutdown()
-        self._release()
-
     @abstractmethod
-    def _release(self) -> None: ...
+    def close(self) -> None: ...

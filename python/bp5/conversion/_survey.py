@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from bp5.conversion._bp_source import Frame
+from bp5.conversion._grid import Blocking
 from bp5.conversion._job import Job
 from bp5.conversion._members import chosen_arrays
-from bp5.conversion._tree_writer import largest_block
+from bp5.conversion._tree_writer import blocking_of
 
 
 @dataclass
@@ -18,7 +19,7 @@ class History:
     kind: str
     shape: tuple[int, ...] | None
     dtype: np.dtype[Any]
-    block: tuple[int, ...]
+    blocks: Blocking
     is_regular: bool = True
     """Whether its steps make one array."""
     has_gaps: bool = False
@@ -53,7 +54,7 @@ class Survey:
         for variable, name, array in chosen_arrays(self._job, frame.arrays, split=self._split):
             if (history := self.variables.get(name)) is None:
                 history = History(
-                    variable, array.kind, array.shape, array.dtype, largest_block(array)
+                    variable, array.kind, array.shape, array.dtype, blocking_of(array)
                 )
                 self.variables[name] = history
             history.add(frame.number, array)

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import bp5
 from bp5.conversion import _grid
-from bp5.conversion._grid import Box, Shape
+from bp5.conversion._grid import Blocking, Box, Shape
 from bp5.conversion._job import Job
 from bp5.conversion._members import each_block
 from bp5.conversion._names import distinct, parents, unused
@@ -33,8 +34,7 @@ class Leaf:
     """Has `shape`, `dtype` and ``read(box, out=...)``."""
     written: Callable[[], Iterable[Box]] | None = None
     """Gives the boxes that hold values, if there are gaps."""
-    block: Shape = ()
-    """The shape of the source's blocks, without the step."""
+    blocks: Blocking = Blocking()
     step_dimension: str | None = None
     """The name of axis 0, if that is the step."""
     first_row: int = 0
@@ -113,7 +113,7 @@ class TreeWriter:
             return chunks if leaf.step_dimension is None else (1, *chunks)
         if not (self.store.needs_chunks or self.store.codec or leaf.written or grows):
             return None
-        chunks = _grid.default_chunks(inner, leaf.block, itemsize, job.largest_piece)
+        chunks = _grid.default_chunks(inner, leaf.blocks.shape, itemsize, job.largest_piece)
         if leaf.step_dimension is None:
             return chunks
         rows = max(1, _ROWS_BYTES // (math.prod(inner) * itemsize))
@@ -124,19 +124,19 @@ class TreeWriter:
         layout, offset = self._layouts[leaf.path], leaf.first_row
         piece = layout.chunks or (1,) * len(shape)
         if leaf.written is None:
-            block = (1,) * (len(shape) - len(leaf.block)) + leaf.block
             piece = _grid.choose_piece(
-                shape, layout.chunks, block, itemsize, self._job.largest_piece
+                shape, layout.chunks, leaf.blocks, itemsize, self._job.largest_piece
             )
         target = cache(partial(self.store.array, leaf.path))
+        in_any_order = self.store.takes_any_order(layout)
 
         def write(box: Box, values: NDArray[Any]) -> None:
-            self.store.write(target(), box, self._fit(values, f"variable {leaf.path!r}"))
+            target()[box] = self._fit(values, f"variable {leaf.path!r}")
 
         region = _moved(_grid.box_at((0,) * len(shape), shape), offset)
         written = None if leaf.written is None else (_moved(b, offset) for b in leaf.written())
         for box in _grid.pieces(region, piece, written):
-            yield Copy(leaf.values, _moved(box, -offset), partial(write, box))
+            yield Copy(leaf.values, _moved(box, -offset), partial(write, box), in_any_order)
 
     def _fit_attrs(self, path: str, attrs: Mapping[str, Any], own: Mapping[str, Any]) -> Any:
         names = distinct({name: self.store.clean_attribute_name(name) for name in attrs})
@@ -176,8 +176,9 @@ def written_boxes(array: Any) -> list[Box]:
     return [_grid.box_at(block.start, block.shape) for block in each_block(array)]
 
 
-def largest_block(array: Any) -> Shape:
-    return max((block.shape for block in each_block(array)), key=math.prod, default=())
+def blocking_of(array: Any) -> Blocking:
+    largest = max((block.shape for block in each_block(array)), key=math.prod, default=())
+    return Blocking(largest, isinstance(array, bp5.Array) and not array.is_compressed)
 
 
 def range_attrs(minmax: Any) -> dict[str, Any]:

@@ -82,7 +82,7 @@ class ZarrStore(Store):
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         self._made.pop(path).update_attributes(encode_attrs(attrs))
 
-    def _release(self) -> None:
+    def close(self) -> None:
         self._made = {}
 
 

@@ -2,7 +2,6 @@
 
 import math
 import operator
-from fractions import Fraction
 from typing import NamedTuple
 
 
@@ -31,6 +30,8 @@ def node_seconds(
     tw_n, tw_m, tr_m
         The seconds to write one output from `n` nodes and from `m`, and to read it on `m`.
     """
+    from fractions import Fraction  # Every conversion loads this module.
+
     for name, count in {"outputs": outputs, "n": n, "m": m}.items():
         if not 1 <= operator.index(count) < 2**63:
             raise ValueError(f"{name} must be at least 1 and below 2**63, not {count}")

@@ -1,0 +1,47 @@
+"""Writes boxes of an array that lies in one stretch of a file, without the format's library."""
+
+import ctypes
+import math
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bp5.conversion._grid import Box, Shape, shape_of
+
+
+@dataclass
+class Extent:
+    """A row-major array at `position`. Several threads may assign to it at once."""
+
+    descriptor: int
+    """Borrowed."""
+    position: int
+    shape: Shape
+    dtype: np.dtype[Any]
+
+    def reserve(self) -> None:
+        """Speeds up the writes, which report any failure.
+
+        Where a file system cannot do this, `os.posix_fallocate` would write to every page instead.
+        """
+        keep_size, size = 1, math.prod(self.shape) * self.dtype.itemsize
+        span = map(ctypes.c_int64, (self.position, size))
+        ctypes.CDLL(None).fallocate(self.descriptor, keep_size, *span)
+
+    def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
+        counts = shape_of(box)
+        cut = max((axis for axis, n in enumerate(counts) if n < self.shape[axis]), default=0)
+        values = np.ascontiguousarray(values, self.dtype)
+        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(box))]
+        corner = sum(part.start * stride for part, stride in zip(box, strides, strict=True))
+        for index in np.ndindex(counts[:cut]):
+            cell = corner + sum(i * stride for i, stride in zip(index, strides, strict=False))
+            self._write(values[index].reshape(-1).view(np.uint8).data, self.position + cell * self.dtype.itemsize)
+
+    def _write(self, data: memoryview, position: int) -> None:
+        while data:
+            written = os.pwrite(self.descriptor, data, position)
+            data, position = data[written:], position + written
