@@ -39,6 +39,14 @@ def read_back(path, values, compression, **options):
         return run.steps[0]["a"][...]
 
 
+@pytest.mark.parametrize("compression", [None, "blosc"])
+def test_an_array_tells_whether_it_is_compressed(path, compression):
+    write_steps(path, {"a": smooth(100, 100), "n": 1}, compression=compression)
+    with bp5.open(path) as run:
+        assert run.steps[0]["a"].is_compressed == (compression is not None)
+        assert not run.steps[0]["n"].is_compressed
+
+
 @pytest.mark.parametrize("name", PLANS)
 @pytest.mark.parametrize("compression", ["blosc", "bzip2"])
 def test_every_kind_of_variable(path, compression, name):

@@ -39,7 +39,10 @@ class Extent:
         corner = sum(part.start * stride for part, stride in zip(box, strides, strict=True))
         for index in np.ndindex(counts[:cut]):
             cell = corner + sum(i * stride for i, stride in zip(index, strides, strict=False))
-            self._write(values[index].reshape(-1).view(np.uint8).data, self.position + cell * self.dtype.itemsize)
+            self._write(
+                values[index].reshape(-1).view(np.uint8).data,
+                self.position + cell * self.dtype.itemsize,
+            )
 
     def _write(self, data: memoryview, position: int) -> None:
         while data:

@@ -52,7 +52,7 @@ def reading_threads(job: Job) -> int:
 
 
 def pump(job: Job, copies: Iterable[Copy], total_bytes: float, steps: int) -> None:
-    """Write in the order given. The copies, of `total_bytes`, count for `steps` in the progress.
+    """Write in order where that matters. The copies, of `total_bytes`, are `steps` of progress.
 
     A piece is written by the thread that has read it, and so has it in its cache. The caller's
     thread writes nothing, because Ctrl-C may interrupt it: h5py would swallow that exception in a

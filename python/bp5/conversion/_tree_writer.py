@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -34,7 +34,7 @@ class Leaf:
     """Has `shape`, `dtype` and ``read(box, out=...)``."""
     written: Callable[[], Iterable[Box]] | None = None
     """Gives the boxes that hold values, if there are gaps."""
-    blocks: Blocking = Blocking()
+    blocks: Blocking = field(default_factory=Blocking)
     step_dimension: str | None = None
     """The name of axis 0, if that is the step."""
     first_row: int = 0

@@ -1,0 +1,76 @@
+"""Arrays so large that their values go into the HDF5 file without the library."""
+
+import errno
+import os
+
+import h5py
+import numpy as np
+import pytest
+
+import bp5
+from conversion_checks import assert_tree_holds
+from support import write_steps, write_tiled
+
+
+def noise(shape, dtype):
+    values = np.random.default_rng(0).integers(0, 2**16, shape)
+    return values % 2 == 0 if dtype == "?" else values.astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "tile", "options"),
+    [
+        ((2**21 + 1,), "f8", (700_001,), {}),
+        ((70, 131, 257), "f8", (32, 50, 100), {}),
+        ((70, 131, 257), "f8", (32, 50, 100), {"memory": 2**20}),
+        ((3, 2**20 + 5), "c8", (2, 2**18), {"memory": 2**21}),
+        ((33, 2**15), "g", (20, 2**14), {}),
+        ((4099, 4099), "?", (2000, 3000), {}),
+    ],
+)
+def test_each_value_finds_its_place(path, tmp_path, shape, dtype, tile, options):
+    values = noise(shape, dtype)
+    write_tiled(path, values, tile)
+    with h5py.File(bp5.convert(path, tmp_path / "out.h5", **options).target) as file:
+        assert (file["a"].chunks, file["a"].dtype) == (None, values.dtype)
+        assert np.array_equal(file["a"][0], values)
+
+
+def test_compressed_blocks_give_several_runs_in_a_piece(path, tmp_path):
+    values = noise((16, 512, 320), "i8")
+    with bp5.open(path, "w", compression="blosc") as out, out.step() as step:
+        for first in range(0, 512, 64):
+            step.put("a", values[:, first : first + 64], shape=values.shape, start=(0, first, 0))
+    with h5py.File(bp5.convert(path, tmp_path / "out.h5").target) as file:
+        assert np.array_equal(file["a"][0], values)
+
+
+def test_large_and_small_arrays_share_the_file(path, tmp_path):
+    large = noise(2**20 + 3, "f8")
+    steps = [{"a": large + n, "n": n, "b": -large, "s": "x" * n, "r": large[:n]} for n in (1, 2)]
+    write_steps(path, *steps)
+    assert_tree_holds(path, bp5.convert(path, tmp_path / "out.h5"))
+
+
+def test_short_writes_are_continued(path, tmp_path, monkeypatch):
+    pwrite, sizes = os.pwrite, []
+
+    def write_a_part(descriptor, data, position):
+        sizes.append(pwrite(descriptor, data[:100_003], position))
+        return sizes[-1]
+
+    write_steps(path, {"a": noise(2**21, "f8")})
+    monkeypatch.setattr(os, "pwrite", write_a_part)
+    assert_tree_holds(path, bp5.convert(path, tmp_path / "out.h5"))
+    assert sum(sizes) == 2**24
+
+
+def test_a_full_disk_leaves_no_target(path, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    write_steps(path, {"a": noise(2**21, "f8")})
+    monkeypatch.setattr(os, "pwrite", refuse)
+    with pytest.raises(OSError, match="No space"):
+        bp5.convert(path, tmp_path / "out.h5")
+    assert list(tmp_path.iterdir()) == [path]
