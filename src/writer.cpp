@@ -174,12 +174,12 @@ std::shared_ptr<GuardedWriter> open_async(const std::string& path, bool discard,
                                           const std::shared_ptr<Team>& team,
                                           const std::map<std::size_t, int>& sockets,
                                           const WriteOptions& options, u64 pool_size,
-                                          bool gives_way, const Queue& queue,
+                                          bool gives_way, bool writes_behind, const Queue& queue,
                                           const std::string& key) {
   const auto background_team =
       std::make_shared<Team>(socket_comm(team->rank(), team->nodes(), sockets));
   return open_as<AsyncWriter>(path, discard, team, background_team, options,
-                              AsyncOptions{pool_size, gives_way}, queue, key);
+                              AsyncOptions{pool_size, gives_way, writes_behind}, queue, key);
 }
 
 template <auto Method>
@@ -200,7 +200,8 @@ void register_writer(py::module_& module) {
       .def_static("open", &open_as<Writer, std::shared_ptr<Team>, WriteOptions>, Unlocked(),
                   "path"_a, "discard"_a, "team"_a, "options"_a)
       .def_static("open_async", &open_async, Unlocked(), "path"_a, "discard"_a, "team"_a,
-                  "sockets"_a, "options"_a, "pool_size"_a, "gives_way"_a, "queue"_a, "key"_a)
+                  "sockets"_a, "options"_a, "pool_size"_a, "gives_way"_a, "writes_behind"_a,
+                  "queue"_a, "key"_a)
       .def_property_readonly("last_task", &call_async<&AsyncWriter::last_task>)
       .def("wait", &call_async<&AsyncWriter::wait>)
       .def_property_readonly("step", &call_writer<&Output::step>)

@@ -23,6 +23,32 @@ TEST(Queue, KeepsTheOrderOfOneKeyAndRunsKeysSideBySide) {
   EXPECT_EQ(order, wanted);
 }
 
+TEST(Queue, RepeatsAChoreUntilItEnds) {
+  Queue queue;
+  Task ended;
+  int turns = 0;
+  queue.submit("a", [] {}, [&] { return ++turns < 10 || !ended.cancel(); });
+  ended.wait();
+  queue.drain();
+  EXPECT_EQ(turns, 10);
+}
+
+TEST(Queue, AnEndlessChoreHoldsUpNothingAndResumesAfterAJob) {
+  Queue queue;
+  Task resumed;
+  bool has_run = false;
+  const auto chore = [&] {
+    if (has_run) resumed.cancel();
+    return true;
+  };
+  queue.submit("a", [] {}, chore);
+  queue.wait("a");
+  queue.submit("a", [&] { has_run = true; });
+  resumed.wait();
+  queue.drain();
+  EXPECT_TRUE(has_run);
+}
+
 TEST(Task, RunsOrIsCancelledButNotBoth) {
   Task failing;
   EXPECT_TRUE(failing.run([] { fail(Fault::io, "no"); }));

@@ -53,6 +53,7 @@ class Background:
             settings.core,
             settings.async_memory,
             settings.give_way,
+            settings.write_behind,
             _operation.queue,
             self._key,
         )

@@ -115,6 +115,7 @@ class Writer:
         options: WriteOptions,
         pool_size: int,
         gives_way: bool,
+        writes_behind: bool,
         queue: Queue,
         key: bytes,
     ) -> Writer: ...

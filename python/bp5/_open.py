@@ -81,6 +81,8 @@ def open(
     async_memory, give_way
         Writing asynchronously: the size of the pool for copies, 256 MiB by default, and whether
         the background starts on a step only when it ends or the pool is full, as by default.
+    write_behind
+        Writing asynchronously: False keeps all that was written in the page cache.
     config, group
         A TOML file, or ADIOS2's XML or YAML, with defaults for the other options, and the part of
         it to use. By default the file that ``BP5_CONFIG`` names; False for none, nor for

@@ -55,6 +55,7 @@ class WriteOptions(_CommonOptions, total=False):
     async_write: bool | None
     async_memory: int | str | None
     give_way: bool
+    write_behind: bool
     events: "EventSet | None"
 
 
@@ -91,6 +92,7 @@ class WriteSettings:
         self.is_async = flag("async_write", given.get("async_write", 0)) or self.events is not None
         self.async_memory = byte_count("async_memory", given.get("async_memory", "256MB"), 1, 2**44)
         self.give_way = flag("give_way", given.get("give_way", True))
+        self.write_behind = flag("write_behind", given.get("write_behind", True))
         if self.is_async and self.transport != "posix":
             raise ValueError(f"a background thread cannot call MPI, as {self.transport} would")
         if self.engine == "null":

@@ -5,12 +5,14 @@
 #include <deque>
 #include <map>
 #include <thread>
+#include <utility>
 
 namespace bp5 {
 
 struct Queue::State {
   struct Strand {
     std::deque<std::function<void()>> jobs;
+    std::function<bool()> chore;
     std::thread::id thread;
   };
 
@@ -19,9 +21,13 @@ struct Queue::State {
     const sched_param priority{};
     sched_setscheduler(0, SCHED_BATCH, &priority);
     std::unique_lock lock(mutex);
-    for (auto& jobs = strands.at(key).jobs; !jobs.empty();) {
-      std::function<void()> job = std::move(jobs.front());
-      jobs.pop_front();
+    for (Strand& strand = strands.at(key); !strand.jobs.empty() || strand.chore;) {
+      if (strand.jobs.empty()) {
+        do_chore(strand, lock);
+        continue;
+      }
+      std::function<void()> job = std::move(strand.jobs.front());
+      strand.jobs.pop_front();
       lock.unlock();
       job();
       job = nullptr;  // What it holds may wait for another lock as it goes.
@@ -31,14 +37,24 @@ struct Queue::State {
     idle.notify_all();
   }
 
+  void do_chore(Strand& strand, std::unique_lock<std::mutex>& lock) const {
+    std::function<bool()> chore = std::exchange(strand.chore, nullptr);
+    const bool is_wanted = drainers == 0;
+    lock.unlock();
+    if (!is_wanted || !chore()) chore = nullptr;
+    lock.lock();
+    if (!strand.chore) strand.chore.swap(chore);
+  }
+
   std::mutex mutex;
+  std::size_t drainers = 0;
   std::condition_variable idle;
   std::map<std::string, Strand> strands;
 };
 
 Queue::Queue() : state_(std::make_shared<State>()) {}
 
-void Queue::submit(const std::string& key, std::function<void()> job) {
+void Queue::submit(const std::string& key, std::function<void()> job, std::function<bool()> chore) {
   const std::scoped_lock lock(state_->mutex);
   if (!state_->strands.contains(key)) {
     std::thread thread([state = state_, key] { state->serve(key); });
@@ -46,6 +62,7 @@ void Queue::submit(const std::string& key, std::function<void()> job) {
     thread.detach();
   }
   state_->strands[key].jobs.push_back(std::move(job));
+  if (chore) state_->strands[key].chore.swap(chore);
 }
 
 void Queue::wait(const std::string& key) {
@@ -62,7 +79,9 @@ void Queue::wait(const std::string& key) {
 
 void Queue::drain() {
   std::unique_lock lock(state_->mutex);
+  ++state_->drainers;
   state_->idle.wait(lock, [&] { return state_->strands.empty(); });
+  --state_->drainers;
 }
 
 bool Task::move(State from, State to) {

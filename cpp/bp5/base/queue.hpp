@@ -19,8 +19,9 @@ class Queue {
  public:
   Queue();
 
-  /// `job` must not throw.
-  void submit(const std::string& key, std::function<void()> job);
+  /// Neither function may throw. Whenever the key has no job, its latest `chore` is repeated until
+  /// that returns false or the queue is drained.
+  void submit(const std::string& key, std::function<void()> job, std::function<bool()> chore = {});
   /// For the jobs submitted so far, unless one of them is the caller.
   void wait(const std::string& key);
   /// Until no key has a job.

@@ -49,6 +49,10 @@ class File {
   virtual void expect_read(u64 /*position*/, u64 /*size*/) const {}
   /// Tells the system of a range that is about to be written. The file does not change.
   virtual void expect_write(u64 /*position*/, u64 /*size*/) {}
+  /// Has the system start to store a range. A failure is left for `sync` to report.
+  virtual void start_flush(u64 /*position*/, u64 /*size*/) {}
+  /// Lets the system forget the pages of a range that are stored already.
+  virtual void release_cache(u64 /*position*/, u64 /*size*/) {}
 
   /// One system call each: the bytes transferred, which may be fewer than asked for, or `-errno`.
   virtual std::ptrdiff_t read_some(u64 position, MutableBytes out) const = 0;

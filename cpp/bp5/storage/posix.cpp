@@ -121,6 +121,17 @@ class PosixFile final : public File {
               static_cast<off_t>(size));
   }
 
+  // With a flag that waits, the call would take an error away from a later `fdatasync`.
+  void start_flush(u64 position, u64 size) override {
+    sync_file_range(descriptor_, static_cast<off_t>(position), static_cast<off_t>(size),
+                    SYNC_FILE_RANGE_WRITE);
+  }
+
+  void release_cache(u64 position, u64 size) override {
+    posix_fadvise(descriptor_, static_cast<off_t>(position), static_cast<off_t>(size),
+                  POSIX_FADV_DONTNEED);
+  }
+
   std::ptrdiff_t read_some(u64 position, MutableBytes out) const override {
     const ssize_t done = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(position));
     return done < 0 ? -errno : done;

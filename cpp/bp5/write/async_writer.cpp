@@ -49,6 +49,7 @@ AsyncWriter::AsyncWriter(const Directory& directory, std::shared_ptr<Team> team,
     : team_(std::move(team)),
       options_(options),
       gives_way_(async_options.gives_way),
+      writes_behind_(async_options.writes_behind),
       queue_(std::move(queue)),
       key_(std::move(key)),
       background_(std::make_shared<Background>(async_options.pool_size)),
@@ -68,9 +69,14 @@ std::shared_ptr<Task> AsyncWriter::new_task() {
 void AsyncWriter::submit() {
   if (batch_.empty()) return;
   const auto orders = std::make_shared<std::vector<Order>>(std::exchange(batch_, {}));
-  queue_.submit(key_, [orders, background = background_] {
+  const auto carry_out = [orders, background = background_] {
     for (Order& order : *orders) background->carry_out(order);
-  });
+  };
+  const auto flush_some = [background = std::weak_ptr(background_)] {
+    const auto alive = background.lock();
+    return alive && alive->flush_some();
+  };
+  queue_.submit(key_, carry_out, writes_behind_ ? flush_some : std::function<bool()>());
 }
 
 u64 AsyncWriter::step() {

@@ -11,6 +11,8 @@ struct AsyncOptions {
   /// Whether the background waits for the end of the step or a full pool, so that it takes neither
   /// processor nor memory bandwidth from the caller's puts.
   bool gives_way = true;
+  /// Whether the background uses the time between steps as `WriteBehind` describes.
+  bool writes_behind = true;
 };
 
 /// Checks and copies on the caller's thread, and queues the rest.
@@ -60,6 +62,7 @@ class AsyncWriter final : public Output {
   std::shared_ptr<Team> team_;
   WriteOptions options_;
   bool gives_way_;
+  bool writes_behind_;
   Queue queue_;
   std::string key_;
   std::shared_ptr<Background> background_;

@@ -56,6 +56,8 @@ class Background {
   void open(Task& task, const Directory& directory, std::shared_ptr<Team> team,
             const WriteOptions& options);
   void carry_out(Order& order);
+  /// Parallel file systems send their pages off by themselves.
+  bool flush_some() { return writer_ && is_local_ && !is_in_step_ && writer_->flush_some(); }
 
   // For the caller's thread too.
   Pool pool;
@@ -79,6 +81,7 @@ class Background {
   std::exception_ptr open_failure_;
   std::exception_ptr step_failure_;
   std::exception_ptr attribute_failure_;  ///< Of one outside a step. The next end throws it.
+  bool is_local_ = false;
   bool is_in_step_ = false;
   bool is_halted_ = false;
   bool is_step_cancelled_ = false;

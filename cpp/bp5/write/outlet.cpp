@@ -21,12 +21,23 @@ void FileOutlet::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail)
   Opened& target = opened(subfile);
   target.is_synced = false;
   target.file->write(position, bytes, tail);
+  target.behind.note(position, bytes.size() + tail.size());
 }
 
 void FileOutlet::settle(bool sync) {
   for (auto& [number, target] : files_) {
     if (sync && !std::exchange(target.is_synced, true)) target.file->sync();
   }
+}
+
+bool FileOutlet::flush_some() {
+  bool has_flushed = false;
+  for (auto& [number, target] : files_) has_flushed |= target.behind.flush_some(*target.file);
+  return has_flushed;
+}
+
+void FileOutlet::release_flushed() {
+  for (auto& [number, target] : files_) target.behind.release(*target.file);
 }
 
 void FileOutlet::close() {

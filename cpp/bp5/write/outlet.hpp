@@ -4,6 +4,7 @@
 #include <map>
 
 #include "bp5/storage/directory.hpp"
+#include "bp5/write/write_behind.hpp"
 
 namespace bp5 {
 
@@ -22,6 +23,9 @@ class Outlet {
   virtual void write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) = 0;
   /// Returns or throws once no write is under way. With `sync`, they then survive a power loss.
   virtual void settle(bool sync) = 0;
+  /// See `WriteBehind`.
+  virtual bool flush_some() { return false; }
+  virtual void release_flushed() {}
   virtual void close() {}
 };
 
@@ -39,12 +43,15 @@ class FileOutlet final : public Outlet {
   void expect(u64 subfile, u64 position, u64 size) override;
   void write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) override;
   void settle(bool sync) override;
+  bool flush_some() override;
+  void release_flushed() override;
   void close() override;
 
  private:
   struct Opened {
     std::unique_ptr<File> file;
     bool is_synced = true;
+    WriteBehind behind{};
   };
 
   Opened& opened(u64 subfile);

@@ -131,6 +131,7 @@ void Payload::seek_to_committed(const std::function<void()>& prepare) {
 
 void Payload::begin_step(u64 step) {
   step_ = step;
+  outlet_->release_flushed();  // Only now, so that this step takes over the pages.
   start_blocks();
 }
 

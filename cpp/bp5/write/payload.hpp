@@ -37,6 +37,7 @@ class Payload {
   Part finish();
   /// Collective. Discards the step.
   void roll_back();
+  bool flush_some() { return outlet_->flush_some(); }
   void close() { outlet_->close(); }
 
  private:

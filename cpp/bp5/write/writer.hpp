@@ -27,6 +27,8 @@ class Writer final : public Output {
 
   /// Makes the step fail with `failure` when it is committed.
   void doom_step(std::exception_ptr failure) { step_failure_ = std::move(failure); }
+  /// For idle time: sends a little of the older data to the disk. False if there is none.
+  bool flush_some() { return payload_ && payload_->flush_some(); }
 
  private:
   RunSettings open(const Directory& directory);

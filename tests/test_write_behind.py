@@ -1,0 +1,52 @@
+"""What an asynchronous writer leaves in the page cache."""
+
+import os
+import time
+
+import numpy as np
+import pytest
+
+import bp5
+
+MIB = 2**20
+
+
+def is_cached(file, position):
+    with file.open("rb") as stream:
+        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
+        try:
+            return os.preadv(stream.fileno(), [bytearray(1)], position, os.RWF_NOWAIT) == 1
+        except BlockingIOError:
+            return False
+
+
+@pytest.fixture(autouse=True)
+def _needs_a_disk(tmp_path):
+    with (probe := tmp_path / "probe").open("wb", buffering=0) as stream:
+        stream.write(bytes(MIB))
+        os.fsync(stream.fileno())
+        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    try:
+        if is_cached(probe, 0):
+            pytest.skip("this file system keeps its pages")
+    except OSError:
+        pytest.skip("this file system does not tell what is cached")
+
+
+@pytest.mark.parametrize("write_behind", [True, False])
+def test_only_older_data_leaves_the_cache(path, write_behind):
+    values = np.arange(MIB)
+    options = {"async_write": True, "durable": True, "write_behind": write_behind}
+    with bp5.open(path, "w", **options) as out:
+        with out.step() as step:
+            for _ in range(36):
+                step.put("a", values, shape=bp5.LOCAL, copy=False)
+        for n in range(5):
+            out.wait()
+            time.sleep(0.05)  # The background is idle.
+            with out.step() as step:
+                step["n"] = n
+    assert is_cached(path / "data.0", 8 * MIB) != write_behind
+    assert is_cached(path / "data.0", 40 * MIB)
+    with bp5.open(path) as run:
+        assert all(np.array_equal(block[...], values) for block in run.steps[0]["a"].blocks)
