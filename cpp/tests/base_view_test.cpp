@@ -83,6 +83,20 @@ TEST(View, CopyMatchesTheModelAndLeavesGapsAlone) {
   }
 }
 
+TEST(View, StreamedCopyMatchesTheModelAtAnyAlignment) {
+  for (u64 seed = 0; seed < 100; ++seed) {
+    Random random(seed);
+    const Extents shape{1 + random.below(3), 1 + random.below(4)};
+    const std::size_t item_size = 500 + random.below(100);
+    StridedArray from = random_array(random, shape, item_size, true);
+    StridedArray to = random_array(random, shape, item_size, false);
+    StridedArray model = to;
+    for (u64 i = 0; i < volume(shape); ++i) std::memcpy(model.cell(i), from.cell(i), item_size);
+    copy(from.view(), to.mutable_view(), Stores::streamed);
+    ASSERT_EQ(to.memory, model.memory) << "seed " << seed;
+  }
+}
+
 TEST(View, FillMatchesTheModel) {
   for (u64 seed = 0; seed < 200; ++seed) {
     Random random(seed);

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "bp5/base/memory.hpp"
+
 namespace bp5 {
 namespace {
 
@@ -58,7 +60,17 @@ void copy_plane(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis i
   }
 }
 
-auto plane_copier(std::size_t item_size) {
+void stream_plane(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis inner,
+                  std::size_t size) {
+  for (std::ptrdiff_t i = 0; i < outer.length; ++i) {
+    for (std::ptrdiff_t j = 0; j < inner.length; ++j)
+      stream_bytes(to + i * outer.to + j * inner.to, from + i * outer.from + j * inner.from, size);
+  }
+}
+
+auto plane_copier(std::size_t item_size, Stores stores) {
+  // Shorter runs would leave too many cache lines half written.
+  if (stores == Stores::streamed && item_size >= 8 * kCacheLine) return stream_plane;
   switch (item_size) {
     case 1:
       return copy_plane<1>;
@@ -120,7 +132,7 @@ bool Layout::is_row_major() const {
   return true;
 }
 
-void copy(const View& from, const MutableView& to) {
+void copy(const View& from, const MutableView& to, Stores stores) {
   if (from.cells() == 0) return;
   std::array<CopyAxis, kMaxDims + 2> storage{};
   std::span<CopyAxis> axes = storage;
@@ -138,7 +150,7 @@ void copy(const View& from, const MutableView& to) {
                       [](const CopyAxis& axis) { return std::abs(axis.from); });
   }
 
-  const auto copy_one_plane = plane_copier(item_size);
+  const auto copy_one_plane = plane_copier(item_size, stores);
   std::array<std::ptrdiff_t, kMaxDims> index{};
   std::ptrdiff_t source = 0;
   std::ptrdiff_t target = 0;
@@ -153,6 +165,7 @@ void copy(const View& from, const MutableView& to) {
       index[axis] = 0;
     }
   }
+  if (copy_one_plane == stream_plane) end_streaming();
 }
 
 void fill(const MutableView& to, ByteSpan item) {

@@ -46,8 +46,13 @@ struct BasicView : Layout {
 using View = BasicView<const std::byte>;
 using MutableView = BasicView<std::byte>;
 
+enum class Stores : u8 {
+  cached,
+  streamed,  ///< For a target that is too large for the cache anyway.
+};
+
 /// Copies between two arrays of equal shape and item size that do not overlap.
-void copy(const View& from, const MutableView& to);
+void copy(const View& from, const MutableView& to, Stores stores = Stores::cached);
 
 /// Sets every cell to `item`.
 void fill(const MutableView& to, ByteSpan item);

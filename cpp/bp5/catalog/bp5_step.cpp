@@ -22,35 +22,35 @@ Bp5Step::Bp5Step(const StepContext& context, const File& steps_file, FormatTable
       window_(steps_file, record_.position, record_.size),
       block_(decode_step_block(context, window_.region())) {}
 
-const std::vector<Bp5Step::Writer>& Bp5Step::writers() {
-  if (!writers_.empty()) return writers_;
-  if (block_.trailer) {
-    // What is verified must be what is used, so it is read once and kept.
-    window_.load();
-    const Region whole = window_.region();
-    const auto rebase = [&](Region& part) {
-      part = whole.part(part.position() - whole.position(), part.size(), "record");
-    };
-    rebase(block_.all_records);
-    std::ranges::for_each(block_.records, rebase);
-    block_.verify_records();
-  }
-  std::vector<Writer> writers;
-  writers.reserve(block_.records.size());
-  for (const Region& bytes : block_.records) {
+/// What is verified must be what is used, so it is read once and kept.
+void Bp5Step::load_verified() {
+  window_.load();
+  const Region whole = window_.region();
+  const auto rebase = [&](Region& part) {
+    part = whole.part(part.position() - whole.position(), part.size(), "record");
+  };
+  rebase(block_.all_records);
+  std::ranges::for_each(block_.records, rebase);
+  block_.verify_records();
+}
+
+const Bp5Step::Writer& Bp5Step::writer_at(std::size_t number) {
+  if (writers_.empty() && block_.trailer) load_verified();
+  writers_.reserve(writer_count());
+  while (writers_.size() <= number) {
+    const Region& bytes = block_.records[writers_.size()];
     auto format = formats_->find(Record::format_of(bytes), block_.trailer.has_value(), bytes);
     if (!format->layout) bytes.reject(0, "this record's format holds no variables");
     const Record record(*format->layout, bytes);
-    writers.push_back({std::move(format), record});
+    writers_.push_back({std::move(format), record});
   }
-  writers_ = std::move(writers);
-  return writers_;
+  return writers_[number];
 }
 
 Bytes Bp5Step::signature() {
   std::set<std::string> distinct;
-  for (std::size_t writer = 0; writer < writers().size(); ++writer) {
-    auto presence = writers_[writer].record.bitmap().as<std::string>();
+  for (std::size_t writer = 0; writer < writer_count(); ++writer) {
+    auto presence = writer_at(writer).record.bitmap().as<std::string>();
     presence += text_of(Record::format_of(block_.records[writer]));
     distinct.insert(std::move(presence));
   }
@@ -63,7 +63,8 @@ std::vector<std::string> Bp5Step::names() {
   std::vector<std::string> names;
   std::unordered_set<std::string_view> seen;
   const Writer* previous = nullptr;
-  for (const Writer& writer : writers()) {
+  for (std::size_t number = 0; number < writer_count(); ++number) {
+    const Writer& writer = writer_at(number);
     const bool is_repeat =
         previous != nullptr && previous->format == writer.format &&
         previous->record.bitmap().as<Bytes>() == writer.record.bitmap().as<Bytes>();
@@ -82,8 +83,8 @@ std::optional<StoredArray> Bp5Step::find(std::string_view name) {
   std::optional<StoredArray> array;
   const RecordLayout* layout = nullptr;
   std::optional<std::size_t> field;
-  for (std::size_t writer = 0; writer < writers().size(); ++writer) {
-    const Record& record = writers_[writer].record;
+  for (std::size_t writer = 0; writer < writer_count(); ++writer) {
+    const Record& record = writer_at(writer).record;
     if (layout != &record.layout()) {
       layout = &record.layout();
       field = layout->find(name);
@@ -123,7 +124,7 @@ std::optional<StoredArray> Bp5Step::find(std::string_view name) {
 void Bp5Step::add_value(std::size_t writer, std::size_t field, StoredArray& array) {
   writers_[writer].record.read_head(field, entry_);
   const bool is_local = array.variable.kind == Kind::local_value;
-  const std::size_t count = is_local ? writers_.size() : 1;
+  const std::size_t count = is_local ? writer_count() : 1;
   const std::size_t index = is_local ? writer : 0;
   if (is_local) {
     array.ndim = 1;

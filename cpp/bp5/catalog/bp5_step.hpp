@@ -33,7 +33,10 @@ class Bp5Step {
     Record record;
   };
 
-  const std::vector<Writer>& writers();
+  void load_verified();
+  std::size_t writer_count() const { return block_.records.size(); }
+  /// Decodes no later one, since a scalar is found in the first. The reference stays valid.
+  const Writer& writer_at(std::size_t number);
   void add_value(std::size_t writer, std::size_t field, StoredArray& array);
   void add_blocks(std::size_t writer, std::size_t field, StoredArray& array);
   void arrange(StoredArray& array) const;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "bp5/base/memory.hpp"
 #include "bp5/base/parallel.hpp"
 #include "bp5/catalog/open.hpp"
 
@@ -90,6 +91,7 @@ void Reader::read(const StoredArray& array, const Selection& selection, const Mu
     covered += volume(source.pick.target().count);
   }
   const bool overlap = find_overlap(targets).has_value();
+  if (out.is_row_major()) expect_overwrite({out.data, out.cells() * out.item_size});
   if (overlap || covered < out.cells()) fill(out, fill_value);
   if (!overlap) {
     transfer(array, sources, out);

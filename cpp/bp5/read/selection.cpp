@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "bp5/base/limits.hpp"
+
 namespace bp5 {
 
 u64 Axis::count_below(u64 index) const {
@@ -108,14 +110,17 @@ void Pick::scatter(CellRange range, const std::byte* cells, const MutableView& r
   const u64 first = picked_before(range.begin);
   const u64 last = picked_before(range.end);
   if (first == last) return;
+  constexpr u64 kBeyondAnyCache = 64 * kMiB;
+  const bool is_large = result.cells() * result.item_size >= kBeyondAnyCache;
   const MutableView own = result.part(target_);
   for (const Box& box : boxes_of_range(target_.count, first, last)) {
-    scatter_box(box, range.begin, cells, own.part(box));
+    scatter_box(box, range.begin, cells, own.part(box),
+                is_large ? Stores::streamed : Stores::cached);
   }
 }
 
 void Pick::scatter_box(const Box& box, u64 first_cell, const std::byte* cells,
-                       const MutableView& to) const {
+                       const MutableView& to, Stores stores) const {
   View from{to};
   u64 cell = 0;
   std::optional<std::size_t> listed;
@@ -127,7 +132,7 @@ void Pick::scatter_box(const Box& box, u64 first_cell, const std::byte* cells,
   }
   from.data = cells + (cell - first_cell) * to.item_size;
   if (!listed) {
-    copy(from, to);
+    copy(from, to, stores);
     return;
   }
   const u64* list = axes_[*listed].list + box.start[*listed];

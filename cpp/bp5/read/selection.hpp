@@ -54,8 +54,8 @@ class Pick {
  private:
   u64 index(std::size_t axis, u64 i) const { return axes_[axis][i] - start_[axis]; }
   u64 picked_before(u64 cell) const;
-  void scatter_box(const Box& box, u64 first_cell, const std::byte* cells,
-                   const MutableView& to) const;
+  void scatter_box(const Box& box, u64 first_cell, const std::byte* cells, const MutableView& to,
+                   Stores stores) const;
 
   ExtentSpan start_;
   ExtentSpan count_;
