@@ -1,5 +1,6 @@
-"""Shows each member of a struct as an array of its own, for targets without structs."""
+"""Looks into a source's arrays: at their blocks, and at each member of a struct as an array."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
-from bp5.conversion._grid import Box
+from bp5.conversion._grid import Blocking, Box, box_at
 from bp5.conversion._job import Job
 
 
@@ -72,3 +73,12 @@ def each_block(array: Any) -> Iterator[Any]:
         return map(array.block, range(len(array.block_boxes[1])))
     blocks: list[Any] = array.blocks
     return iter(blocks)
+
+
+def written_boxes(array: Any) -> list[Box]:
+    return [box_at(block.start, block.shape) for block in each_block(array)]
+
+
+def blocking_of(array: Any) -> Blocking:
+    largest = max((block.shape for block in each_block(array)), key=math.prod, default=())
+    return Blocking(largest, isinstance(array, bp5.Array) and not array.is_compressed)

@@ -7,6 +7,7 @@ from typing import Any
 from bp5.conversion._convert import Task, carry_out
 from bp5.conversion._grid import box_at
 from bp5.conversion._job import Job, Report
+from bp5.conversion._members import written_boxes
 from bp5.conversion._paths import FORMATS, absolute
 from bp5.conversion._ranks import Ranks
 from bp5.conversion._to_bp import Part
@@ -66,7 +67,7 @@ class _RegularBlocks:
     def __call__(self, array: Any, most_bytes: int) -> Iterator[Part]:
         shape, origin = array.shape, (0,) * len(array.shape)
         self._ndims.add(len(shape))
-        written = [box_at(block.start, block.shape) for block in array.blocks]
+        written = written_boxes(array)
         piece = None
         for piece in self._layout.pieces(shape, written, most_bytes // array.dtype.itemsize):
             for box in piece.boxes:

@@ -8,8 +8,7 @@ import numpy as np
 from bp5.conversion._bp_source import Frame
 from bp5.conversion._grid import Blocking
 from bp5.conversion._job import Job
-from bp5.conversion._members import chosen_arrays
-from bp5.conversion._tree_writer import blocking_of
+from bp5.conversion._members import blocking_of, chosen_arrays, each_block
 
 
 @dataclass
@@ -36,7 +35,7 @@ class History:
         if (pair := array.minmax) is not None:
             low, high = self.minmax or pair
             self.minmax = min(low, pair[0]), max(high, pair[1])
-        elif any(all(block.shape) for block in array.blocks):
+        elif any(all(block.shape) for block in each_block(array)):
             self.minmax, self.knows_range = None, False
 
 

@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import bp5
 from bp5.conversion import _grid
 from bp5.conversion._grid import Blocking, Box, Shape
 from bp5.conversion._job import Job
-from bp5.conversion._members import each_block
 from bp5.conversion._names import distinct, parents, unused
 from bp5.conversion._pump import Copy, pump
 from bp5.conversion._store import Layout, Store
@@ -170,15 +168,6 @@ class TreeWriter:
 
 def _moved(box: Box, rows: int) -> Box:
     return (slice(box[0].start + rows, box[0].stop + rows), *box[1:]) if rows else box
-
-
-def written_boxes(array: Any) -> list[Box]:
-    return [_grid.box_at(block.start, block.shape) for block in each_block(array)]
-
-
-def blocking_of(array: Any) -> Blocking:
-    largest = max((block.shape for block in each_block(array)), key=math.prod, default=())
-    return Blocking(largest, isinstance(array, bp5.Array) and not array.is_compressed)
 
 
 def range_attrs(minmax: Any) -> dict[str, Any]:
