@@ -1,11 +1,10 @@
-"""One variable in one step, and its blocks."""
+"""One variable in one step, and its blocks. Pickles name `find_array` and `Block` here."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,94 +12,13 @@ from numpy.typing import DTypeLike, NDArray
 from bp5 import _core
 from bp5._dataset import Attributes, Dataset
 from bp5._findings import Finding, check_blocks
-from bp5._indexing import Axis, Order, indices_of, parse_index, read_selection
+from bp5._indexing import Axis, indices_of, parse_index
+from bp5._lazy_array import LazyArray, MinMax, Order, read_selection, type_name
 from bp5._text import lookup_key
-from bp5.device import Memory, locate
-
-if TYPE_CHECKING:
-    from bp5._operation import Operation
-
-MinMax: TypeAlias = tuple[Any, Any] | None
+from bp5.device import Memory
 
 _WORTH_CHECKING_BYTES = 2**30
 """From this size on, a result is allocated only once the files are known to hold its blocks."""
-
-
-class LazyArray(ABC):
-    """What makes `Array` and `Variable` pass for NumPy arrays."""
-
-    name: str
-    dtype: np.dtype[Any]
-    ndim: int
-    _dataset: Dataset
-
-    @property
-    @abstractmethod
-    def attrs(self) -> Mapping[str, Any]: ...
-
-    @abstractmethod
-    def _require_shape(self) -> tuple[int, ...]: ...
-
-    @abstractmethod
-    def _array(self, position: int) -> "Array": ...
-
-    @property
-    def first(self) -> "Array":
-        """A `Variable`'s array in its first step. An `Array` gives itself."""
-        return self._array(0)
-
-    @abstractmethod
-    def read(
-        self,
-        index: Any = ...,
-        *,
-        out: Any = None,
-        fill_value: Any = 0,
-        memory: Memory = None,
-        order: Order = "C",
-    ) -> Any: ...
-
-    @abstractmethod
-    def _decoded_shape(self) -> tuple[int, ...] | None:
-        """That of the largest block, if a read of any part of one may decode all of it."""
-
-    def read_async(
-        self, index: Any = ..., *, out: Any = None, fill_value: Any = 0
-    ) -> "Operation[Any]":
-        """`read` in the background. Leave `out` alone until the operation has finished."""
-        from bp5._operation import start
-
-        target = locate(out, is_out=True)  # Only this thread knows its current stream.
-
-        def read() -> Any:
-            values = self.read(index, out=target, fill_value=fill_value)
-            return values if out is None else out
-
-        return start(self._dataset.path, "read", {"name": self.name, "index": index}, read)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.read(index)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError(f"variable {self.name!r} must be read, which makes a copy")
-        return np.asarray(self.read(), dtype)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self._require_shape())
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    def __bool__(self) -> bool:
-        return True  # As in h5py: the object, not its values.
-
-    def _repr_html_(self) -> str:
-        from bp5._html import array_html
-
-        return array_html(self)
 
 
 class Array(LazyArray):
@@ -172,7 +90,7 @@ class Array(LazyArray):
         Where min/max are unknown or `may_be_lossy`, the bounds are the extremes of the dtype.
         """
         count = len(self.block_boxes[1])
-        widest = extremes(self.dtype)
+        widest = _extremes(self.dtype)
         # One NaN bound shows that the array holds NaN, which also spoils ADIOS2's other bounds.
         if self.may_be_lossy or self.minmax is None:
             table = np.tile(widest, (count, 1))
@@ -183,9 +101,11 @@ class Array(LazyArray):
 
     def bounds(self) -> tuple[Any, Any]:
         """As `block_bounds`, for the whole array."""
-        return (None if self.may_be_lossy else self.minmax) or extremes(self.dtype)
+        return (None if self.may_be_lossy else self.minmax) or _extremes(self.dtype)
 
-    def _array(self, position: int) -> "Array":
+    @property
+    def first(self) -> "Array":
+        """The array itself, so that it can stand in for a `Variable`."""
         return self
 
     def check(self) -> list[Finding]:
@@ -300,7 +220,7 @@ class Array(LazyArray):
         return f"<bp5.Array {self.name!r} of step {self._stored.step}: {shape} {type_name(self)}>"
 
 
-def extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+def _extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     if dtype.kind == "b":
         return np.False_, np.True_
     if dtype.kind in "iu":
@@ -308,10 +228,6 @@ def extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     if dtype.kind != "f":
         raise TypeError(f"values of the dtype {dtype} have no order")
     return dtype.type(-np.inf), dtype.type(np.inf)
-
-
-def type_name(array: LazyArray) -> str:
-    return "str" if array.dtype.kind == "O" else str(array.dtype)
 
 
 def find_array(dataset: Dataset, step: int, name: object) -> Array:

@@ -1,13 +1,14 @@
 """What Jupyter shows. All text from a file passes through `escape`."""
 
 import html
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bp5._array import Array, LazyArray, type_name
+from bp5._array import Array
+from bp5._lazy_array import LazyArray, type_name
 
 if TYPE_CHECKING:
     from bp5._reader import Reader
@@ -67,7 +68,7 @@ class _Latest(Mapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         return next(step[name] for step in reversed(self._steps) if name in step)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         return iter(self._names)
 
     def __len__(self) -> int:

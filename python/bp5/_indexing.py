@@ -1,22 +1,19 @@
 """NumPy's indexing, for arrays whose cells have yet to be read."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-from bp5.device import DeviceArray, Memory, locate
 
 Axis: TypeAlias = tuple[int, int, int] | NDArray[np.uint64]
 """Ascending indices: ``(start, count, step)``, or a list."""
 ReadCells: TypeAlias = Callable[[list[Axis], NDArray[Any]], None]
 """Fills an array that has the axes' counts, in any layout."""
-Order: TypeAlias = Literal["C", "F"]
 
-_ALL, _REVERSED = slice(None), slice(None, None, -1)
+_ALL, REVERSED = slice(None), slice(None, None, -1)
 
 
 @dataclass
@@ -82,7 +79,7 @@ def _parse_item(item: Any, axis: int, length: int) -> tuple[Axis, Any]:
         if len(chosen) <= 1:
             return (chosen[0] if chosen else 0, len(chosen), 1), _ALL
         first = min(chosen[0], chosen[-1])
-        return (first, len(chosen), abs(chosen.step)), _ALL if chosen.step > 0 else _REVERSED
+        return (first, len(chosen), abs(chosen.step)), _ALL if chosen.step > 0 else REVERSED
     if type(item) is not int:
         array = np.asarray(item)
         if array.ndim > 0:
@@ -111,57 +108,3 @@ def _parse_list(array: NDArray[Any], axis: int, length: int) -> tuple[Axis, Any]
 def _check_bounds(position: int, axis: int, length: int) -> None:
     if not -length <= position < length:
         raise IndexError(f"index {position} is out of bounds for axis {axis} with size {length}")
-
-
-def _holds(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
-    """Floats may be rounded, but integers must not wrap around, nor numbers turn into text."""
-    if target.kind in "SUV" and target.kind != source.kind:
-        return False
-    return np.can_cast(source, target, "same_kind" if target.kind in "fc" else "safe")
-
-
-def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    if not isinstance(out, np.ndarray | DeviceArray):
-        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
-    if out.shape != shape:
-        raise ValueError(f"out has the shape {out.shape}, but the selection has {shape}")
-    if isinstance(out, np.ndarray) and not out.flags.writeable:
-        raise ValueError("out is read-only")
-    if out.size and any(n > 1 and not stride for n, stride in zip(shape, out.strides, strict=True)):
-        raise ValueError("out is a broadcast array, whose cells share memory")
-    if not _holds(out.dtype, dtype):
-        raise TypeError(f"out has the dtype {out.dtype}, which cannot take values of {dtype}")
-
-
-def read_selection(
-    selection: Selection,
-    dtype: np.dtype[Any],
-    read_cells: ReadCells,
-    out: Any = None,
-    memory: Memory = None,
-    order: Order = "C",
-    decoded_shape: Callable[[], Sequence[int] | None] = lambda: None,
-) -> Any:
-    """`decoded_shape` gives that of the largest block, if any read of one decodes all of it."""
-    counts = selection.counts
-    is_plain = out is None and memory in (None, "host") and order == "C"
-    if is_plain and (selection.has_list or _REVERSED not in selection.arrangement):
-        cells = np.empty(counts, dtype)
-        read_cells(selection.axes, cells)
-        return selection.arrange(cells)
-    if order not in ("C", "F"):
-        raise ValueError(f'order must be "C" or "F", not {order!r}')
-    shape = np.shape(selection.arrange(np.broadcast_to(False, counts)))
-    if out is None:
-        out = (DeviceArray.new if memory == "device" else np.empty)(shape, dtype, order)
-    target = locate(out, memory, is_out=True)
-    check_out(target, shape, dtype)
-    if isinstance(target, DeviceArray):
-        from bp5.device._reading import read_into
-
-        read_into(target, selection, dtype, read_cells, decoded_shape())
-    elif target.dtype == dtype and not selection.has_list:
-        read_cells(selection.axes, selection.cells_of(target))
-    else:
-        target[...] = read_selection(selection, dtype, read_cells)
-    return out

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._array import Array, LazyArray, MinMax, find_array, type_name
+from bp5._array import Array, find_array
 from bp5._dataset import AT_END, Attributes, Dataset
-from bp5._indexing import Axis, Order, indices_of, parse_index, read_selection
+from bp5._indexing import Axis, indices_of, parse_index
+from bp5._lazy_array import LazyArray, MinMax, Order, read_selection, type_name
 from bp5._text import lookup_key
 from bp5.device import Memory
 
@@ -49,6 +50,11 @@ class Variable(LazyArray):
 
     def _arrays(self) -> Iterator[Array]:
         return map(self._array, range(len(self)))
+
+    @property
+    def first(self) -> Array:
+        """The array in the first step that holds it."""
+        return self._array(0)
 
     @property
     def attrs(self) -> Mapping[str, Any]:
@@ -93,14 +99,16 @@ class Variable(LazyArray):
                 items[1:], out=out, fill_value=fill_value, memory=memory, order=order
             )
         selection = parse_index(index, self._require_shape())
-        fill = partial(self._fill, fill_value=fill_value)
-        return read_selection(selection, self.dtype, fill, out, memory, order, self._decoded_shape)
+        read_cells = partial(self._read_cells, fill_value=fill_value)
+        return read_selection(
+            selection, self.dtype, read_cells, out, memory, order, self._decoded_shape
+        )
 
     def _decoded_shape(self) -> tuple[int, ...] | None:
         shape = self.first._decoded_shape() or self._array(-1)._decoded_shape()
         return shape and (1, *shape)
 
-    def _fill(self, axes: list[Axis], cells: NDArray[Any], fill_value: Any) -> None:
+    def _read_cells(self, axes: list[Axis], cells: NDArray[Any], fill_value: Any) -> None:
         positions = indices_of(axes[0])
         if self._scalars is not None:
             cells[...] = self._scalars[positions]
