@@ -89,3 +89,21 @@ def test_a_relative_path_survives_a_change_of_directory(path, monkeypatch):
     with bp5.open(path.name) as run:
         monkeypatch.chdir(path)
         assert run["a"][0].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("cause", [ValueError("diverged"), "no UTF-8: \ud800"], ids=ascii)
+def test_writing_goes_on_whatever_the_cause_of_an_abort(path, cause):
+    with bp5.open(path, "w") as out:
+        with out.step() as step:
+            step["lost"] = 1
+            step.abort(cause)
+        with out.step() as step:
+            step["kept"] = 2
+    assert read_steps(path) == [{"kept": 2}]
+
+
+def test_on_any_rank_takes_the_truth_of_its_condition(path):
+    with bp5.open(path, "w") as out:
+        assert out.on_any_rank(np.isnan([1.0, np.nan]).any()) is True
+        assert out.on_any_rank(np.isnan([1.0, 2.0]).any()) is False
+        assert out.on_any_rank(-1) is True

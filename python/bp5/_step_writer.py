@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 from bp5 import _core
 from bp5._compression import CodecChoice, codec_of, compressor_of, takes
 from bp5._put import Extents, Placement, as_attribute, as_data, as_extents, position_of
-from bp5._text import encode, encode_name
+from bp5._text import encode_name
 from bp5.device import DeviceArray, Memory, locate
 
 if TYPE_CHECKING:
@@ -174,8 +174,10 @@ class StepWriter:
 
     def abort(self, cause: str = "it aborted the step") -> None:
         """Discard the step. Collective: ranks that commit raise `AbortedError` with the cause."""
+        # Before the step ends here: if this failed later, the core would be left within the step.
+        text = str(cause).encode(errors="backslashreplace")
         writer = self._end()
-        writer._core.abort(encode(cause))
+        writer._core.abort(text)
         writer._lent.clear()
 
     def __enter__(self) -> Self:
@@ -198,5 +200,4 @@ class StepWriter:
 def _describe(kind: type[BaseException], error: BaseException | None) -> str:
     import traceback
 
-    text = "".join(traceback.format_exception_only(kind, error)).strip()
-    return text.encode(errors="backslashreplace").decode()
+    return "".join(traceback.format_exception_only(kind, error)).strip()

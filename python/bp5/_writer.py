@@ -120,7 +120,8 @@ class Writer:
 
     def on_any_rank(self, condition: bool) -> bool:
         """Collective. Unlike a call on the communicator, it cannot hang if a rank has given up."""
-        return bool(self._team.core.run("asking the ranks", lambda: b"1" * condition, max))
+        answer = self._team.core.run("asking the ranks", lambda: b"1" if condition else b"", max)
+        return bool(answer)
 
     def wait(self) -> None:
         """Until every committed step is published. Raises a failure in the background, once."""
