@@ -144,3 +144,8 @@ def test_bool_and_float16_survive_a_filter(path):
     with bp5.open(path, steps=[2]) as run:
         assert_same(run["flag"][:], np.array([[True]]))
         assert_same(run["half"][:], np.array([0.5], "f2"))
+
+
+def test_a_filter_of_numbers_refuses_a_stride_of_zero():
+    with pytest.raises(ValueError, match="stride"):
+        bp5.step_filter(s_[::0], [10, 20, 30])

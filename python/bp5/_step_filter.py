@@ -70,6 +70,8 @@ def filter_numbers(
     if choice is None or isinstance(choice, str):
         return parse_filter(choice, len(numbers), may_grow=may_grow)
     if isinstance(choice, slice):
+        if choice.step == 0:
+            raise ValueError(f"the stride of {noun}s cannot be zero")
         if (choice.step or 1) < 0:
             raise ValueError(f"{noun}s keep their order, so the stride cannot be negative")
         stop = _ENDLESS if choice.stop is None else number_of(choice.stop)
