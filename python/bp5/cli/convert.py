@@ -13,7 +13,7 @@ import click
 
 import bp5
 from bp5.cli._errors import CommandError
-from bp5.cli._paths import find_dataset
+from bp5.cli._paths import find_dataset, is_pattern
 from bp5.cli._progress import progress_bar
 from bp5.cli._terminal import printable
 
@@ -128,12 +128,14 @@ def launcher_comm() -> Any:
 
 
 def find_source(typed: str) -> Path:
-    """As `find_dataset`, but a folder may also hold one file-based series."""
-    folder = Path(os.path.expanduser(typed))
-    if typed and folder.is_dir() and not (folder / "md.idx").exists():
+    """As `find_dataset`, but also the pattern or the folder of one file-based series."""
+    path = Path(os.path.expanduser(typed))
+    if is_pattern(path) and "%E" not in path.name:  # Conversion knows only %T.
+        return path
+    if typed and path.is_dir() and not (path / "md.idx").exists():
         from bp5.openpmd import series_in
 
-        if len(patterns := series_in(folder)) == 1:
+        if len(patterns := series_in(path)) == 1:
             return patterns[0]
     return find_dataset(typed)
 
