@@ -115,3 +115,10 @@ def test_a_series_as_a_tree():
             assert_same(beam[name].values, column.to_numpy())
     with pytest.raises(KeyError, match="no group '31/meshes'"):
         xr.open_dataset(WAKEFIELD, engine="bp5", group="31/meshes")
+
+
+def test_a_configuration_does_not_shift_the_steps(run, tmp_path, monkeypatch):
+    (config := tmp_path / "bp5.toml").write_text('steps = "1:n:1"')
+    monkeypatch.setenv("BP5_CONFIG", str(config))
+    with xr.open_dataset(run, drop_variables=IRREGULAR) as dataset:
+        assert_same(dataset["T"][0].values, T[0])

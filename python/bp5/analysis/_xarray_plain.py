@@ -38,7 +38,8 @@ class _Loaders(Sequence[Loader]):
 
 
 def plain_dataset(whole: bp5.Reader, request: Request) -> xarray.Dataset:
-    manager = CachingFileManager(bp5.open, whole.path, mode="r")
+    # The loaders index its steps by their numbers, so no configuration may filter them.
+    manager = CachingFileManager(bp5.open, whole.path, mode="r", kwargs={"config": False})
     with bp5.open(whole.path, steps=request.numbers, config=False) as reader:
         names = sorted(reader)
         # A variable's attributes are those of the last step that is shown.
