@@ -234,3 +234,9 @@ def test_plot_of_azimuthal_modes_shows_the_first(plot, path):
     axes = plot(path, "rho")
     assert (axes.get_ylabel(), axes.get_xlabel()) == ("r", "z")
     assert_same(image_of(axes), counting(2, 4))
+
+
+def test_a_series_may_leave_its_extension_open(cli, tmp_path):
+    path = write_staggered(tmp_path / "run.bp5")
+    for command, text in [("dump", "E/x"), ("query", "E/x > 21")]:
+        assert cli(command, tmp_path / "run.%E", text).rows == cli(command, path, text).rows

@@ -142,7 +142,7 @@ def open_snapshots(source: Source, steps: Choice = None) -> Iterator[Snapshots]:
 
 
 def _open(path: Path) -> "bp5.Reader | Series":
-    if not path.exists() and re.search(r"%(0[0-9]+)?T", path.name):
+    if not path.exists() and re.search(r"%(0[0-9]+)?T|%E", path.name):
         return bp5.Series(path)
     if path.is_dir() and not (path / "md.idx").exists():
         from bp5.openpmd import series_in
