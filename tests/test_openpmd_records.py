@@ -218,3 +218,11 @@ def test_what_bp5_lacks_is_a_clear_error(path):
     for mode in "ra":
         with pytest.raises(bp5.NotADatasetError, match="no openPMD series"):
             io.Series(path, mode)
+
+
+def test_a_span_keeps_the_offset_that_it_was_asked_for(draft, reread):
+    rho, offset = draft.meshes["rho"].reset_dataset(io.Dataset("f8", [6])), [0]
+    for value in (1, 2, 3):
+        rho.store_chunk(offset, [2]).current_buffer()[:] = value
+        offset[0] += 2
+    assert reread().meshes["rho"][:].tolist() == [1, 1, 2, 2, 3, 3]

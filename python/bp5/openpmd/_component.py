@@ -251,7 +251,8 @@ class RecordComponent(Node):
         ):
             offset, extent = (offset, extent) if array is None else (array, offset)
             buffer = np.zeros(shape if extent is None else extent, self.dtype)
-            draft.at_flush(lambda: self._store(buffer, offset))
+            start = None if offset is None else tuple(offset)  # The caller may reuse its list.
+            draft.at_flush(lambda: self._store(buffer, start))
             return Span(buffer)
         data = self._converted(array)
         if extent is not None and tuple(extent) != data.shape and list(extent) != [JOINED]:
