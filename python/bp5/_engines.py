@@ -1,4 +1,7 @@
-"""The engines that write BP5 first and convert it on closing."""
+"""The engines that write BP5 first and convert it on closing.
+
+Only here does the public interface call what is built on it, so this loads only for those engines.
+"""
 
 import errno
 import os
@@ -7,8 +10,7 @@ from pathlib import Path
 
 import bp5
 from bp5._comm import Team
-
-SUFFIXES = {"hdf5": ".h5", "zarr": ".zarr"}
+from bp5._options import CONVERTING_ENGINES
 
 
 class ConvertOnClose:
@@ -18,7 +20,8 @@ class ConvertOnClose:
         if mode == "a":
             raise ValueError(f"the engine {engine} cannot append: write a new file for each run")
         self._engine, self._team = engine, team
-        self.target = path.with_suffix(SUFFIXES[engine]) if path.suffix in (".bp", ".bp5") else path
+        suffix = CONVERTING_ENGINES[engine]
+        self.target = path.with_suffix(suffix) if path.suffix in (".bp", ".bp5") else path
         self.interim = self.target.with_name(f"{self.target.name}.bp")
         """The BP5 dataset. It stays if the conversion fails or never comes."""
 

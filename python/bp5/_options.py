@@ -17,7 +17,9 @@ WRITE_MODES = {
     "x": _core.WriteMode.CREATE,
     "a": _core.WriteMode.APPEND,
 }
-_ENGINES = ("bp5", "null", "hdf5", "zarr")
+CONVERTING_ENGINES = {"hdf5": ".h5", "zarr": ".zarr"}
+"""Each with the suffix of what it makes."""
+_ENGINES = ("bp5", "null", *CONVERTING_ENGINES)
 _TRANSPORTS = ("posix", "mpiio", "mpiio-independent", "mpiio-collective")
 
 

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 from bp5 import _core
 from bp5._comm import Team
 from bp5._dataset import await_queued
-from bp5._engines import SUFFIXES, ConvertOnClose
 from bp5._errors import MismatchError
-from bp5._options import WriteSettings
+from bp5._options import CONVERTING_ENGINES, WriteSettings
 from bp5._step_writer import AttributeWriter, StepWriter, not_plain
 
 if TYPE_CHECKING:
@@ -72,7 +71,9 @@ class Writer:
         self._team, self._rules = team, settings.rules
         self._waits_on_closing = settings.events is None
         self._conversion = None
-        if settings.engine in SUFFIXES:
+        if settings.engine in CONVERTING_ENGINES:
+            from bp5._engines import ConvertOnClose
+
             self._conversion = ConvertOnClose(path, mode, settings.engine, team)
             path = self._conversion.interim
         if settings.transport != "posix":
