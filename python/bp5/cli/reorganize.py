@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import bp5
-from bp5.cli._errors import CommandError
-from bp5.cli.convert import (
-    find_source,
+from bp5.cli._copying import (
+    find_copy_source,
     force_option,
     memory_option,
     parse_shape,
@@ -17,6 +16,7 @@ from bp5.cli.convert import (
     run_and_report,
     variables_option,
 )
+from bp5.cli._errors import CommandError
 
 if TYPE_CHECKING:
     from bp5.conversion import Report
@@ -59,7 +59,7 @@ def reorganize(
         if (decomposition is not None) + (chunks is not None) + contiguous > 1:
             raise CommandError("give only one of --decomposition, --chunks and --contiguous")
         return bp5.reorganize(
-            find_source(source),
+            find_copy_source(source),
             os.path.expanduser(target),
             decomposition=parse_shape(decomposition),
             chunks=parse_shape(chunks),

@@ -1,0 +1,112 @@
+"""What ``bp5 convert`` and ``bp5 reorganize`` share: options, ranks and the report."""
+
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bp5.cli._describe import count_text
+from bp5.cli._errors import CommandError
+from bp5.cli._paths import find_dataset, is_pattern
+from bp5.cli._progress import progress_bar
+from bp5.cli._terminal import printable
+
+if TYPE_CHECKING:
+    from bp5.conversion import Report
+
+# Those of Open MPI, MPICH and its relatives, and srun.
+_RANK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_MOST_LINES = 20
+
+variables_option = click.option(
+    "--variables", "-v", multiple=True, metavar="PATTERN", help="Only these; repeatable."
+)
+memory_option = click.option(
+    "--memory", default="256MiB", show_default=True, metavar="SIZE", help="Each rank's budget."
+)
+force_option = click.option("--force", "-f", is_flag=True, help="Replace the target.")
+plain_option = click.option(
+    "--plain", is_flag=True, help="Treat an openPMD series as any other dataset."
+)
+
+
+def run_and_report(title: str, run: Callable[..., "Report"]) -> None:
+    """Call `run` with `comm` and `progress`, on all ranks of a launcher. Collective."""
+    comm = _launcher_comm()
+    is_root = comm is None or comm.rank == 0
+    # A batch system ends a job by this signal, and the partial target should go with it.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with progress_bar(title) if is_root else nullcontext() as progress:
+            report = run(comm=comm, progress=progress)
+    except Exception:
+        if is_root:
+            raise
+        raise SystemExit(1) from None  # Rank 0 has the cause too, and tells it once.
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    if is_root:
+        _print_report(report)
+
+
+def _launcher_comm() -> Any:
+    """The world communicator if a launcher has started several ranks. Only then is MPI loaded."""
+    counts = (os.environ.get(name, "") for name in _RANK_COUNTS)
+    count = next((int(text) for text in counts if text.isdecimal()), 1)
+    if count == 1:
+        return None
+    try:
+        from mpi4py import MPI
+    except ImportError:
+        raise CommandError(f"{count} ranks need mpi4py: pip install 'bp5[mpi]'") from None
+    if MPI.COMM_WORLD.size == 1:
+        raise CommandError(f"{count} ranks were started, but not by the launcher of mpi4py's MPI")
+    return MPI.COMM_WORLD
+
+
+def find_copy_source(typed: str) -> Path:
+    """As `find_dataset`, but also the pattern or the folder of one file-based series.
+
+    It opens no single dataset, which may be in another format or still to come.
+    """
+    path = Path(os.path.expanduser(typed))
+    if is_pattern(path) and "%E" not in path.name:  # Conversion knows only %T.
+        return path
+    if typed and path.is_dir() and not (path / "md.idx").exists():
+        from bp5.openpmd import series_in
+
+        if len(patterns := series_in(path)) == 1:
+            return patterns[0]
+    return find_dataset(typed)
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]+\.?[0-9]*) *(?:([KMGT])I?)?B?", text.strip().upper())
+    if match is None:
+        raise CommandError(f"{text!r} is no size: write it as 512MiB or 2GiB")
+    return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+
+
+def parse_shape(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"[0-9]+( *[,x] *[0-9]+)*", text.strip()):
+        raise CommandError(f"{text!r} is no shape: write it as 64,64,64")
+    return [int(length) for length in re.findall("[0-9]+", text)]
+
+
+def _print_report(report: "Report") -> None:
+    findings = sorted(report.findings, key=lambda finding: finding.severity)
+    lines = [*map(str, findings), *(f"renamed: {a!r} to {b!r}" for a, b in report.renamed.items())]
+    for line in lines[:_MOST_LINES]:
+        print(printable(line), file=sys.stderr)
+    if len(lines) > _MOST_LINES:
+        print(f"and {len(lines) - _MOST_LINES} more", file=sys.stderr)
+    steps = count_text(len(report.steps), "step")
+    print(printable(f"{report.target}: {steps}, {report.bytes_copied / 2**20:.1f} MiB of values"))
