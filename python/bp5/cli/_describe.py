@@ -27,6 +27,15 @@ def shape_text(shape: Sequence[int | None]) -> str:
     return "(" + ", ".join("*" if n is None else str(n) for n in shape) + ")"
 
 
+def place_text(start: Sequence[int] | None, shape: Sequence[int]) -> str:
+    """The slice that reads a block or, if it has no place in an array, its shape."""
+    if not shape:
+        return "scalar"
+    if start is None:
+        return shape_text(shape)
+    return "[" + ", ".join(f"{at}:{at + n}" for at, n in zip(start, shape, strict=True)) + "]"
+
+
 def count_text(count: int, noun: str) -> str:
     """Such as ``1 step`` or ``2 steps``."""
     return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -40,6 +40,7 @@ def load_profiles(file: Path) -> list[RankProfile]:
             ranks = [_from_adios2(entry) for entry in content]
         else:
             ranks = [RankProfile(**entry) for entry in content["ranks"]]
+        # Fails here, with the file's name, if there are no ranks or a figure is no number.
         max(rank.busy_seconds + rank.bytes + rank.opens for rank in ranks)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise CommandError(f"{file} is no profile of bp5 or ADIOS2: {error}") from None

@@ -50,6 +50,7 @@ class Part(NamedTuple):
 
 
 def find_source(typed: str) -> Path:
+    """The series that a typed path means, or else the plain dataset."""
     return find_series(typed) or find_dataset(typed)
 
 
@@ -80,7 +81,7 @@ def select(
             continue
         found, place = True, f"{name!r} of {snapshots.noun} {number}"
         for which, shape in _shapes(field, block, place):
-            chosen = _apply(index, shape, place)
+            chosen = _parse_index(index, shape, place)
             ranges = tuple(c if isinstance(c, range) else range(c, c + 1) for c in chosen)
             kept = tuple(axis for axis, c in enumerate(chosen) if isinstance(c, range))
             yield Part(snapshot, name, field, which, ranges, kept)
@@ -103,7 +104,8 @@ def _shapes(
         yield which, tuple(shapes[which].tolist())
 
 
-def _apply(index: str, shape: tuple[int, ...], place: str) -> list[int | range]:
+def _parse_index(index: str, shape: tuple[int, ...], place: str) -> list[int | range]:
+    """What the text between the brackets chooses along each axis."""
     items = [item.strip() for item in index.strip().removesuffix(",").split(",") if index.strip()]
     at = items.index("...") if "..." in items else len(items)
     before, after = items[:at], items[at + 1 :]

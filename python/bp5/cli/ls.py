@@ -15,6 +15,7 @@ import bp5
 from bp5.cli._describe import (
     attribute_type,
     count_text,
+    place_text,
     range_text,
     shape_text,
     type_name,
@@ -24,7 +25,7 @@ from bp5.cli._errors import CommandError
 from bp5.cli._json import write_json
 from bp5.cli._paths import find_dataset
 from bp5.cli._series import find_series, series_attributes, survey_series
-from bp5.cli._survey import BlockSummary, Summary, survey
+from bp5.cli._survey import Summary, survey
 from bp5.cli._terminal import Line, printable, table, write_lines
 
 
@@ -70,15 +71,8 @@ def ls(
     if not raw and steps is None and (series := find_series(path)):
         listing = _list_series(series, wanted, long=long, attrs=attrs, blocks=blocks)
     else:
-        with bp5.open(find_dataset(path), steps=steps) as reader:
-            listing = _Listing(
-                path=str(reader.path),
-                format=reader.format,
-                step_count=len(reader.steps),
-                variables=survey(reader, wanted, values=long, blocks=blocks),
-                attributes=_attributes(reader.attrs, wanted) if attrs else None,
-                long=long,
-            )
+        dataset = find_dataset(path)
+        listing = _list_dataset(dataset, steps, wanted, long=long, attrs=attrs, blocks=blocks)
     if patterns and not listing.variables and not listing.attributes:
         what = "variable or attribute" if attrs else "variable"
         raise CommandError(f"{listing.path}: no {what} matches {' or '.join(patterns)}")
@@ -86,6 +80,26 @@ def ls(
         write_json(_document(listing))
     else:
         write_lines(_lines(listing))
+
+
+def _list_dataset(
+    path: Path,
+    steps: str | None,
+    wanted: Callable[[str], bool],
+    *,
+    long: bool,
+    attrs: bool,
+    blocks: bool,
+) -> _Listing:
+    with bp5.open(path, steps=steps) as reader:
+        return _Listing(
+            path=str(reader.path),
+            format=reader.format,
+            step_count=len(reader.steps),
+            variables=survey(reader, wanted, values=long, blocks=blocks),
+            attributes=_attributes(reader.attrs, wanted) if attrs else None,
+            long=long,
+        )
 
 
 def _list_series(
@@ -166,7 +180,7 @@ def _variable_lines(
             yield [(f"  {unit} {step}: {count_text(len(blocks), 'block')}", "dim")]
             for number, block in enumerate(blocks):
                 values = f"  {range_text(block.minmax)}" if long and block.minmax else ""
-                yield [(f"    block {number}: {_place(block)}{values}", "")]
+                yield [(f"    block {number}: {place_text(block.start, block.shape)}{values}", "")]
 
 
 def _layout(variable: Summary) -> str:
@@ -182,16 +196,6 @@ def _values(variable: Summary) -> str:
     if variable.kind == "scalar" and variable.minmax is None:
         return f"last = {value_text(variable.value)}"
     return range_text(variable.minmax)
-
-
-def _place(block: BlockSummary) -> str:
-    """The slice that reads the block or, if it has no place in an array, its shape."""
-    if not block.shape:
-        return "scalar"
-    if block.start is None:
-        return shape_text(block.shape)
-    axes = zip(block.start, block.shape, strict=True)
-    return "[" + ", ".join(f"{start}:{start + length}" for start, length in axes) + "]"
 
 
 def _document(listing: _Listing) -> dict[str, object]:

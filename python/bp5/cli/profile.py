@@ -7,6 +7,7 @@ from statistics import fmean
 
 import click
 
+from bp5.cli._describe import count_text
 from bp5.cli._errors import CommandError
 from bp5.cli._json import write_json
 from bp5.cli._paths import find_dataset
@@ -47,7 +48,7 @@ def _times(ranks: list[RankProfile]) -> dict[str, list[float]]:
 def _print_summary(ranks: list[RankProfile], slowest: RankProfile) -> None:
     from rich.filesize import decimal
 
-    counts = [f"{len(ranks)} rank{'s' * (len(ranks) > 1)}", decimal(sum(r.bytes for r in ranks))]
+    counts = [count_text(len(ranks), "rank"), decimal(sum(r.bytes for r in ranks))]
     counts.append(f"{sum(rank.opens for rank in ranks)} opens")
     if all(rank.writes is not None for rank in ranks):
         counts.append(f"{sum(rank.writes or 0 for rank in ranks)} writes")

@@ -8,10 +8,10 @@ import click
 
 import bp5
 from bp5.cli._csv import CsvWriter, axis_names
-from bp5.cli._describe import count_text, range_text, shape_text
+from bp5.cli._describe import count_text, place_text, range_text
 from bp5.cli._errors import CommandError
 from bp5.cli._json import write_json
-from bp5.cli._selection import find_source, index_text, steps_option
+from bp5.cli._selection import find_source, steps_option
 from bp5.cli._terminal import table, write_lines
 
 if TYPE_CHECKING:
@@ -63,11 +63,8 @@ def _blocks(result: "Query", limit: int | None) -> Iterable[tuple["Candidates", 
 
 
 def _place(found: "Candidates", row: int) -> str:
-    shape = found.shapes[row].tolist()
-    if found.starts is None:
-        return shape_text(shape)
-    box = tuple(range(at, at + n) for at, n in zip(found.starts[row].tolist(), shape, strict=True))
-    return index_text(box, tuple(range(len(box)))) or "scalar"
+    start = None if found.starts is None else found.starts[row].tolist()
+    return place_text(start, found.shapes[row].tolist())
 
 
 def _bounds(found: "Candidates", row: int) -> tuple[Any, Any] | None:

@@ -6,6 +6,7 @@ from collections import Counter
 import click
 
 import bp5
+from bp5.cli._describe import count_text
 from bp5.cli._json import write_json
 from bp5.cli._paths import find_dataset
 from bp5.cli._progress import progress_bar
@@ -44,7 +45,7 @@ def _print_findings(result: bp5.Verification) -> None:
         if count > _MOST_OF_A_SEVERITY:
             print(f"{severity}: {count - _MOST_OF_A_SEVERITY} more, which --json lists")
     verdict = "sound" if result.ok else "damaged" if counts["damage"] else "inconsistent"
-    steps = f"{result.steps} step{'' if result.steps == 1 else 's'}"
+    steps = count_text(result.steps, "step")
     summary = f"{steps}, {decimal(result.bytes_checked)} match their checksums"
     if result.bytes_unchecked:
         summary += f", {decimal(result.bytes_unchecked)} have none"
