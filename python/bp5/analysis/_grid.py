@@ -1,4 +1,4 @@
-"""Axes and units, from the attributes of a variable or of an openPMD record."""
+"""Axes, units and time, from the attributes of a variable or of an openPMD object."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from bp5.openpmd import Mesh
+    from bp5.openpmd import Iteration, Mesh
 
 _BASE_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
 _NAMED_UNITS = {
@@ -45,6 +45,10 @@ def units_of(attrs: Mapping[str, Any]) -> str:
         if power
     ]
     return _NAMED_UNITS.get(powers, " ".join(factors))
+
+
+def seconds_of(iteration: "Iteration") -> float:
+    return float(iteration.time * iteration.time_unit_SI)
 
 
 def mesh_grid(mesh: "Mesh", component: str) -> Grid:

@@ -13,8 +13,6 @@ from bp5.analysis._snapshots import Choice, Snapshot, Source, open_snapshots
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Candidates", "Cells", "Query", "query"]
-
 
 def query(
     source: Source, expression: str, *, steps: Choice = None, use_index: bool = True

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import bp5
 from bp5.analysis._field import Field
-from bp5.analysis._grid import Grid, mesh_grid, units_of
+from bp5.analysis._grid import Grid, mesh_grid, seconds_of, units_of
 
 if TYPE_CHECKING:
     from bp5.openpmd import Iteration, Mesh, Record, Series
@@ -104,7 +104,7 @@ class _Iteration(Snapshot):
 
     @property
     def seconds(self) -> float:
-        return float(self._iteration.time * self._iteration.time_unit_SI)
+        return seconds_of(self._iteration)
 
 
 @dataclass

@@ -44,7 +44,7 @@ def plain_dataset(whole: bp5.Reader, request: Request) -> xarray.Dataset:
         names = sorted(reader)
         # A variable's attributes are those of the last step that is shown.
         is_final = not request.numbers or request.numbers[-1] == whole.steps[-1].index
-        own, shared = _sorted_attrs(dict((reader if is_final else reader.steps[-1]).attrs), names)
+        own, shared = _split_attrs(dict((reader if is_final else reader.steps[-1]).attrs), names)
         dimensions = Dimensions(names)
         every_step = dimensions.name("step", tuple(request.numbers))
         steps: dict[str, Any] = {every_step: list(request.numbers)}
@@ -82,7 +82,7 @@ def _variable(
     return lazy_variable(dims, fields, Field.of(variable.first), attrs)
 
 
-def _sorted_attrs(
+def _split_attrs(
     attrs: dict[str, Any], names: list[str]
 ) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
     """Those of each variable, and the rest."""

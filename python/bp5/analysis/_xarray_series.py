@@ -8,12 +8,12 @@ import numpy as np
 import xarray
 
 from bp5.analysis._field import Field
-from bp5.analysis._grid import Grid, mesh_grid, units_of
+from bp5.analysis._grid import Grid, mesh_grid, seconds_of, units_of
 from bp5.analysis._lazy import LazyFields, Parked, si_dtype
 from bp5.analysis._xarray_parts import Dimensions, Request, lazy_variable, warn_left_out
 
 if TYPE_CHECKING:
-    from bp5.openpmd import Iteration, Series
+    from bp5.openpmd import Series
 
 # Applied to the values and coordinates, so they would now mislead.
 _SPENT = {"unitSI", "value", "shape", "position", "axisLabels", "dataOrder"}
@@ -90,17 +90,13 @@ def _dataset(
     return xarray.Dataset(variables, coords)
 
 
-def _seconds(iteration: "Iteration") -> float:
-    return float(iteration.time * iteration.time_unit_SI)
-
-
 def series_dataset(series: "Series", request: Request) -> xarray.Dataset:
     """The meshes that all the iterations have, in one shape."""
     histories: dict[str, list[_Component]] = {}
     times = []
     for number in request.numbers:
         iteration = series.iterations[number]
-        times.append(_seconds(iteration))
+        times.append(seconds_of(iteration))
         for name, component in _components(iteration.meshes, request, are_meshes=True).items():
             history = histories.setdefault(name, [])
             if history:
@@ -132,6 +128,6 @@ def series_groups(series: "Series", request: Request, wanted: str) -> dict[str, 
         for path, node in nodes.items():
             components = _components(node, request, are_meshes=path == "meshes")
             histories = {name: [component] for name, component in components.items()}
-            dataset = _dataset(histories, [number], [_seconds(iteration)], stack=False)
+            dataset = _dataset(histories, [number], [seconds_of(iteration)], stack=False)
             groups[f"/{number}/{path}"] = dataset.assign_attrs(node.attrs)
     return groups

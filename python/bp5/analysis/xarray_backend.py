@@ -1,6 +1,7 @@
 """``xarray.open_dataset(path, engine="bp5")``.
 
-xarray imports every backend when it opens any file, so this module loads little.
+xarray imports every backend when it opens any file, so this one must not import
+`bp5.openpmd` or Dask.
 """
 
 import os
