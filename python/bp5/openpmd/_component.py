@@ -33,6 +33,20 @@ def _are_equal(one: Any, other: Any) -> bool:
     return one.equals(other) if isinstance(one, DeviceArray) else np.array_equal(one, other)
 
 
+def _copy_into(out: Any, values: Any) -> None:
+    target = locate(out, is_out=True)
+    if target.shape != np.shape(values):
+        raise ValueError(
+            f"out has the shape {target.shape}, but the selection has {np.shape(values)}"
+        )
+    if not isinstance(target, DeviceArray):
+        np.copyto(target, values)
+    elif np.can_cast(values.dtype, target.dtype, "same_kind"):
+        target.set(np.asarray(values))
+    else:
+        raise TypeError(f"out has the dtype {target.dtype}, which cannot take {values.dtype}")
+
+
 class RecordComponent(Node):
     """Loads are valid at once, and a stored buffer can be reused at once."""
 
@@ -86,7 +100,7 @@ class RecordComponent(Node):
             return list(self._shape or [1])
         if arrays := self.arrays:
             return list(shape_of(arrays))
-        self._constant_value()
+        self._constant_value()  # Raises if it is no constant either.
         if own := _stored_shape(self._attrs):
             return own
         record = self._path.rpartition("/")[0]
@@ -132,17 +146,7 @@ class RecordComponent(Node):
             values = values if out is not None else values.copy()
         if out is None:
             return values
-        target = locate(out, is_out=True)
-        if target.shape != np.shape(values):
-            raise ValueError(
-                f"out has the shape {target.shape}, but the selection has {np.shape(values)}"
-            )
-        if not isinstance(target, DeviceArray):
-            np.copyto(target, values)
-        elif np.can_cast(values.dtype, target.dtype, "same_kind"):
-            target.set(np.asarray(values))
-        else:
-            raise TypeError(f"out has the dtype {target.dtype}, which cannot take {values.dtype}")
+        _copy_into(out, values)
         return out
 
     def __getitem__(self, index: Any) -> Any:
@@ -240,7 +244,10 @@ class RecordComponent(Node):
         )
 
     def store_chunk(self, array: Any = None, offset: Any = None, extent: Any = None) -> Span | None:
-        """Store `array` at `offset`. ``store_chunk(offset, extent)`` returns a buffer to fill."""
+        """Store `array` at `offset`, and be done with it. Not collective.
+
+        ``store_chunk(offset, extent)`` returns a `Span` to fill.
+        """
         draft, shape = self._draft, self._shape
         if shape is None or self._value is not None:
             raise ErrorWrongAPIUsage(

@@ -27,8 +27,11 @@ class Draft:
         self.has_components = False
         """Whether some component has been given values since the last commit."""
         self.adds_to_stored = False
+        """Whether the chunks of an earlier copy stay, also in components declared again."""
         self._held: list[Callable[[bp5.StepWriter], None]] = []
+        """The puts and resizes that wait for a step."""
         self._lent: list[Callable[[], None]] = []
+        """Each stores the buffer of a `Span`, which the caller may still be filling."""
 
     def check_attribute(self, path: str, name: str, value: Any) -> Any:
         value = self.output.check_attribute(path, name, value)
@@ -54,6 +57,7 @@ class Draft:
         return False if is_misfit else codec
 
     def put(self, name: str, data: Any, shape: Any, start: Any, codec: Any) -> None:
+        """Done with `data` when it returns: it is written, or else copied."""
         if self.step is not None:
             self.step.put(name, data, shape=shape, start=start, compression=codec)
             self.is_changed = self.has_components = True

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from bp5.openpmd._listing import Listing
-from bp5.openpmd._names import ErrorWrongAPIUsage
-from bp5.openpmd._node import Context, Node, Standard
+from bp5.openpmd._node import Context, Node, ReadOnly, Standard
 from bp5.openpmd._records import Meshes, Particles
 
 if TYPE_CHECKING:
     from bp5.openpmd._draft import Draft
 
 
-class _OnDemand:
+class _OnDemand(ReadOnly):
     """The context of an iteration that is being read. It is listed when first used."""
 
     def __init__(self, load: Callable[[], Listing]) -> None:
@@ -22,12 +21,6 @@ class _OnDemand:
     @cached_property
     def listing(self) -> Listing:
         return self._load()
-
-    def check_attribute(self, path: str, name: str, value: Any) -> NoReturn:
-        raise ErrorWrongAPIUsage("the series is open for reading")
-
-    def flush(self) -> None:
-        """Loads are done at once, so nothing is pending."""
 
 
 class Iteration(Node):

@@ -1,18 +1,19 @@
 """What one stored iteration holds, whatever the encoding."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 import bp5
-from bp5.openpmd._names import BOOLEAN, GROUP_TABLE, ErrorWrongAPIUsage
+from bp5.openpmd._names import BOOLEAN, GROUP_TABLE
+from bp5.openpmd._node import ReadOnly
 
 _RETIRED_DATA = "/__data__"
 _RETIRED_BOOLEAN = "__openPMD_internal/is_boolean"
 
 
-class Listing:
+class Listing(ReadOnly):
     """Attributes and variables by path. It is also the context of objects that are being read."""
 
     def __init__(
@@ -56,12 +57,6 @@ class Listing:
     @property
     def listing(self) -> "Listing":
         return self
-
-    def check_attribute(self, path: str, name: str, value: Any) -> NoReturn:
-        raise ErrorWrongAPIUsage("the series is open for reading")
-
-    def flush(self) -> None:
-        """Loads are done at once, so nothing is pending."""
 
 
 def list_steps(

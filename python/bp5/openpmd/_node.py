@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partialmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -26,6 +26,16 @@ class Context(Protocol):
     def flush(self) -> None: ...
 
 
+class ReadOnly:
+    """What the contexts of a series that is being read have in common."""
+
+    def check_attribute(self, path: str, name: str, value: Any) -> NoReturn:
+        raise ErrorWrongAPIUsage("the series is open for reading")
+
+    def flush(self) -> None:
+        """Loads are done at once, so nothing is pending."""
+
+
 def stored_form(name: str, value: Any) -> Any:
     """A str, a list of them, or an array of its own."""
     if isinstance(value, bytes):
@@ -42,6 +52,11 @@ def stored_form(name: str, value: Any) -> Any:
     if array.ndim > 1 or array.size == 0:
         raise ValueError(f"attribute {name!r} must be one value, or a flat list that is not empty")
     return array
+
+
+def dtype_of(stored: Any) -> np.dtype[Any]:
+    """Of an attribute in its stored form."""
+    return np.dtype(str) if isinstance(stored, str | list) else stored.dtype
 
 
 def plain_form(value: Any) -> Any:
@@ -144,10 +159,7 @@ class Node:
 
     @property
     def attribute_dtypes(self) -> dict[str, np.dtype[Any]]:
-        return {
-            name: np.dtype(str) if isinstance(value, str | list) else value.dtype
-            for name, value in self._all_attrs().items()
-        }
+        return {name: dtype_of(value) for name, value in self._all_attrs().items()}
 
     def contains_attribute(self, name: str) -> bool:
         return name in self._all_attrs()

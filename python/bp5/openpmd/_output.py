@@ -7,7 +7,7 @@ their turn. One that is changed after its commit is written again, as a whole ne
 import concurrent.futures
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import filterfalse
 from typing import Any
 
@@ -19,17 +19,13 @@ from bp5.openpmd._gather import FlatDefaults, flatten, gather
 from bp5.openpmd._iteration import Iteration
 from bp5.openpmd._ledger import Ledger
 from bp5.openpmd._names import GROUP_TABLE, SCHEMA, ErrorWrongAPIUsage
-from bp5.openpmd._node import made_nodes
+from bp5.openpmd._node import dtype_of, made_nodes
 from bp5.openpmd._options import Settings
 from bp5.openpmd._sinks import SingleSink, Sink
 
 _ZERO, _ONE, _SCHEMA = np.zeros((), "u1"), np.ones((), "u1"), np.zeros((), "u8")
 # The standard leaves the precision of these open, so another writer may have chosen a lower one.
 _ANY_PRECISION = {"time", "dt", "timeOffset", "position", "gridSpacing", "gridGlobalOffset"}
-
-
-def _type_of(value: Any) -> np.dtype[Any]:
-    return np.dtype(str) if isinstance(value, str | list) else value.dtype
 
 
 class Output:
@@ -42,12 +38,13 @@ class Output:
         self.is_root = comm is None or comm.rank == 0
         self.iterations: dict[int, Iteration] = {}
         self._stored = set(sink.earlier_indices)
-        self._types = {name: _type_of(value) for name, value in sink.earlier_attrs.items()}
+        self._types = {name: dtype_of(value) for name, value in sink.earlier_attrs.items()}
         self._has_table = settings.use_group_table or GROUP_TABLE + "/" in sink.earlier_attrs
         self._active: Iteration | None = None
         self._waiting: list[Iteration] = []
         self._ledger = Ledger()
         self._queued: deque[tuple[int, bool, bp5.Operation[None]]] = deque()
+        """Commits in the background: the index, whether it had an earlier copy, and the result."""
         self._flat_defaults: FlatDefaults = {}
         self.closed = False
 
@@ -70,7 +67,7 @@ class Output:
     def check_attribute(self, path: str, name: str, value: Any) -> Any:
         """Within one dataset, ADIOS2 needs an attribute to keep its type."""
         self.require_open()
-        known, given = self._types.get(f"{path}/{name}"), _type_of(value)
+        known, given = self._types.get(f"{path}/{name}"), dtype_of(value)
         if known is None or known == given or (given.kind == "b" and known == "u1"):
             return value
         if known.kind in "iufc" and given.kind in "iuf":
@@ -83,8 +80,12 @@ class Output:
             f"{path}/{name} is stored as {known.name}, and cannot take {value} ({given.name})"
         )
 
+    def _unfinished(self) -> Iterator[Iteration]:
+        """The active iteration and the waiting ones, as they are now: a loop may close them."""
+        return filter(None, [self._active, *self._waiting])
+
     def flush(self) -> None:
-        for iteration in filter(None, [self._active, *self._waiting]):
+        for iteration in self._unfinished():
             iteration._draft.flush()
 
     def iteration(self, index: int, *, linear: bool) -> Iteration:
@@ -94,7 +95,7 @@ class Output:
         if known is not None and not (linear and known.closed):
             return known
         if linear:
-            for earlier in filter(None, [self._active, *self._waiting]):
+            for earlier in self._unfinished():
                 earlier.close()
         elif self._active and self._sink.writer.on_any_rank(self._active._draft.has_components):
             self._commit()
@@ -121,6 +122,7 @@ class Output:
         return condition if self._comm is None else bool(self._comm.allreduce(int(condition)))
 
     def _advance(self) -> None:
+        """Give steps to the waiting iterations, up to the first that is still open."""
         while self._active is None and self._waiting:
             iteration = self._waiting.pop(0)
             draft = iteration._draft
@@ -131,11 +133,12 @@ class Output:
                 self._forget_lost()
                 raise
             self._active, draft.step = iteration, step
-            self._guarded(lambda: self._fill(iteration))  # noqa: B023 - called at once
+            self._guarded(self._fill, iteration)
             if iteration.closed:
                 self._commit()
 
     def _fill(self, iteration: Iteration) -> None:
+        """Put into its new step what an earlier copy holds, and then the chunks that waited."""
         draft = iteration._draft
         assert draft.step is not None
         iteration._carried = {}
@@ -145,9 +148,10 @@ class Output:
             iteration._carried = draft.carry_over(self._sink.stored(draft.index), nodes)
         draft.take_step(draft.step)
 
-    def _guarded(self, action: Callable[[], None]) -> None:
+    def _guarded(self, action: Callable[[Iteration], None], iteration: Iteration) -> None:
+        """A failure of `action` discards the active iteration."""
         try:
-            action()
+            action(iteration)
         except BaseException as error:
             self.abort(error)
             raise
@@ -187,31 +191,7 @@ class Output:
         iteration = self._active
         assert iteration is not None
         draft = iteration._draft
-
-        def store() -> None:
-            assert draft.step is not None
-            draft.flush()
-            number = draft.step.index
-            attrs = self._attrs_of(iteration, number)
-            if self.root["iterationEncoding"] != "fileBased":
-                # Ranks can differ in their attributes, and so would in the base step.
-                whole = not self._is_variable_based or (self._comm and self._comm.size > 1)
-                attrs = self._ledger.enter(number, draft.index, attrs, whole=bool(whole))
-            root = self._root_attrs()
-            self._sink.set_root(root)
-            draft.step.attrs.update(attrs)
-            draft.step.commit()
-            while self._queued and self._queued[0][2].succeeded():
-                self._queued.popleft()
-            if draft.step.operation is not None:
-                self._queued.append(
-                    (draft.index, draft.index in self._stored, draft.step.operation)
-                )
-            for lasting in (root, attrs) if self._is_variable_based else (root,):
-                for name in filterfalse(self._types.__contains__, lasting):
-                    self._types[name] = _type_of(lasting[name])
-
-        self._guarded(store)
+        self._guarded(self._store, iteration)
         self._active = None
         draft.end_step(committed=True)
         self._stored.add(draft.index)
@@ -219,6 +199,29 @@ class Output:
         if iteration.closed:
             iteration._forget_contents()
         self._sink.end(draft.index, committed=True)
+
+    def _store(self, iteration: Iteration) -> None:
+        """Add the spans and the attributes to the iteration's step, and commit that."""
+        draft = iteration._draft
+        step = draft.step
+        assert step is not None
+        draft.flush()
+        attrs = self._attrs_of(iteration, step.index)
+        if self.root["iterationEncoding"] != "fileBased":
+            # Ranks can differ in their attributes, and so would in the base step.
+            whole = not self._is_variable_based or (self._comm and self._comm.size > 1)
+            attrs = self._ledger.enter(step.index, draft.index, attrs, whole=bool(whole))
+        root = self._root_attrs()
+        self._sink.set_root(root)
+        step.attrs.update(attrs)
+        step.commit()
+        while self._queued and self._queued[0][2].succeeded():
+            self._queued.popleft()
+        if step.operation is not None:
+            self._queued.append((draft.index, draft.index in self._stored, step.operation))
+        for lasting in (root, attrs) if self._is_variable_based else (root,):
+            for name in filterfalse(self._types.__contains__, lasting):
+                self._types[name] = dtype_of(lasting[name])
 
     def _attrs_of(self, iteration: Iteration, step: int) -> dict[str, Any]:
         """All of them by their full names, with the bookkeeping."""
@@ -261,7 +264,7 @@ class Output:
             if error is not None:
                 self.abort(error)
                 return
-            for iteration in filter(None, [self._active, *self._waiting]):
+            for iteration in self._unfinished():
                 iteration.close()
             changed = {index for index, known in self.iterations.items() if known._draft.is_changed}
             for index in sorted(

@@ -1,4 +1,7 @@
-"""Where the steps of a series go: into one dataset, or each into its own. Calls are collective."""
+"""Where the steps of a series go: into one dataset, or each into its own.
+
+Making a sink, `begin`, `end` and `close` are collective. Only rank 0 calls `stored`.
+"""
 
 import concurrent.futures
 import contextlib
@@ -39,37 +42,38 @@ class _Earlier(NamedTuple):
     """Those known to outlast the cutting of steps."""
     keep_steps: int | None = None
     hides_steps: bool = False
+    """Whether a dropped iteration has a copy before the cut, which `RESUMED_AT` must hide."""
+
+
+def _find_earlier(path: Path, append: bool, resume_at: int | None) -> _Earlier:
+    if not append or not (path / "md.idx").exists():
+        return _Earlier({}, [], {})
+    with bp5.open(path, config=False) as reader:
+        if not reader.steps and not reader.closing_attrs:
+            return _Earlier({}, [], {})
+        source = SingleSource(reader)
+        kept = [i for i in source.indices if resume_at is None or i <= resume_at]
+        count = len(reader.steps)
+        if resume_at is not None:
+            count = max((source.steps_of[i][-1] + 1 for i in kept), default=0)
+        _require_current_layout(source.root, path)
+        is_cut, lasting = count < len(reader.steps), {}
+        if count and source.root.get("/iterationEncoding") == "variableBased":
+            lasting = dict(reader.steps[count - 1].attrs)
+    hides = resume_at is not None and any(
+        index > resume_at and step < count for index, step in source.first_steps.items()
+    )
+    attrs = lasting | source.root
+    return _Earlier(attrs, kept, lasting if is_cut else attrs, count if is_cut else None, hides)
 
 
 class SingleSink:
+    """Each iteration is a step of one dataset."""
+
     def __init__(
         self, path: Path, comm: Any, options: dict[str, Any], *, append: bool, resume_at: int | None
     ) -> None:
-        def look() -> _Earlier:
-            if not append or not (path / "md.idx").exists():
-                return _Earlier({}, [], {})
-            with bp5.open(path, config=False) as reader:
-                if not reader.steps and not reader.closing_attrs:
-                    return _Earlier({}, [], {})
-                source = SingleSource(reader)
-                kept = [i for i in source.indices if resume_at is None or i <= resume_at]
-                count = len(reader.steps)
-                if resume_at is not None:
-                    count = max((source.steps_of[i][-1] + 1 for i in kept), default=0)
-                _require_current_layout(source.root, path)
-                is_cut, lasting = count < len(reader.steps), {}
-                if count and source.root.get("/iterationEncoding") == "variableBased":
-                    lasting = dict(reader.steps[count - 1].attrs)
-                # Cutting off steps is not enough if a dropped iteration has a copy before the cut.
-                hides = resume_at is not None and any(
-                    index > resume_at and step < count for index, step in source.first_steps.items()
-                )
-                attrs = lasting | source.root
-                return _Earlier(
-                    attrs, kept, lasting if is_cut else attrs, count if is_cut else None, hides
-                )
-
-        earlier = _files.on_root(comm, look)
+        earlier = _files.on_root(comm, lambda: _find_earlier(path, append, resume_at))
         self.earlier_attrs, self.earlier_indices = earlier.attrs, earlier.indices
         if earlier.keep_steps is not None:
             options = options | {"keep_steps": earlier.keep_steps}
@@ -99,7 +103,7 @@ class SingleSink:
         return SingleSource(bp5.open(self.writer.path, config=False)).listing(index)
 
     def lacks(self, root: dict[str, Any]) -> bool:
-        """Whether closing now would leave attributes after the last step. Not collective."""
+        """Whether closing now would leave attributes after the last step."""
         if not self._root and self._earlier.hides_steps:
             return True
         # Bookkeeping that an earlier writer did without is no reason.
@@ -129,7 +133,9 @@ class FileSink:
         resume_at: int | None,
     ) -> None:
         self._pattern, self._comm, self._options = pattern, comm, options
+        self._is_root = comm is None or comm.rank == 0
         self._announcement = None
+        """The lock that tells followers of this writer. Only rank 0 has one."""
         self._closing: tuple[int, bp5.Operation[None]] | None = None
         """The member that the background is finishing."""
 
@@ -189,7 +195,7 @@ class FileSink:
         writer, member = self.writer, self._member(index)
         if not committed:
             writer.close(wait=True)
-            if self._announcement:
+            if self._is_root:
                 shutil.rmtree(hidden(member, "new"), ignore_errors=True)
             return
 
@@ -206,7 +212,7 @@ class FileSink:
             self._settle()  # Members appear in order.
         finally:
             if writer.is_async and writer.engine == "bp5":
-                closing = writer.close(wait=False, then=publish if self._announcement else None)
+                closing = writer.close(wait=False, then=publish if self._is_root else None)
                 self._closing = None if closing is None else (index, closing)
             else:
                 writer.close(wait=True)
@@ -222,7 +228,7 @@ class FileSink:
             try:
                 self._settle()
             finally:
-                if lock is not None:  # Only rank 0 has one.
+                if lock is not None:
                     Path(lock.name).unlink(missing_ok=True)
             if lock and self._last >= 0 and (late := _changes(root or {}, self._root_of_last)):
                 with bp5.open(self._pattern.members()[self._last], "a", config=False) as writer:

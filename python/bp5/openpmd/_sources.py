@@ -25,7 +25,7 @@ _MOST_PROBED_BYTES = 2**17
 """A member with more metadata is decoded only when it is asked for."""
 
 
-def _skip(what: str, error: Exception) -> None:
+def _warn_skipped(what: str, error: Exception) -> None:
     warnings.warn(f"{what} is skipped: {error}", RuntimeWarning, stacklevel=2)
 
 
@@ -68,7 +68,7 @@ class SingleSource:
             except bp5.DamagedError as error:
                 if not self.root:
                     raise
-                _skip(f"step {number}", error)
+                _warn_skipped(f"step {number}", error)
                 self._current = []
             run = runs.get(number)
             number += 1
@@ -219,7 +219,7 @@ class FileSource:
                 if i not in seen and _is_closed(path)
             }
             seen |= new.keys()
-            self._members |= (new := sound_members(new))
+            self._members |= (new := _sound_members(new))
             yield from new
             if not is_live and (had_writer or timeout is None):
                 return
@@ -246,7 +246,7 @@ def _is_closed(path: Path) -> bool:
         return False
 
 
-def sound_members(members: dict[int, Path]) -> dict[int, Path]:
+def _sound_members(members: dict[int, Path]) -> dict[int, Path]:
     """Those that open. Each other one gives a warning."""
     sound = {}
     for index, path in members.items():
@@ -257,7 +257,7 @@ def sound_members(members: dict[int, Path]) -> dict[int, Path]:
                 raise bp5.DamagedError(f"{path} has no step")
             sound[index] = path
         except (bp5.Error, OSError) as error:
-            _skip(f"iteration {index}", error)
+            _warn_skipped(f"iteration {index}", error)
     return sound
 
 
@@ -281,6 +281,6 @@ def open_source(
         members = pattern.members()
         if timeout is not None:  # Those still being written come later, by following.
             members = {index: path for index, path in members.items() if _is_closed(path)}
-        return sound_members(members) if probe else members
+        return _sound_members(members) if probe else members
 
     return FileSource(pattern, on_root(comm, find), verify)
