@@ -77,11 +77,18 @@ __all__ = [
 
 
 # These load on first use, which keeps `import bp5` light.
-_LAZY = {"Series": "bp5.openpmd", "convert": "bp5.conversion"}
-_LAZY |= dict.fromkeys(["query", "to_dask", "to_dask_dataframe"], "bp5.analysis")
-_LAZY |= {"EventSet": "bp5._events", "Operation": "bp5._operation"}
-_LAZY |= {"reorganize": "bp5.conversion", "node_seconds": "bp5.layouts"}
-_LAZY["open_staged"] = "bp5.staging"  # Not in __all__, since it loads MPI.
+_LAZY = {
+    "EventSet": "bp5._events",
+    "Operation": "bp5._operation",
+    "Series": "bp5.openpmd",
+    "convert": "bp5.conversion",
+    "node_seconds": "bp5.layouts",
+    "open_staged": "bp5.staging",  # Not in __all__, since it loads MPI.
+    "query": "bp5.analysis",
+    "reorganize": "bp5.conversion",
+    "to_dask": "bp5.analysis",
+    "to_dask_dataframe": "bp5.analysis",
+}
 
 
 def __getattr__(name: str) -> Any:

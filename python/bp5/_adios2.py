@@ -51,6 +51,9 @@ _WITHOUT_EFFECT = """
     QueueFullPolicy QueueLimit RegistrationMethod RendezvousReaderCount ReserveQueueLimit
     SpeculativePreloadMode StepDistributionMode WANDataTransport AlwaysProvideLatestTimestep
 """.split()  # noqa: SIM905
+_OPERATOR_PARAMETERS_WITHOUT_EFFECT = frozenset(
+    ("backend", "blocksize", "nthreads", "threshold", "verbosity", "workfactor")
+)
 
 
 def adios2_options(parameters: Mapping[str, Any], mode: str, ranks: int = 1) -> dict[str, Any]:
@@ -95,13 +98,6 @@ def adios2_codec(operator: str, parameters: Mapping[str, Any]) -> Codec:
             )
         case _:
             raise UnsupportedError(f"bp5 has no operator {operator!r}, only blosc, bzip2 and zfp")
-    for name in given.keys() - {
-        "nthreads",
-        "threshold",
-        "blocksize",
-        "backend",
-        "verbosity",
-        "workfactor",
-    }:
+    for name in given.keys() - _OPERATOR_PARAMETERS_WITHOUT_EFFECT:
         raise ValueError(f"the operator {operator} has no parameter {name!r}")
     return codec

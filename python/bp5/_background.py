@@ -35,6 +35,8 @@ def link_or_warn(team: Team, settings: WriteSettings) -> dict[int, int] | None:
 
 
 class Background:
+    """Opens the core's writer, and makes an `Operation` of each of its tasks."""
+
     def __init__(
         self, path: Path, mode: str, team: Team, settings: WriteSettings, sockets: dict[int, int]
     ) -> None:
@@ -92,6 +94,8 @@ class Background:
     def watch_closing(
         self, lent: list[object], then: Callable[[], object] | None = None
     ) -> Operation[None]:
+        """Keeps `lent` until the dataset is closed. `then` is as in `Writer.close`."""
+
         def conclude() -> None:
             lent.clear()
             if self._events is None:  # Then the caller may have no other operation to look at.

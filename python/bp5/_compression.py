@@ -15,6 +15,7 @@ from bp5._checks import integer, suggestion
 
 _BLOSC_CODECS = ("blosclz", "lz4", "lz4hc", "zlib", "zstd")
 _SHUFFLES = ("none", "byte", "bit")
+_BLOSC_ID, _BZIP2_ID, _ZFP_ID = 0, 1, 7  # As `Operator` in cpp/bp5/format/frame.hpp.
 
 
 @dataclass(frozen=True)
@@ -126,16 +127,19 @@ def compressor_of(codec: Codec) -> _core.Compressor:
         _codecs.library("blosc2", "Blosc")
         settings = codec.codec, codec.level, str(codec.shuffle)
         return _core.Compressor(
-            0, lambda plain, dtype, _: _codecs.compress_blosc(plain, dtype.itemsize, *settings)
+            _BLOSC_ID,
+            lambda plain, dtype, _: _codecs.compress_blosc(plain, dtype.itemsize, *settings),
         )
     if isinstance(codec, Bzip2):
         _codecs.library("bz2", "bzip2")
-        return _core.Compressor(1, lambda plain, *_: _codecs.compress_bzip2(plain, codec.level))
+        return _core.Compressor(
+            _BZIP2_ID, lambda plain, *_: _codecs.compress_bzip2(plain, codec.level)
+        )
     _codecs.library("zfpy", "ZFP")
     mode, given = codec.setting
     value = int(given) if mode == "precision" else float(given)
     return _core.Compressor(
-        7,
+        _ZFP_ID,
         lambda plain, dtype, shape: _codecs.compress_zfp(plain, dtype, shape, mode, value),
         mode,
         repr(value),

@@ -23,6 +23,8 @@ class ReadSettings(NamedTuple):
 
 
 class Dataset:
+    """A pickle holds only the path and the settings, and opens the dataset anew."""
+
     def __init__(self, path: Path, settings: ReadSettings, snapshot: bytes = b"") -> None:
         self.path, self._settings = path, settings
         self._core: _core.Reader | None = _core.Reader(os.fsencode(path), *settings, snapshot)
@@ -52,14 +54,14 @@ def await_queued(path: Path) -> None:
         background.wait_for(background.key_of(path))
 
 
-def pauses(timeout: float | None) -> Iterator[None]:
-    """Sleep before each item, longer and longer, and end when `timeout` seconds are over."""
+def pauses(timeout: float | None) -> Iterator[bool]:
+    """Sleep before each True, longer and longer, and end when `timeout` seconds are over."""
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     pause = 0.001
     while (left := deadline - time.monotonic()) > 0:
         time.sleep(min(pause, left))
         pause = min(2 * pause, 0.1)
-        yield
+        yield True
 
 
 def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> Dataset:
@@ -68,7 +70,7 @@ def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> Dataset
         try:
             return Dataset(path, settings)
         except (FileNotFoundError, NotADatasetError):
-            if next(waiting, "over") == "over":
+            if not next(waiting, False):
                 raise
 
 

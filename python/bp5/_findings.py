@@ -8,6 +8,8 @@ from bp5 import _core
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that a check has found, with its step and variable if it has such."""
+
     severity: Literal["damage", "inconsistency", "remark"]
     message: str
     step: int | None = None

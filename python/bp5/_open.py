@@ -85,8 +85,8 @@ def open(
         Writing asynchronously: False keeps all that was written in the page cache.
     config, group
         A TOML file, or ADIOS2's XML or YAML, with defaults for the other options, and the part of
-        it to use. By default the file that ``BP5_CONFIG`` names; False for none, nor for
-        ``BP5_ASYNC``.
+        it to use. By default the file that ``BP5_CONFIG`` names. ``config=False`` ignores both
+        that and ``BP5_ASYNC``.
     aggregation
         Writing: ``"EveryoneWrites"`` (the default), ``"EveryoneWritesSerial"``, ``"TwoLevelShm"``
         or ``"DataSizeBased"``.
@@ -132,7 +132,10 @@ def open(
 
 
 def _defaults(team: Team, mode: str, given: dict[str, Any]) -> dict[str, Any]:
-    """From the configuration and the environment, as rank 0 finds them. Collective."""
+    """From the configuration and the environment, as rank 0 finds them. Collective.
+
+    Takes ``config`` and ``group`` out of `given`.
+    """
     config, group = given.pop("config", None), given.pop("group", None)
 
     def read() -> dict[str, Any]:

@@ -177,7 +177,7 @@ class Reader(Mapping[str, Variable]):
                 return
             if count != known:
                 known, waiting = count, pauses(timeout)
-            elif next(waiting, "over") == "over":
+            elif not next(waiting, False):
                 raise TimeoutError(f"{self.path} has had no new step for {timeout} s")
 
     def prefetch(

@@ -46,6 +46,7 @@ class AttributeWriter(MutableMapping[str, Any]):
 
 
 def not_plain(*_: object) -> bool:
+    """Stands in for the core's fast put where every put must take the general path."""
     return False
 
 

@@ -17,6 +17,9 @@ from bp5._text import encode
 Progress: TypeAlias = Callable[[float, float], None]
 """Called now and then with the work that is done, and the work in all."""
 
+_NO_NAMES = [b""]
+"""Patterns with which attributes are decoded, and so checked, but none is returned."""
+
 _UNCLOSED = {
     "alive": "a writer has the dataset open",
     "dead": "the writer ended without closing the dataset; `bp5 repair` closes it",
@@ -50,7 +53,7 @@ def _check_step(core: _core.Reader, step: int, result: Verification) -> Iterator
         result.findings.append(Finding("damage" if is_damage else "remark", str(error), step, name))
 
     try:
-        core.attributes_set_in(step, [b""])
+        core.attributes_set_in(step, _NO_NAMES)
         names = core.step_names(step)
     except (DamagedError, UnsupportedError) as error:
         note(error, None)
@@ -70,8 +73,9 @@ def _check_step(core: _core.Reader, step: int, result: Verification) -> Iterator
 
 
 def _open_as_stored(path: PathLike) -> Dataset:
-    await_queued(absolute(path))
-    return Dataset(absolute(path), ReadSettings(flatten=False))
+    where = absolute(path)
+    await_queued(where)
+    return Dataset(where, ReadSettings(flatten=False))
 
 
 def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
@@ -85,7 +89,7 @@ def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
             if progress:
                 progress(step + share, result.steps)
     try:
-        core.attributes_set_in(AT_END, [b""])
+        core.attributes_set_in(AT_END, _NO_NAMES)
     except (DamagedError, UnsupportedError) as error:
         result.findings.append(Finding("damage", f"the closing attributes: {error}"))
     index, steps = (dataset.path / name for name in ("md.idx", "md.0"))

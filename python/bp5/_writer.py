@@ -27,6 +27,7 @@ def _close_forgotten(
     is_alone: bool,
     process: int,
 ) -> None:
+    """The finalizer of a writer that was never closed. Not collective."""
     if os.getpid() != process:
         return  # A forked child must leave its parent's dataset alone.
     if is_alone:
@@ -41,7 +42,8 @@ def _agreed_settings(mode: str, team: Team, options: Mapping[str, Any]) -> Write
     """The core compares the rest of the options. Collective."""
 
     def compare(described: list[bytes]) -> bytes:
-        return b" and ".join(sorted(set(described))) * (len(set(described)) > 1)
+        distinct = sorted(set(described))
+        return b" and ".join(distinct) if len(distinct) > 1 else b""
 
     settings = team.each("checking the options", lambda: WriteSettings(mode, options))
     own = f"({settings.engine}, {settings.transport}, async_write={settings.is_async})"
@@ -53,6 +55,7 @@ def _agreed_settings(mode: str, team: Team, options: Mapping[str, Any]) -> Write
 def _open_background(
     path: Path, mode: str, team: Team, settings: WriteSettings
 ) -> "Background | None":
+    """None if the writing is to be synchronous. Collective."""
     if not settings.is_async:
         return None
     from bp5._background import Background, link_or_warn
@@ -90,6 +93,7 @@ class Writer:
             core = background.core
         self._core = core
         self._lent: list[object] = []
+        """Keeps alive the arrays of ``copy=False``, which the core only points to."""
         self._plain_put = core.make_plain_put() if self._rules.is_empty else not_plain
         self._finalizer = weakref.finalize(
             self, _close_forgotten, core, background, self._lent, team.size == 1, os.getpid()
@@ -98,12 +102,10 @@ class Writer:
         self.is_async = background is not None
         self.attrs: MutableMapping[str, Any] = AttributeWriter(lambda: core, with_step=False)
         """Attributes that hold from the current or next step on, or else at the end."""
-        if (
-            background is None
-            or mode == "a"
-            or settings.core.stripe_count + settings.core.stripe_size
-        ):
-            for warning in core.warnings:  # Asking waits for the opening.
+        # Asking waits for an opening in the background, so ask that only if it may warn.
+        may_warn = mode == "a" or settings.core.stripe_count or settings.core.stripe_size
+        if background is None or may_warn:
+            for warning in core.warnings:
                 warnings.warn(warning, RuntimeWarning, stacklevel=3)
 
     @property
@@ -120,7 +122,10 @@ class Writer:
         return StepWriter(self)
 
     def on_any_rank(self, condition: bool) -> bool:
-        """Collective. Unlike a call on the communicator, it cannot hang if a rank has given up."""
+        """Whether `condition` holds on any rank. Collective.
+
+        Unlike a call on the communicator, it cannot hang if a rank has given up.
+        """
         answer = self._team.core.run("asking the ranks", lambda: b"1" if condition else b"", max)
         return bool(answer)
 

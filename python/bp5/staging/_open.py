@@ -84,7 +84,7 @@ def open_staged(
 
 
 def _on_every_rank(comm: MPI.Intracomm, action: Callable[[], T]) -> T:
-    """If `action` fails on one rank, this raises on all."""
+    """If `action` fails on one rank, this raises on all. Collective."""
     try:
         result = action()
     except BaseException as error:

@@ -20,7 +20,7 @@ class GlobalArray:
     dtype: np.dtype[Any]
     compression: Any
     blocks: list[tuple[tuple[int, ...], NDArray[Any]]] = field(default_factory=list)
-    """Each after its start. None is empty."""
+    """Pairs of a start and values. Empty blocks are left out."""
 
 
 class LooseBlock(NamedTuple):
@@ -41,7 +41,7 @@ class Parcel:
     attrs: dict[str, Any] = field(default_factory=dict)
 
     def split(self, layout: Layout, rank: int, senders: int, receivers: int) -> "list[Parcel]":
-        """A parcel for each staging rank, with views of this one's arrays."""
+        """A parcel for each staging rank, which may share memory with this one's arrays."""
         parcels = [replace(self, arrays={}, loose_blocks=[])]
         parcels += [Parcel() for _ in range(receivers - 1)]
         parcels[rank * receivers // senders].loose_blocks = self.loose_blocks  # In rank order.
