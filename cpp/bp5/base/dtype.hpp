@@ -47,6 +47,12 @@ constexpr bool is_complex(DType type) {
   return type == DType::complex64 || type == DType::complex128;
 }
 
+/// The type of a complex number's two parts. Any other type stays as it is.
+constexpr DType real_type_of(DType type) {
+  if (type == DType::complex64) return DType::float32;
+  return type == DType::complex128 ? DType::float64 : type;
+}
+
 /// Whether minimum and maximum have a meaning.
 constexpr bool is_ordered(DType type) {
   return type < DType::long_double || (type == DType::long_double && sizeof(long double) == 16);

@@ -52,6 +52,14 @@ void decode_bzip2(const Region& bytes, Cursor& cursor, Frame& frame) {
   }
 }
 
+/// Drops the axes of length 1, and joins the first ones until at most `most_axes` are left.
+Extents fold_axes(ExtentSpan count, std::size_t most_axes) {
+  Extents shape(count.begin(), count.end());
+  std::erase(shape, 1);
+  for (; shape.size() > most_axes; shape.erase(shape.begin())) shape[1] *= shape[0];
+  return shape.empty() ? Extents{1} : shape;
+}
+
 void decode_zfp(const Region& bytes, Cursor& cursor, int creator_minor, Frame& frame) {
   const auto ndim = cursor.get<u64>("ZFP dimensions");
   if (ndim > kMaxDims) cursor.reject("a ZFP frame has ", ndim, " dimensions");
@@ -65,14 +73,9 @@ void decode_zfp(const Region& bytes, Cursor& cursor, int creator_minor, Frame& f
   const std::optional<u64> plain_size = checked_bytes(shape, size_of(field.dtype));
   if (!plain_size) cursor.reject("a ZFP frame has the impossible shape ", format_tuple(shape));
 
-  std::erase(shape, 1);
-  for (; shape.size() > (creator_minor >= 11 ? 4 : 3); shape.erase(shape.begin()))
-    shape[1] *= shape[0];
-  if (shape.empty()) shape = {1};
-  if (is_complex(field.dtype)) {
-    shape.back() *= 2;
-    field.dtype = field.dtype == DType::complex64 ? DType::float32 : DType::float64;
-  }
+  shape = fold_axes(shape, creator_minor >= 11 ? 4 : 3);
+  if (is_complex(field.dtype)) shape.back() *= 2;
+  field.dtype = real_type_of(field.dtype);
   std::ranges::reverse(shape);
 
   cursor.take(3, "ZFP version");
@@ -182,10 +185,7 @@ Bytes encode_bzip2_head(u64 plain_size, std::span<const Bytes> batches) {
 
 Extents zfp_shape(ExtentSpan count, DType dtype) {
   if (is_complex(dtype)) return {2 * volume(count)};  // ADIOS2 would double the slowest axis.
-  Extents shape(count.begin(), count.end());
-  std::erase(shape, 1);
-  for (; shape.size() > 3; shape.erase(shape.begin())) shape[1] *= shape[0];
-  return shape.empty() ? Extents{1} : shape;
+  return fold_axes(count, 3);
 }
 
 Bytes encode_zfp_head(const ZfpField& field, DType dtype) {

@@ -122,10 +122,8 @@ bool Framer::encode_whole(const Cells& cells, const Compressor& compressor, MinM
                           FrameSink& sink) {
   const u64 size = cells.stored_size();
   const bool is_zfp = compressor.codec == Operator::zfp;
-  ZfpField field{cells.dtype, zfp_shape(cells.view.shape(), cells.dtype), compressor.zfp_mode,
-                 compressor.zfp_parameter};
-  if (is_complex(cells.dtype))
-    field.dtype = cells.dtype == DType::complex64 ? DType::float32 : DType::float64;
+  const ZfpField field{real_type_of(cells.dtype), zfp_shape(cells.view.shape(), cells.dtype),
+                       compressor.zfp_mode, compressor.zfp_parameter};
 
   if (const u64 stream_size = is_zfp && cells.supply ? cells.supply->zfp_size() : 0) {
     const Bytes head = encode_zfp_head(field, cells.dtype);
