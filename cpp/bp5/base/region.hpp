@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "bp5/base/bytes.hpp"
 #include "bp5/base/error.hpp"
@@ -123,6 +122,9 @@ class Region {
   u64 position_ = 0;
   u64 size_ = 0;
 };
+
+/// Borrows bytes that came from another rank, and so have no file to be named by.
+inline Region message_region(ByteSpan bytes) { return {bytes, "a message between ranks"}; }
 
 /// Reads a region from front to back.
 class Cursor {

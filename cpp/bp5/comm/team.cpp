@@ -32,7 +32,7 @@ struct Report {
   }
 
   static Report decode(const Bytes& bytes) {
-    Cursor cursor(Region(bytes, "a message between ranks"));
+    Cursor cursor(message_region(bytes));
     Report report{cursor.sized("activity").as<std::string>()};
     if (cursor.get<u8>("outcome") != 0) {
       report.failed_rank = cursor.get<u64>("rank");

@@ -66,7 +66,7 @@ std::map<std::string, Candidates> candidates_of(const Messages& members) {
   constexpr std::string_view kField = "block";
   std::map<std::string, Candidates> variables;
   for (std::size_t member = 0; member < members.size(); ++member) {
-    for (Cursor cursor(Region(members[member], "a message between ranks")); !cursor.done();) {
+    for (Cursor cursor(message_region(members[member])); !cursor.done();) {
       Candidates& variable = variables[cursor.sized(kField).as<std::string>()];
       const auto manner = cursor.sized(kField).as<std::string>();
       if (variable.pieces.empty()) variable.manner = manner;

@@ -22,7 +22,7 @@ Bytes encode_parcel(const Parcel& parcel) {
 
 Parcel decode_parcel(ByteSpan bytes) {
   constexpr std::string_view kField = "parcel";
-  Cursor cursor(Region(bytes, "a message between ranks"));
+  Cursor cursor(message_region(bytes));
   Parcel parcel;
   parcel.definitions.resize(cursor.get<u64>(kField));
   for (Definition& definition : parcel.definitions) definition = decode_definition(cursor);
