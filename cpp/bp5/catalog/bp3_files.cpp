@@ -109,9 +109,7 @@ class Bp3Files final : public LegacyFiles {
     auto file = footer_.has_subfiles
                     ? subfiles.open_part(concat(path.substr(path.rfind('/') + 1), ".", number))
                     : location_.file_system->open(path, OpenMode::read);
-    if (file_->is_replaced()) {
-      fail(Fault::damaged, path, " was replaced, moved or deleted after it was opened");
-    }
+    location_.require_same_dataset(*file_);
     return file;
   }
 

@@ -40,11 +40,11 @@ class Bp4Files final : public LegacyFiles {
   }
 
   std::unique_ptr<File> open_subfile(u64 number) const override {
-    return open_own_part(subfile_name(number));
+    return directory_.open_own_part(subfile_name(number), *index_file_);
   }
 
   WriterState refresh() override {
-    require_same_dataset();
+    directory_.require_same_dataset(*index_file_);
     if (index_file_->size() < known_size()) {
       fail(Fault::damaged, directory_.path, " was cut back to fewer steps after it was opened");
     }
@@ -56,22 +56,8 @@ class Bp4Files final : public LegacyFiles {
   std::size_t indexed_steps() const { return rows_.empty() ? 0 : rows_.back().step + 1; }
   u64 known_size() const { return kBp4HeaderSize + kBp4RowSize * rows_.size(); }
 
-  void require_same_dataset() const {
-    if (index_file_->is_replaced()) {
-      fail(Fault::damaged, directory_.path, " was replaced, moved or deleted after it was opened");
-    }
-  }
-
-  /// A writer replaces the index first, so only a check after opening proves whose file this is.
-  std::unique_ptr<File> open_own_part(std::string_view name) const {
-    require_same_dataset();
-    auto file = directory_.open_part(name);
-    require_same_dataset();
-    return file;
-  }
-
   const File& steps_file() {
-    if (!steps_file_) steps_file_ = open_own_part(kStepsFile);
+    if (!steps_file_) steps_file_ = directory_.open_own_part(kStepsFile, *index_file_);
     return *steps_file_;
   }
 

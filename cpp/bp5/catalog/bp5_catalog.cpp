@@ -22,7 +22,7 @@ Bp5Catalog::Bp5Catalog(Directory directory, ByteSpan snapshot)
     read_index();
     return;
   }
-  Cursor cursor(Region(snapshot, "a message between ranks"));
+  Cursor cursor(message_region(snapshot));
   header_ = cursor.get<IndexHeader>("header");
   take_in(cursor.sized("index").as<Bytes>());
   loss_ = cursor.sized("loss").as<std::string>();
@@ -94,32 +94,13 @@ std::size_t Bp5Catalog::step_count() {
   return indexed_steps() + (loss_.empty() ? 0 : 1);
 }
 
-void Bp5Catalog::require_same_dataset() const {
-  if (index_file_->is_replaced()) {
-    fail(Fault::damaged, directory_.path, " was replaced, moved or deleted after it was opened");
-  }
-}
-
-/// A writer replaces the index first, so only a check after opening proves whose file this is.
-std::unique_ptr<File> Bp5Catalog::open_own_part(std::string_view name) const {
-  std::unique_ptr<File> file;
-  try {
-    file = directory_.open_part(name);
-  } catch (const Error&) {
-    require_same_dataset();
-    throw;
-  }
-  require_same_dataset();
-  return file;
-}
-
 const File& Bp5Catalog::steps_file() {
-  if (!steps_file_) steps_file_ = open_own_part(kStepsFile);
+  if (!steps_file_) steps_file_ = directory_.open_own_part(kStepsFile, *index_file_);
   return *steps_file_;
 }
 
 std::unique_ptr<File> Bp5Catalog::open_subfile(u64 number) {
-  return open_own_part(subfile_name(number));
+  return directory_.open_own_part(subfile_name(number), *index_file_);
 }
 
 Bp5Step& Bp5Catalog::load(std::size_t step) {
@@ -173,7 +154,7 @@ std::vector<Attribute> Bp5Catalog::closing_attributes() {
 
 WriterState Bp5Catalog::refresh() {
   const std::scoped_lock lock(mutex_);
-  require_same_dataset();
+  directory_.require_same_dataset(*index_file_);
   // The lock is tested first, so that a step committed just before the writer died is found.
   const LockState before = index_file_->lock_state();
   // An appending writer replaces the closing step and its formats, and a snapshot may hold the

@@ -38,8 +38,6 @@ class Bp5Catalog final : public Catalog {
   void read_index();
   void take_in(ByteSpan records);
   void look_for_loss(u64 index_size);
-  void require_same_dataset() const;
-  std::unique_ptr<File> open_own_part(std::string_view name) const;
   const File& steps_file();
 
   Directory directory_;

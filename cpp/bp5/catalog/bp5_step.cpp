@@ -191,17 +191,8 @@ void Bp5Step::arrange(StoredArray& array) const {
       reverse_tuples(*tuples, array.ndim);
     }
   }
-  if (array.variable.kind == Kind::joined) {
-    const auto axis =
-        static_cast<std::size_t>(std::ranges::find(array.shape, kJoinedAxis) - array.shape.begin());
-    if (axis == array.ndim) reject(" is joined along no axis");
-    u64 length = 0;
-    for (std::size_t at = axis; at < array.counts.size() && length <= kMaxExtent;
-         at += array.ndim) {
-      array.starts[at] = length;
-      length += array.counts[at];
-    }
-    array.shape[axis] = length;
+  if (array.variable.kind == Kind::joined && !array.join_blocks()) {
+    reject(" is joined along no axis");
   }
   if (!checked_bytes(array.shape, array.variable.item_size)) {
     reject(" has the impossible shape ", format_tuple(array.shape));

@@ -27,6 +27,18 @@ Bytes StoredArray::bounds(std::size_t first, std::size_t last) const {
   return all.has_values() ? Bytes(all.bounds().begin(), all.bounds().end()) : Bytes();
 }
 
+bool StoredArray::join_blocks() {
+  const auto axis = static_cast<std::size_t>(std::ranges::find(shape, kJoinedAxis) - shape.begin());
+  if (axis == shape.size()) return false;
+  u64 length = 0;
+  for (std::size_t at = axis; at < counts.size() && length <= kMaxExtent; at += ndim) {
+    starts[at] = length;
+    length += counts[at];
+  }
+  shape[axis] = length;
+  return true;
+}
+
 std::string StoredArray::title() const {
   return concat("variable '", variable.name, "' of step ", step);
 }

@@ -62,6 +62,9 @@ struct StoredArray {
 
   /// The minimum and maximum of blocks `[first, last)`, ignoring NaN. Empty if they are unknown.
   Bytes bounds(std::size_t first, std::size_t last) const;
+  /// Lays the blocks behind each other along the shape's `kJoinedAxis`, whose length it sets.
+  /// Returns false if there is no such axis. The shape has yet to pass `checked_bytes`.
+  bool join_blocks();
   /// "variable 'E' of step 3", for messages.
   std::string title() const;
 };
@@ -97,7 +100,7 @@ class Catalog {
   /// The attributes that were set after the last step.
   virtual std::vector<Attribute> closing_attributes() { return {}; }
   /// Takes in the steps committed since. No more can follow if the writer is closed or dead.
-  virtual WriterState refresh() { return WriterState::closed; }
+  virtual WriterState refresh() = 0;
   /// What `open_catalog` can use on other ranks instead of reading the same files again.
   virtual Bytes snapshot() { return {}; }
 };

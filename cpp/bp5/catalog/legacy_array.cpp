@@ -57,7 +57,7 @@ class ArrayAssembler {
     if (variable.kind == Kind::global && has_shapeless_cells_) {
       origin_.reject(0, "its blocks are of different kinds");
     }
-    if (variable.kind == Kind::joined) join();
+    if (variable.kind == Kind::joined) array_.join_blocks();
     if (!checked_bytes(array_.shape, variable.item_size)) {
       origin_.reject(0, "it has the impossible shape ", format_tuple(array_.shape));
     }
@@ -110,19 +110,6 @@ class ArrayAssembler {
     if (std::max({place.position, place.size, block.head_position}) > kMaxExtent) {
       origin_.reject(0, "a block lies beyond any file");
     }
-  }
-
-  void join() {
-    Extents& shape = array_.shape;
-    const auto axis =
-        static_cast<std::size_t>(std::ranges::find(shape, kJoinedAxis) - shape.begin());
-    u64 length = 0;
-    for (std::size_t at = axis; at < array_.counts.size() && length <= kMaxExtent;
-         at += array_.ndim) {
-      array_.starts[at] = length;
-      length += array_.counts[at];
-    }
-    shape[axis] = length;
   }
 
   bool column_major_;

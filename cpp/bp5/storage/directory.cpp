@@ -10,12 +10,31 @@
 
 namespace bp5 {
 
-std::unique_ptr<File> Directory::open_part(std::string_view name, OpenMode mode) const {
+std::unique_ptr<File> Directory::open_part(std::string_view name) const {
   try {
-    return open(name, mode);
+    return open(name, OpenMode::read);
   } catch (const Error& error) {
     if (error.code() == ENOENT) fail(Fault::damaged, path_of(name), " is missing");
     throw;
+  }
+}
+
+/// A writer replaces the index first, so only a check after opening proves whose file this is.
+std::unique_ptr<File> Directory::open_own_part(std::string_view name, const File& index) const {
+  std::unique_ptr<File> file;
+  try {
+    file = open_part(name);
+  } catch (const Error&) {
+    require_same_dataset(index);
+    throw;
+  }
+  require_same_dataset(index);
+  return file;
+}
+
+void Directory::require_same_dataset(const File& index) const {
+  if (index.is_replaced()) {
+    fail(Fault::damaged, path, " was replaced, moved or deleted after it was opened");
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <optional>
 #include <string_view>
 
 #include "bp5/base/profile.hpp"
@@ -36,7 +37,11 @@ struct Directory {
     return file_system->open(path_of(name), mode);
   }
   /// Opens a file that the dataset must have: its absence is damage.
-  std::unique_ptr<File> open_part(std::string_view name, OpenMode mode = OpenMode::read) const;
+  std::unique_ptr<File> open_part(std::string_view name) const;
+  /// The same, for a reader that has `index` open and must not get the file of a later dataset.
+  std::unique_ptr<File> open_own_part(std::string_view name, const File& index) const;
+  /// Throws `Fault::damaged` unless `index` still is the dataset's.
+  void require_same_dataset(const File& index) const;
 };
 
 /// Stands for this machine in `IndexHeader::lock_host`. Never 0.
