@@ -53,8 +53,8 @@ class ChannelComm final : public Comm {
   }
 
  private:
-  static constexpr std::size_t kLongestPiece =
-      256 * kMiB;  // Before version 4, MPI counts in 32 bits.
+  // Before version 4, MPI counts in 32 bits.
+  static constexpr std::size_t kLongestPiece = 256 * kMiB;
   static constexpr int kLast = 0;
   static constexpr int kMore = 1;
 
@@ -78,14 +78,14 @@ py::bytes run_exchange(Team& team, std::string_view activity, const py::function
   }));
 }
 
+/// The ranks to which a writer in the background needs a socket.
 std::set<std::size_t> partners_of(const Team& team, bool takes_turns) {
   const std::vector<std::size_t> in_tree = team.partners();
   std::set<std::size_t> partners(in_tree.begin(), in_tree.end());
   if (!takes_turns) return partners;
-  const std::vector<std::size_t> order = ranks_in_node_order(team.nodes());
-  const auto own = std::ranges::find(order, team.rank());
-  if (own != order.begin()) partners.insert(own[-1]);
-  if (own + 1 != order.end()) partners.insert(own[1]);
+  const auto [previous, next] = neighbours_of(team.rank(), team.nodes());
+  if (previous) partners.insert(*previous);
+  if (next) partners.insert(*next);
   return partners;
 }
 

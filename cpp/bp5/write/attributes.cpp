@@ -45,10 +45,8 @@ std::vector<Attribute> PendingAttributes::all() const {
 }
 
 void PendingAttributes::check_foreign(const Attribute& attribute) const {
-  if (const auto known = type_of(attribute.name); !known.empty() && known != type_name(attribute)) {
-    fail(Fault::mismatch, "attribute '", attribute.name, "' has the type ", known,
-         " on one rank, but ", type_name(attribute), " on another");
-  }
+  if (const auto known = type_of(attribute.name); !known.empty())
+    require_same_type(attribute, known);
 }
 
 void PendingAttributes::commit(std::span<const Attribute> attributes) {
@@ -65,6 +63,12 @@ void PendingAttributes::drop_step() {
   for (const auto& [name, attribute] : of_dataset_) {
     if (!committed_types_.contains(name)) correctable_.insert(name);
   }
+}
+
+void require_same_type(const Attribute& attribute, std::string_view known) {
+  if (known == type_name(attribute)) return;
+  fail(Fault::mismatch, "attribute '", attribute.name, "' has the type ", known,
+       " on one rank, but ", type_name(attribute), " on another");
 }
 
 }  // namespace bp5

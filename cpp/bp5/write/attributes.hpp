@@ -38,4 +38,7 @@ inline std::string_view type_name(const Attribute& attribute) {
   return name_of(attribute.dtype, attribute.marker);
 }
 
+/// Throws `Fault::mismatch` unless `attribute` has the type that it has on another rank.
+void require_same_type(const Attribute& attribute, std::string_view known);
+
 }  // namespace bp5

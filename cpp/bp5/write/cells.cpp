@@ -9,13 +9,13 @@
 namespace bp5 {
 namespace {
 
-/// If neighbours in memory are far apart in the file, as in Fortran order, how many cells to load
-/// together so that each cache line is fetched once. Otherwise 0.
 struct Bands {
   u64 first = 0;  ///< It ends where a line does, so that the others do not straddle two.
   u64 other = 0;
 };
 
+/// If neighbours in memory are far apart in the file, as in Fortran order, how many cells to load
+/// together so that each cache line is fetched once. Otherwise 0.
 Bands bands_of(const View& view) {
   constexpr u64 kNeighbourBytes = 128;
   constexpr u64 kLeastBytes = 256 * kKiB;

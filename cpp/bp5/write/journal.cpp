@@ -4,6 +4,7 @@
 
 #include "bp5/format/checksums.hpp"
 #include "bp5/format/step_block.hpp"
+#include "bp5/write/claim.hpp"
 
 namespace bp5 {
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "bp5/write/claim.hpp"
+#include "bp5/write/options.hpp"
 #include "bp5/write/parcel.hpp"
+#include "bp5/write/resume.hpp"
 
 namespace bp5 {
 

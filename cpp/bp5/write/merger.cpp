@@ -5,8 +5,6 @@
 namespace bp5 {
 namespace {
 
-constexpr std::string_view kWire = "a message between ranks";
-
 /// The parts from the first on that can share a record.
 std::span<const Part> first_group(std::span<const Part> parts) {
   std::size_t count = 1;
@@ -31,7 +29,7 @@ Part part_for(std::span<const Part> group) {
 void Merger::learn(const Format& format) {
   KnownFormat& known = formats_[format.id];
   if (known.layout) return;
-  const Region bytes(format.description, kWire);
+  const Region bytes = message_region(format.description);
   for (const RecordField& field : known.layout.emplace(decode_description(bytes), bytes).fields()) {
     Slot& slot = table_->at(field.variable.name);
     known.tallies.push_back(&tallies_.try_emplace(&slot, &slot).first->second);
@@ -40,7 +38,7 @@ void Merger::learn(const Format& format) {
 
 template <class Visit>
 void Merger::for_each_field(const Part& part, const Visit& visit) {
-  const Region bytes(part.record, kWire);
+  const Region bytes = message_region(part.record);
   const KnownFormat& known = formats_.at(Record::format_of(bytes));
   const Record record(known.layout.value(), bytes);
   for (std::size_t field = 0; field < known.tallies.size(); ++field) {
@@ -60,10 +58,7 @@ Parcel Merger::collect(Messages messages) {
     for (Attribute& attribute : parcel.attributes) {
       const auto [known, is_new] =
           attribute_types.try_emplace(attribute.name, type_name(attribute));
-      if (known->second != type_name(attribute)) {
-        fail(Fault::mismatch, "attribute '", attribute.name, "' has the type ", known->second,
-             " on one rank, but ", type_name(attribute), " on another");
-      }
+      require_same_type(attribute, known->second);
       if (is_new) all.attributes.push_back(std::move(attribute));
     }
     for (Part& part : parcel.parts) survey(all.parts.emplace_back(std::move(part)));

@@ -57,6 +57,7 @@ class Merger {
   std::vector<Tally*> in_step_;
   std::vector<std::vector<Tally*>> fields_;  ///< Of each writer, as stored last.
   RecordEncoder encoder_;
+  // These count calls and output records, only to stamp the tallies. Neither is a stored number.
   u64 step_ = 0;
   u64 writer_ = 0;
   Entry head_;

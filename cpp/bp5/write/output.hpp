@@ -41,8 +41,7 @@ class Output {
 };
 
 /// Where a writer stands, and the checks that its calls come in order.
-class Phase {
- public:
+struct Phase {
   bool is_open = true;
   bool is_in_step = false;
 

@@ -109,10 +109,9 @@ bool Payload::can_write_through() {
 }
 
 void Payload::find_turn() {
-  const std::vector<std::size_t> order = ranks_in_node_order(team_->nodes());
-  const auto own = std::ranges::find(order, team_->rank());
-  if (own != order.begin() && subfile_of_[own[-1]] == subfile_->number()) turn_after_ = own[-1];
-  if (own + 1 != order.end() && subfile_of_[own[1]] == subfile_->number()) turn_before_ = own[1];
+  const auto [previous, next] = neighbours_of(team_->rank(), team_->nodes());
+  if (previous && subfile_of_[*previous] == subfile_->number()) turn_after_ = previous;
+  if (next && subfile_of_[*next] == subfile_->number()) turn_before_ = next;
 }
 
 void Payload::seek_to_committed(const std::function<void()>& prepare) {

@@ -53,10 +53,12 @@ class Payload {
   void find_turn();
   SharedState& shared() { return *reinterpret_cast<SharedState*>(shared_memory_->data()); }
   bool can_write_through();
+  /// Collective. Rank 0 runs `prepare` first.
   void seek_to_committed(const std::function<void()>& prepare);
   void start_blocks();
 
   void write(Slot& slot, ExtentSpan start, const Cells& cells, const Compressor* compressor);
+  /// Collective.
   void merge_held(const std::function<void()>& check);
   /// Returns the room that the held blocks need.
   u64 prepare_held();

@@ -22,11 +22,15 @@ std::vector<std::vector<std::size_t>> ranks_by_node(ExtentSpan nodes) {
 
 }  // namespace
 
-std::vector<std::size_t> ranks_in_node_order(ExtentSpan nodes) {
+Neighbours neighbours_of(std::size_t rank, ExtentSpan nodes) {
   std::vector<std::size_t> order;
   for (const auto& ranks : ranks_by_node(nodes))
     order.insert(order.end(), ranks.begin(), ranks.end());
-  return order;
+  const auto own = std::ranges::find(order, rank);
+  Neighbours neighbours;
+  if (own != order.begin()) neighbours.previous = own[-1];
+  if (own + 1 != order.end()) neighbours.next = own[1];
+  return neighbours;
 }
 
 Extents assign_subfiles(ExtentSpan nodes, u64 count) {

@@ -6,8 +6,14 @@
 
 namespace bp5 {
 
-/// The ranks, node by node. The ranks of a subfile follow each other in this order.
-std::vector<std::size_t> ranks_in_node_order(ExtentSpan nodes);
+struct Neighbours {
+  std::optional<std::size_t> previous;
+  std::optional<std::size_t> next;
+};
+
+/// Those of `rank` if the ranks are listed node by node, in which order the ranks of a subfile
+/// follow each other.
+Neighbours neighbours_of(std::size_t rank, ExtentSpan nodes);
 
 /// The subfile of each rank. If there are enough, none spans two nodes.
 Extents assign_subfiles(ExtentSpan nodes, u64 count);

@@ -13,7 +13,7 @@ namespace {
 /// The least loan stands for the record of its put, so that tiny puts cannot pile up for ever.
 constexpr u64 kLeastLoan = kKiB;
 
-u64 loan_size(u64 size) { return round_up(std::max(size, kLeastLoan), 64); }
+u64 loan_size(u64 size) { return round_up(std::max(size, kLeastLoan), kCacheLine); }
 
 }  // namespace
 

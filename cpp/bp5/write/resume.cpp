@@ -137,19 +137,20 @@ class ResumeFinder {
     }
   }
 
-  std::optional<Bp5Step*> try_load(std::size_t step) {
+  /// Null if the step cannot be decoded.
+  const Bp5Step* try_load(std::size_t step) {
     try {
       return &catalog_.load(step);
     } catch (const Error& error) {
       if (error.fault() == Fault::io) throw;
-      return std::nullopt;
+      return nullptr;
     }
   }
 
   void choose_generation() {
     const std::size_t indexed = catalog_.index().steps().size();
-    const auto last = indexed == 0 ? std::nullopt : try_load(indexed - 1);
-    point_.generation = 1 + (last ? (*last)->trailer().value_or(Trailer()).generation : 0);
+    const Bp5Step* const last = indexed == 0 ? nullptr : try_load(indexed - 1);
+    point_.generation = 1 + (last != nullptr ? last->trailer().value_or(Trailer()).generation : 0);
   }
 
   void choose_subfile_sizes() {

@@ -12,7 +12,7 @@
 namespace bp5 {
 namespace {
 
-constexpr u64 kLine = 64;  // Of the cache.
+constexpr u64 kLine = kCacheLine;
 constexpr u64 kLeastRing = 16 * kKiB;
 
 }  // namespace
@@ -129,8 +129,7 @@ void ShmOutlet::settle(bool sync) {
 void ShmOutlet::drain() {
   std::vector<u64> served(member_count_);
   for (std::size_t member = 0;; member = (member + 1) % member_count_) {
-    while (sem_wait(&head().requests) != 0) {
-    }  // A signal has interrupted it.
+    while (sem_wait(&head().requests) != 0) continue;  // A signal has interrupted it.
     if (head().is_stopped) return;
     while (served[member] == ring(member).sent) member = (member + 1) % member_count_;
     serve(ring(member), slot(member, served[member]++));

@@ -42,6 +42,7 @@ inline Definition inherited_definition(const Variable& variable) {
 void encode_definition(const Definition& definition, Bytes& out);
 Definition decode_definition(Cursor& cursor);
 
+/// A variable in the table. It keeps its address until a failed step takes it away again.
 struct Slot {
   Definition definition;
   u64 serial = 0;

@@ -40,7 +40,7 @@ Writer::Writer(const Directory& directory, std::shared_ptr<Team> team, const Wri
   const Profiling profiling(options_.profile.get());
   const Timed timed(Activity::metadata);
   try {
-    const RunSettings settings = open(directory);
+    const RunSettings settings = open();
     payload_.emplace(directory, *team_, options_, settings, *variables_,
                      journal_ ? &*journal_ : nullptr);
   } catch (const std::exception&) {
@@ -49,18 +49,18 @@ Writer::Writer(const Directory& directory, std::shared_ptr<Team> team, const Wri
   }
 }
 
-RunSettings Writer::open(const Directory& directory) {
+RunSettings Writer::open() {
   const Bytes reply = team_->run({
       .activity = "opening a dataset for writing",
       .contribute =
           [&] {
             Bytes request;
-            append(request, bytes_of(describe_request(directory, options_)));
+            append(request, bytes_of(describe_request(directory_, options_)));
             return request;
           },
-      .decide = [&](const Messages& requests) { return settle(directory, requests); },
+      .decide = [&](const Messages& requests) { return open_on_root(requests); },
   });
-  Cursor cursor(Region(reply, "a message between ranks"));
+  Cursor cursor(message_region(reply));
   const auto settings = cursor.get<RunSettings>("settings");
   if (auto warning = cursor.sized("warning").as<std::string>(); !warning.empty())
     warnings_.push_back(std::move(warning));
@@ -73,25 +73,24 @@ RunSettings Writer::open(const Directory& directory) {
   return settings;
 }
 
-/// On rank 0: opens the dataset if the ranks ask for the same, and tells them what it found.
-Bytes Writer::settle(const Directory& directory, const Messages& requests) {
+Bytes Writer::open_on_root(const Messages& requests) {
   for (std::size_t rank = 1; rank < requests.size(); ++rank) {
     if (requests[rank] == requests[0]) continue;
     fail(Fault::mismatch, "rank 0 opens ", text_of(requests[0]), ", but rank ", rank, " opens ",
          text_of(requests[rank]));
   }
   check_options(options_, team_->nodes());
-  const ResumePoint& state = journal_.emplace(directory, options_).state();
+  const ResumePoint& state = journal_.emplace(directory_, options_).state();
   if ((options_.stripe_count > 0 || options_.stripe_size > 0) &&
-      !directory.file_system->set_striping(directory.path, options_.stripe_count,
-                                           options_.stripe_size)) {
+      !directory_.file_system->set_striping(directory_.path, options_.stripe_count,
+                                            options_.stripe_size)) {
     warnings_.emplace_back("stripe_count and stripe_size set no striping here: that needs Lustre");
   }
   std::random_device random;
   RunSettings settings{options_.subfiles, state.step_count, u64{random()} << 32U | random(),
                        state.generation, state.header.column_major};
   if (settings.subfile_count == 0) {
-    const bool is_parallel = directory.file_system->is_parallel(directory.path);
+    const bool is_parallel = directory_.file_system->is_parallel(directory_.path);
     settings.subfile_count = default_subfile_count(team_->nodes(), is_parallel, options_);
   }
   journal_->use_subfiles(settings.subfile_count);
@@ -176,8 +175,11 @@ Parcel Writer::own_parcel(Part part) {
   return parcel;
 }
 
-/// On rank 0: commits the step, and returns what the other ranks must learn from it.
-Parcel Writer::store(Messages parcels, bool is_closing) {
+Messages Writer::combine_on_node(Messages parcels) {
+  return {encode_parcel(node_merger_->merge(std::move(parcels)))};
+}
+
+Parcel Writer::commit_on_root(Messages parcels, bool is_closing) {
   Parcel step = root_merger_->finish(std::move(parcels), journal_->subfile_sizes());
   if (is_closing && step.attributes.empty() && !journal_->owes_attributes()) return {};
   for (const Attribute& attribute : step.attributes) attributes_.check_foreign(attribute);
@@ -200,11 +202,11 @@ void Writer::publish() {
             check();
             return encode_parcel(own_parcel(payload_->finish()));
           },
-      .combine =
+      .combine = [&](Messages parcels) { return combine_on_node(std::move(parcels)); },
+      .decide =
           [&](Messages parcels) {
-            return Messages{encode_parcel(node_merger_->merge(std::move(parcels)))};
+            return encode_parcel(commit_on_root(std::move(parcels), false));
           },
-      .decide = [&](Messages parcels) { return encode_parcel(store(std::move(parcels), false)); },
       .aborts = true,
   });
   for (const Definition& definition : decode_parcel(news).definitions)
@@ -246,8 +248,7 @@ void Writer::abort(const std::string& cause) {
   step_failure_ = std::make_exception_ptr(Error(Fault::aborted, cause));
   try {
     commit();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller has an exception of
-                                     // its own.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller has its own.
   }
 }
 
@@ -263,14 +264,11 @@ void Writer::close() {
               payload_->close();
               return encode_parcel(own_parcel({}));
             },
-        .combine =
-            [&](Messages parcels) {
-              return Messages{encode_parcel(node_merger_->merge(std::move(parcels)))};
-            },
+        .combine = [&](Messages parcels) { return combine_on_node(std::move(parcels)); },
         .decide =
             [&](Messages parcels) {
               if (!fatal_.empty()) journal_->roll_back();
-              store(std::move(parcels), true);
+              commit_on_root(std::move(parcels), true);
               journal_->close();
               return Bytes();
             },

@@ -31,11 +31,17 @@ class Writer final : public Output {
   bool flush_some() { return payload_ && payload_->flush_some(); }
 
  private:
-  RunSettings open(const Directory& directory);
-  Bytes settle(const Directory& directory, const Messages& requests);
+  /// Collective.
+  RunSettings open();
+  /// Opens the dataset if the ranks ask for the same, and returns what they must know of it.
+  Bytes open_on_root(const Messages& requests);
+  /// Collective.
   void publish();
   Parcel own_parcel(Part part);
-  Parcel store(Messages parcels, bool is_closing);
+  Messages combine_on_node(Messages parcels);
+  /// Returns what the other ranks must learn from the step.
+  Parcel commit_on_root(Messages parcels, bool is_closing);
+  /// Collective.
   void discard_step();
   void release();
 
