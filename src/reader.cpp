@@ -151,7 +151,6 @@ void register_stored_array(py::module_& module) {
       .def_readonly("step", &StoredArray::step)
       .def_readonly("ndim", &StoredArray::ndim)
       .def_readonly("may_be_lossy", &StoredArray::may_be_lossy)
-      .def_readonly("only_nan_is_marked", &StoredArray::only_nan_is_marked)
       .def_readonly("writers_disagree", &StoredArray::writers_disagree)
       .def("consistency",
            [](Self self) {
@@ -175,7 +174,6 @@ void register_stored_array(py::module_& module) {
 void register_reader(py::module_& module) {
   register_stored_array(module);
   using Self = OpenDataset&;
-  using Unlocked = py::call_guard<py::gil_scoped_release>;
   py::class_<OpenDataset>(module, "Reader")
       .def(py::init([](const std::string& path, std::size_t threads, bool verify_all, bool flatten,
                        std::string_view snapshot) {

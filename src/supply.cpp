@@ -5,7 +5,7 @@
 namespace bp5::python {
 namespace {
 
-/// Calls an object with the methods of `bp5._core.Supply`.
+/// Calls an object that follows the protocol `Supply` in _core.pyi.
 class PythonSupply final : public Supply {
  public:
   explicit PythonSupply(const py::object& source)

@@ -1,6 +1,5 @@
 #include "bp5/base/minmax.hpp"
 
-#include <algorithm>
 #include <limits>
 
 namespace bp5 {

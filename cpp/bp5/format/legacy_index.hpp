@@ -1,8 +1,6 @@
 // BP3 and BP4: where their three indices lie, and the records in them. The two share this grammar.
 #pragma once
 
-#include <optional>
-
 #include "bp5/base/region.hpp"
 
 namespace bp5 {

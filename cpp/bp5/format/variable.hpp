@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "bp5/base/box.hpp"
 #include "bp5/base/dtype.hpp"

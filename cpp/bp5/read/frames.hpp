@@ -1,7 +1,7 @@
 #pragma once
 
+#include "bp5/catalog/catalog.hpp"
 #include "bp5/format/codec.hpp"
-#include "bp5/read/subfiles.hpp"
 
 namespace bp5 {
 

@@ -5,6 +5,7 @@
 #include "bp5/base/memory.hpp"
 #include "bp5/base/parallel.hpp"
 #include "bp5/catalog/open.hpp"
+#include "bp5/read/frames.hpp"
 
 namespace bp5 {
 namespace {

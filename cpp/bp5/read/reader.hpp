@@ -1,7 +1,8 @@
 #pragma once
 
-#include "bp5/read/frames.hpp"
+#include "bp5/format/codec.hpp"
 #include "bp5/read/selection.hpp"
+#include "bp5/read/subfiles.hpp"
 #include "bp5/storage/directory.hpp"
 
 namespace bp5 {
