@@ -2,14 +2,17 @@
 
 import errno
 import os
+from contextlib import ExitStack
 
 import h5py
 import numpy as np
 import pytest
 
 import bp5
+from bp5.conversion._hdf5 import Hdf5Store
+from bp5.conversion._store import Layout
 from conversion_checks import assert_tree_holds
-from support import write_steps, write_tiled
+from support import file_size_limit, write_steps, write_tiled
 
 
 def noise(shape, dtype):
@@ -74,3 +77,22 @@ def test_a_full_disk_leaves_no_target(path, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         bp5.convert(path, tmp_path / "out.h5")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_limit_on_the_file_size_is_named_as_the_cause(path, tmp_path):
+    write_steps(path, {"a": noise(2**22, "f8")})
+    with file_size_limit(2**23), pytest.raises(OSError, match="too large"):
+        bp5.convert(path, tmp_path / "out.h5")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_write_that_outlasts_the_store_reaches_no_other_file(tmp_path):
+    """Ctrl-C can leave a worker behind."""
+    with Hdf5Store(tmp_path / "out.h5", None) as store:
+        store.create()
+        store.add_array("a", Layout((2**21,), np.dtype("f8"), None, ("x",), grows=False))
+        array = store.array("a")
+    with ExitStack() as files:
+        others = [files.enter_context((tmp_path / str(n)).open("wb")) for n in range(20)]
+        array[slice(0, 2),] = np.ones(2)
+        assert not any(os.fstat(other.fileno()).st_size for other in others)

@@ -9,8 +9,10 @@ import time
 import tracemalloc
 from functools import partial
 
+import h5py
 import numpy as np
 import pytest
+import zarr
 
 import bp5
 from bp5.cli import main
@@ -147,6 +149,31 @@ def test_memory_stays_within_the_budget(path, tmp_path, suffix):
     assert_same(first_step(report.target, "a"), values)
     assert (fractions, fractions[-1]) == (sorted(fractions), pytest.approx(1))
     assert len(fractions) > 10
+
+
+@pytest.mark.parametrize("kind", ["h5", "zarr", "struct"])
+def test_reading_a_tree_stays_within_the_budget(path, tmp_path, kind):
+    values, budget = counting(37, 250, 333).astype("f8"), 2**23
+    source = tmp_path / ("in.zarr" if kind == "zarr" else "in.h5")
+    if kind == "zarr":
+        zarr.create_group(source).create_array("a", data=values, chunks=(5, 60, 70))
+    else:
+        with h5py.File(source, "w") as file:
+            file["a"] = values if kind == "h5" else np.rec.fromarrays([values > 99, values])
+    bp5.convert(source, tmp_path / "loads-the-library.bp")
+    tracemalloc.start()
+    bp5.convert(source, path, memory=budget)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert budget / 8 < peak < budget
+    assert_same(first_step(path, "a/f1" if kind == "struct" else "a"), values)
+
+
+def test_a_small_dataset_converts_in_an_exit_handler(path, tmp_path, python):
+    write_steps(path, {"a": [1, 2]})
+    code = "import atexit, sys, bp5; atexit.register(bp5.convert, *sys.argv[1:])"
+    python(code, path, tmp_path / "out.bp")
+    assert first_step(tmp_path / "out.bp", "a").tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

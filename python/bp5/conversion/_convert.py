@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -142,7 +142,7 @@ def _run(job: Job, task: Task, target: Path) -> None:
         elif kind == "bp5":
             to_bp(job, opened, target, task.cut)
         else:
-            with closing(_store(job, kind, target)) as store:
+            with _store(job, kind, target) as store:
                 bp_to_tree(job, opened, store)
     if job.steps is not None and not job.converted:
         noun = "iterations" if is_series else "steps"

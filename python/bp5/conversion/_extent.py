@@ -3,7 +3,9 @@
 import ctypes
 import math
 import os
+import weakref
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,22 @@ from numpy.typing import NDArray
 from bp5.conversion._grid import Box, Shape, shape_of
 
 
+class Descriptor:
+    """Stays open while anything refers to it.
+
+    After Ctrl-C a thread may still be writing, and a closed number could be another file's by then.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.number = os.open(path, os.O_WRONLY)
+        weakref.finalize(self, os.close, self.number).atexit = False
+
+
 @dataclass
 class Extent:
     """A row-major array at `position`. Several threads may assign to it at once."""
 
-    descriptor: int
-    """Borrowed."""
+    descriptor: Descriptor
     position: int
     shape: Shape
     dtype: np.dtype[Any]
@@ -29,7 +41,7 @@ class Extent:
         """
         keep_size, size = 1, math.prod(self.shape) * self.dtype.itemsize
         span = map(ctypes.c_int64, (self.position, size))
-        ctypes.CDLL(None).fallocate(self.descriptor, keep_size, *span)
+        ctypes.CDLL(None).fallocate(self.descriptor.number, keep_size, *span)
 
     def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
         counts = shape_of(box)
@@ -46,5 +58,5 @@ class Extent:
 
     def _write(self, data: memoryview, position: int) -> None:
         while data:
-            written = os.pwrite(self.descriptor, data, position)
+            written = os.pwrite(self.descriptor.number, data, position)
             data, position = data[written:], position + written

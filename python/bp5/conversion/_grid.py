@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 Shape: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[slice, ...]
@@ -82,6 +82,20 @@ def pieces(region: Box, piece: Shape, written: Iterable[Box] | None = None) -> I
             slice(max(first, limit.start), min(first + n, limit.stop))
             for first, n, limit in zip(corner, piece, region, strict=True)
         )
+
+
+def slices(box: Box, unit: Shape, itemsize: int, nbytes: int) -> Iterator[tuple[Box, Any]]:
+    """Parts of a read of `nbytes`, for a source that makes copies, and their index in the result.
+
+    They are so small that the copies take less memory than the result.
+    """
+    piece = piece_shape(shape_of(box), unit, itemsize, max(nbytes // 4, _LONG_RUN_BYTES))
+    if all(part.stop - part.start <= n for part, n in zip(box, piece, strict=True)):
+        yield box, ...
+        return
+    for part in pieces(box, piece):
+        corner = [inner.start - outer.start for inner, outer in zip(part, box, strict=True)]
+        yield part, box_at(corner, shape_of(part))
 
 
 def choose_piece(

@@ -10,7 +10,7 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 import bp5
-from bp5.conversion._extent import Extent
+from bp5.conversion._extent import Descriptor, Extent
 from bp5.conversion._store import Layout, Store
 
 # Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
@@ -26,15 +26,15 @@ class Hdf5Store(Store):
     holds_structs = True
 
     _file: Any = None
+    _descriptor: Descriptor | None = None
 
     def create(self) -> None:
         self.close()
-        self._extents: dict[str, Extent] = {}
         # Whole chunks are written, so a cache would only take memory for each open dataset.
         self._file = h5py.File(
             self.path,
             "w",
-            driver="sec2",  # Whatever HDF5_DRIVER says: an extent needs a descriptor.
+            driver="sec2",  # Whatever HDF5_DRIVER says: an extent needs a plain file.
             libver=_VERSIONS,
             rdcc_nbytes=0,
             alignment_threshold=_LARGE_BYTES,
@@ -57,9 +57,10 @@ class Hdf5Store(Store):
             **options,
         )
         if is_extent:
-            descriptor, position = self._file.id.get_vfd_handle(), array.id.get_offset()
-            self._extents[path] = Extent(descriptor, position, layout.shape, layout.dtype)
-            self._extents[path].reserve()
+            self._descriptor = self._descriptor or Descriptor(self.path)
+            extent = Extent(self._descriptor, array.id.get_offset(), layout.shape, layout.dtype)
+            extent.reserve()
+            self._extents[path] = extent
 
     def takes_any_order(self, layout: Layout) -> bool:
         """Large contiguous arrays of numbers bypass HDF5, which serves one thread at a time."""
@@ -89,7 +90,8 @@ class Hdf5Store(Store):
         return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
 
     def close(self) -> None:
-        file, self._file = self._file, None
+        self._extents: dict[str, Extent] = {}
+        file, self._file, self._descriptor = self._file, None, None
         if file is not None:
             file.close()
 

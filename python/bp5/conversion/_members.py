@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
-from bp5.conversion._grid import Blocking, Box, box_at
+from bp5.conversion._grid import Blocking, Box, box_at, shape_of, slices
 from bp5.conversion._job import Job
 
 
@@ -40,11 +40,12 @@ class Member:
         return self.whole.check()
 
     def read(self, box: Box, *, out: NDArray[Any]) -> None:
-        outer = box[: len(self.whole.shape)]
-        structs = np.empty([part.stop - part.start for part in outer], self.whole.dtype)
-        self.whole.read(outer, out=structs)
-        inner: Any = (..., *box[len(outer) :])
-        out[...] = structs[self.key][inner]
+        ndim, dtype = len(self.whole.shape), self.whole.dtype
+        inner: Any = (..., *box[ndim:])
+        for part, place in slices(box[:ndim], (1,) * ndim, dtype.itemsize, out.nbytes):
+            structs = np.empty(shape_of(part), dtype)
+            self.whole.read(part, out=structs)
+            out[place] = structs[self.key][inner]
 
 
 def members(name: str, array: Any, is_split: bool = True) -> Iterator[tuple[str, Any]]:

@@ -51,12 +51,14 @@ def reading_threads(job: Job) -> int:
     return max(1, min(spare, 8))
 
 
-def pump(job: Job, copies: Iterable[Copy], total_bytes: float, steps: int) -> None:
+def pump(
+    job: Job, copies: Iterable[Copy], total_bytes: float, steps: int, *, bears_signals: bool = False
+) -> None:
     """Write in order where that matters. The copies, of `total_bytes`, are `steps` of progress.
 
     A piece is written by the thread that has read it, and so has it in its cache. The caller's
-    thread writes nothing, because Ctrl-C may interrupt it: h5py would swallow that exception in a
-    weak reference's callback, and zarr would go on writing after it.
+    thread, which Ctrl-C may interrupt, writes only small ones to a target that `bears_signals`:
+    h5py would swallow that exception in a weak reference's callback, and zarr would go on writing.
     """
     buffer, goal = _Buffer(), job.steps_done + steps
     queued: deque[Future[int]] = deque()
@@ -72,22 +74,26 @@ def pump(job: Job, copies: Iterable[Copy], total_bytes: float, steps: int) -> No
             copy.write(copy.read() if values is None else values)
         return sum(copy.nbytes for copy in batch)
 
-    def await_oldest() -> None:
-        size = queued.popleft().result()
+    def await_until(left: int) -> None:
+        while len(queued) > left:
+            count(queued.popleft().result())
+
+    def count(size: int) -> None:
         job.bytes_copied += size
         job.advance(min(steps * size / max(1, total_bytes), goal - job.steps_done))
 
     workers = ThreadPoolExecutor(_WORKERS)
     try:
         for batch in _batches(copies):
-            if all(copy.in_any_order for copy in batch):
+            if bears_signals and batch[0].is_small:
+                await_until(0)
+                count(move(batch, None))
+            elif all(copy.in_any_order for copy in batch):
                 queued.append(workers.submit(move, batch, None))
             else:
                 queued.append(last_in_order := workers.submit(move, batch, last_in_order))
-            if len(queued) == _MOST_QUEUED:
-                await_oldest()
-        while queued:
-            await_oldest()
+            await_until(_MOST_QUEUED - 1)
+        await_until(0)
     finally:
         workers.shutdown(cancel_futures=True)
     job.advance(goal - job.steps_done)

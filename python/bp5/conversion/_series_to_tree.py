@@ -1,7 +1,6 @@
 """Writes a series as a tree in the layout of openPMD's HDF5 files."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -41,7 +40,7 @@ def series_to_tree(
 def _write_file(
     job: Job, source: SeriesSource, indices: Iterable[int], store: Store, layout: dict[str, str]
 ) -> None:
-    with closing(store):
+    with store:
         tree, bases = TreeWriter(job, store), []
         tree.begin()
         for index in indices:

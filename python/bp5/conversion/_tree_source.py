@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import bp5
 from bp5.conversion._bp_source import Frame
 from bp5.conversion._bp_to_tree import HISTORY
-from bp5.conversion._grid import Box, Shape
+from bp5.conversion._grid import Box, Shape, slices
 from bp5.conversion._job import Job
 
 
@@ -39,8 +39,11 @@ class TreeArray:
         return []
 
     def read(self, box: Box, *, out: NDArray[Any]) -> None:
-        values = self.stored[(*self.row, *box)]
-        out[...] = np.asarray(values, object) if self.dtype.kind == "O" else values
+        chunks = getattr(self.stored, "chunks", None)
+        unit = chunks[len(self.row) :] if chunks else (1,) * len(box)
+        for part, place in slices(box, unit, self.dtype.itemsize, out.nbytes):
+            values = self.stored[(*self.row, *part)]
+            out[place] = np.asarray(values, object) if self.dtype.kind == "O" else values
 
 
 class _LocalArray(NamedTuple):
