@@ -85,3 +85,15 @@ def test_html_escapes_everything_from_the_file(tmp_path):
         page = run._repr_html_()
     assert "&lt;blink&gt;field" in page
     assert "<blink" not in page
+
+
+def test_one_block_by_its_number(path):
+    with bp5.open(path, "w") as out, out.step() as step:
+        for n in range(3):
+            step.put("a", [n], shape=bp5.LOCAL)
+    with bp5.open(path) as run:
+        array = run.steps[0]["a"]
+        assert [array.block(n)[0] for n in (0, np.int8(1), -1)] == [0, 1, 2]
+        for n in (3, -4):
+            with pytest.raises(IndexError, match=f"'a' has 3 blocks, and no {n}"):
+                array.block(n)

@@ -1,6 +1,7 @@
 """One variable in one step, and its blocks. Pickles name `find_array` and `Block` here."""
 
 import math
+import operator
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import chain
@@ -58,7 +59,9 @@ class Array(LazyArray):
     def block(self, index: int) -> "Block":
         """One of `blocks`, without making the others."""
         starts, shapes = self.block_boxes
-        index = range(len(shapes))[index]
+        if not -len(shapes) <= operator.index(index) < len(shapes):
+            raise IndexError(f"variable {self.name!r} has {len(shapes)} blocks, and no {index}")
+        index = operator.index(index) % len(shapes)
         start = None if self.shape is None else tuple(starts[index].tolist())
         return Block(self, index, start, tuple(shapes[index].tolist()))
 

@@ -13,7 +13,10 @@ class Bp5Catalog final : public Catalog {
   explicit Bp5Catalog(Directory directory, ByteSpan snapshot = {});
 
   std::string_view format() const override { return "BP5"; }
-  int creator_minor() const override { return header_.creator_minor; }
+  int creator_minor() const override {
+    const std::scoped_lock lock(mutex_);
+    return header_.creator_minor;
+  }
   std::size_t step_count() override;
   Names names(std::size_t step) override;
   std::optional<StoredArray> find(std::size_t step, std::string_view name) override;
@@ -41,7 +44,7 @@ class Bp5Catalog final : public Catalog {
   const File& steps_file();
 
   Directory directory_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::unique_ptr<File> index_file_;
   std::unique_ptr<File> steps_file_;
   u64 steps_file_size_ = 0;

@@ -1,7 +1,6 @@
 // Keeps a growing file from filling the page cache.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -19,8 +18,10 @@ class WriteBehind {
   static constexpr u64 kSlice = 4 * kMiB;
 
   void note(u64 position, u64 size) {
-    if (!end_) unreleased_ = released_once_ = flushed_ = position / kSlice * kSlice;
-    end_ = std::max(end_.value_or(0), position + size);
+    // Writes go back only after a step was discarded.
+    if (!end_ || position < flushed_)
+      unreleased_ = released_once_ = flushed_ = position / kSlice * kSlice;
+    end_ = position + size;
   }
 
   /// Sends the next slice on its way to the disk. False if there is none.
