@@ -1,5 +1,6 @@
 """What an asynchronous writer leaves in the page cache."""
 
+import ctypes
 import os
 import time
 
@@ -12,12 +13,10 @@ MIB = 2**20
 
 
 def is_cached(file, position):
-    with file.open("rb") as stream:
-        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
-        try:
-            return os.preadv(stream.fileno(), [bytearray(1)], position, os.RWF_NOWAIT) == 1
-        except BlockingIOError:
-            return False
+    page, flag = np.memmap(file, "u1", "r", position, 1), ctypes.c_uint8()
+    address, length = ctypes.c_void_p(page.ctypes.data), ctypes.c_size_t(1)
+    assert ctypes.CDLL(None).mincore(address, length, ctypes.byref(flag)) == 0
+    return bool(flag.value & 1)
 
 
 @pytest.fixture(autouse=True)
@@ -26,11 +25,8 @@ def _needs_a_disk(tmp_path):
         stream.write(bytes(MIB))
         os.fsync(stream.fileno())
         os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    try:
-        if is_cached(probe, 0):
-            pytest.skip("this file system keeps its pages")
-    except OSError:
-        pytest.skip("this file system does not tell what is cached")
+    if is_cached(probe, 0):
+        pytest.skip("this file system keeps its pages")
 
 
 def cached_after_writing(path, write_behind):
