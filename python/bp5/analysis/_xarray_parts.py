@@ -63,7 +63,7 @@ class _Adapter(BackendArray):
 
 def lazy_variable(
     dims: Sequence[str], fields: LazyFields, first: Field, attrs: Mapping[str, Any]
-) -> xarray.Variable:
+) -> xarray.Variable:  # type: ignore[type-arg, unused-ignore]  # Newer ones are generic.
     """The chunks that it prefers follow the blocks of `first`."""
     chunks = plan_chunks(first, fields.shape[0] if fields.is_stacked else None)
     encoding = {"preferred_chunks": dict(zip(dims, chunks, strict=True))}

@@ -70,7 +70,7 @@ def plain_dataset(whole: bp5.Reader, request: Request) -> xarray.Dataset:
 
 def _variable(
     variable: bp5.Variable, dims: list[str], attrs: dict[str, Any], manager: CachingFileManager[Any]
-) -> xarray.Variable:
+) -> xarray.Variable:  # type: ignore[type-arg, unused-ignore]  # Newer ones are generic.
     is_stacked = len(dims) == variable.ndim
     if units := units_of(attrs):
         attrs = {"units": units} | attrs
@@ -105,7 +105,7 @@ def plain_groups(whole: bp5.Reader, request: Request) -> dict[str, xarray.Datase
         for name in map(str, flat.data_vars)
         if (parts := [part for part in name.split("/") if part] or ["_"])
     }
-    members: dict[tuple[str, ...], dict[str, xarray.Variable]] = {
+    members: dict[tuple[str, ...], dict[str, xarray.Variable]] = {  # type: ignore[type-arg, unused-ignore]
         path[:depth]: {} for path in [("",), *paths.values()] for depth in range(len(path))
     }
     for name, path in paths.items():
