@@ -170,7 +170,9 @@ class Array(LazyArray):
             cells[...] = self._stored.values[indices_of(axes[0]) if axes else 0]
             return
         stored = self._as_stored(cells)
-        fill = self._as_fill(fill_value).astype(stored.dtype).tobytes()
+        fill = bytes(stored.itemsize)
+        if type(fill_value) is not int or fill_value != 0:
+            fill = self._as_fill(fill_value).astype(stored.dtype).tobytes()
         self._dataset.core.read(self._stored, axes, stored, fill)
         if stored is not cells:
             cells[...] = stored

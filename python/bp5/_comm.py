@@ -61,6 +61,8 @@ class Team:
 
     def each(self, activity: str, action: Callable[[], T]) -> T:
         """Run `action` on every rank. If it fails on one, the call raises on all. Collective."""
+        if self.size == 1:
+            return action()
         results = []
 
         def contribute() -> bytes:

@@ -12,7 +12,8 @@ namespace {
 
 // A request fits the cache, so that checksums and scattering do not go to memory again.
 constexpr u64 kRequestBytes = 256 * kKiB;
-constexpr u64 kBytesWorthAThread = 2 * kMiB;
+constexpr u64 kBatchBytes = 2 * kMiB;
+constexpr u64 kBytesWorthAThread = 3 * kMiB;
 constexpr u64 kHarmlessBytes = 16 * kMiB;  ///< To allocate on the word of damaged metadata.
 constexpr std::size_t kRequestsWorthAnnouncing = 16;
 constexpr std::size_t kMostDefaultThreads = 8;
@@ -38,14 +39,16 @@ struct Reader::Plan {
   std::vector<std::size_t> batches{0};  ///< Where each run of requests for one thread begins.
   std::vector<Frame> frames;            ///< By source, if any is framed.
   u64 batch_cost = 0;
+  u64 total_cost = 0;
 
   void add(const Request& request, u64 cost) {
-    if (batch_cost >= kBytesWorthAThread) {
+    if (batch_cost >= kBatchBytes) {
       batches.push_back(requests.size());
       batch_cost = 0;
     }
     requests.push_back(request);
     batch_cost += cost;
+    total_cost += cost;
   }
 };
 
@@ -209,7 +212,7 @@ void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
                       const MutableView& out) {
   const Plan planned = plan(array, sources);
   const std::size_t batch_count = planned.batches.size() - 1;
-  std::vector<ReadWorker> workers(std::min(options_.threads, batch_count));
+  std::vector<ReadWorker> workers(std::min(threads_for(planned.total_cost), batch_count));
   const std::size_t spare_threads = options_.threads / workers.size();
   parallel_for(batch_count, workers.size(), [&](std::size_t batch, std::size_t number) {
     ReadWorker& worker = workers[number];
