@@ -33,6 +33,15 @@ def followed(path, **options):
         return [number_of(step) for step in run.follow(PATIENCE)]
 
 
+def test_a_refresh_brings_the_new_blocks_of_flattened_steps(path):
+    with bp5.open(path, "w", flatten_steps=True) as out, bp5.open(path) as run:
+        for half, expected in enumerate([[1, 0], [1, 2]]):
+            with out.step() as step:
+                step.put("a", [half + 1], shape=2, start=half)
+            run.refresh()
+            assert run.steps[0]["a"][...].tolist() == expected
+
+
 def test_each_step_comes_when_it_is_committed(path):
     with bp5.open(path, "w") as out, bp5.open(path) as run:
         steps = run.follow(PATIENCE)

@@ -37,6 +37,15 @@ def test_threads_share_a_reader(path):
         assert_same(list(by_row), values.swapaxes(0, 1))
 
 
+def test_reading_in_parts_decodes_the_blocks_once(path, monkeypatch):
+    values, find, found = counting(20, 30), bp5._core.Reader.find, []
+    write_tiled(path, values, (2, 3))
+    monkeypatch.setattr(bp5._core.Reader, "find", lambda *args: found.append(1) or find(*args))
+    with bp5.open(path) as run:
+        assert_same([run["a"][0, row] for row in range(20)], values)
+    assert len(found) == 1
+
+
 def test_pickles_outlive_the_reader_and_keep_its_filter(path):
     values = counting(4, 10_000)
     write_steps(path, *({"a": row} for row in values))

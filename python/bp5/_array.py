@@ -236,7 +236,7 @@ def _extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 
 def find_array(dataset: Dataset, step: int, name: object) -> Array:
-    stored = None if (key := lookup_key(name)) is None else dataset.core.find(step, key)
+    stored = None if (key := lookup_key(name)) is None else dataset.find(step, key)
     if stored is None:
         raise KeyError(f"step {step} has no variable {name!r}")
     return Array(dataset, stored)

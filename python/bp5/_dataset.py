@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -28,6 +29,8 @@ class Dataset:
     def __init__(self, path: Path, settings: ReadSettings, snapshot: bytes = b"") -> None:
         self.path, self._settings = path, settings
         self._core: _core.Reader | None = _core.Reader(os.fsencode(path), *settings, snapshot)
+        self._latest: tuple[int, bytes, _core.StoredArray] | None = None
+        self._finding = threading.RLock()
 
     @property
     def core(self) -> _core.Reader:
@@ -36,13 +39,29 @@ class Dataset:
             raise ValueError(f"the dataset {self.path} is closed")
         return core
 
+    def find(self, step: int, key: bytes) -> _core.StoredArray | None:
+        """Keeps the latest result, so that reading an array in parts decodes its blocks once."""
+        core = self.core
+        with self._finding:
+            if (latest := self._latest) is not None and latest[:2] == (step, key):
+                return latest[2]
+            latest = self._latest = None  # The old one goes first.
+            if (stored := core.find(step, key)) is not None:
+                self._latest = step, key, stored
+            return stored
+
+    def refresh(self) -> str:
+        with self._finding:
+            self._latest = None  # A flattened dataset's one step may gain blocks.
+            return self.core.refresh()
+
     @property
     def closed(self) -> bool:
         return self._core is None
 
     def close(self) -> None:
         """The files close as soon as no thread is reading them."""
-        self._core = None
+        self._core = self._latest = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self.path, self._settings)

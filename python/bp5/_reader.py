@@ -157,7 +157,7 @@ class Reader(Mapping[str, Variable]):
         """
         core = self._dataset.core
         await_queued(self.path)
-        state = core.refresh()
+        state = self._dataset.refresh()
         self._indices = self._filter.among(core.step_count())
         return state
 
