@@ -83,16 +83,16 @@ TEST(View, CopyMatchesTheModelAndLeavesGapsAlone) {
   }
 }
 
-TEST(View, StreamedCopyMatchesTheModelAtAnyAlignment) {
-  for (u64 seed = 0; seed < 100; ++seed) {
+TEST(View, CopyOfLongItemsMatchesTheModelAtAnyAlignment) {
+  for (u64 seed = 0; seed < 300; ++seed) {
     Random random(seed);
-    const Extents shape{1 + random.below(3), 1 + random.below(4)};
-    const std::size_t item_size = 500 + random.below(100);
+    const Extents shape{1 + random.below(3), 1 + random.below(6)};
+    const std::size_t item_size = 100 + random.below(2500);
     StridedArray from = random_array(random, shape, item_size, true);
     StridedArray to = random_array(random, shape, item_size, false);
     StridedArray model = to;
     for (u64 i = 0; i < volume(shape); ++i) std::memcpy(model.cell(i), from.cell(i), item_size);
-    copy(from.view(), to.mutable_view(), Stores::streamed);
+    copy(from.view(), to.mutable_view(), seed % 2 == 0 ? Stores::streamed : Stores::cached);
     ASSERT_EQ(to.memory, model.memory) << "seed " << seed;
   }
 }

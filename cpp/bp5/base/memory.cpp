@@ -48,7 +48,11 @@ void expect_overwrite(MutableBytes bytes) {
   const auto populate = [&](u64 low, u64 high) {
     low = round_up(low, page);
     if (low + kLeast > high) return;
-    madvise(bytes.data() + (low - begin), (high - low) / page * page, kPopulateWrite);
+    std::byte* const first = bytes.data() + (low - begin);
+    // A buffer that is used again has its pages, and walking them would only take time.
+    unsigned char residence = 0;
+    if (mincore(first, page, &residence) == 0 && (residence & 1) != 0) return;
+    madvise(first, (high - low) / page * page, kPopulateWrite);
   };
   const u64 end = begin + bytes.size();
   const u64 middle = std::min(round_up(begin, kHugePage), end);

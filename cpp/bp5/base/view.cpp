@@ -60,6 +60,21 @@ void copy_plane(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis i
   }
 }
 
+/// For items of a few cache lines with gaps between them in the target. The processor does not
+/// foresee those, and would wait for each line before it stores to it.
+void scatter_plane(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis inner,
+                   std::size_t size) {
+  constexpr std::ptrdiff_t kAhead = 2;
+  for (std::ptrdiff_t i = 0; i < outer.length; ++i) {
+    for (std::ptrdiff_t j = 0; j < inner.length; ++j) {
+      std::byte* const item = to + i * outer.to + j * inner.to;
+      for (std::size_t at = 0; j + kAhead < inner.length && at < size; at += kCacheLine)
+        __builtin_prefetch(item + kAhead * inner.to + at, 1);
+      std::memcpy(item, from + i * outer.from + j * inner.from, size);
+    }
+  }
+}
+
 void stream_plane(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis inner,
                   std::size_t size) {
   for (std::ptrdiff_t i = 0; i < outer.length; ++i) {
@@ -68,9 +83,11 @@ void stream_plane(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis
   }
 }
 
-auto plane_copier(std::size_t item_size, Stores stores) {
+auto plane_copier(std::size_t item_size, CopyAxis inner, Stores stores) {
   // Shorter runs would leave too many cache lines half written.
   if (stores == Stores::streamed && item_size >= 8 * kCacheLine) return stream_plane;
+  const bool has_gaps = std::cmp_greater(std::abs(inner.to), item_size);
+  if (has_gaps && item_size >= 2 * kCacheLine && item_size <= 32 * kCacheLine) return scatter_plane;
   switch (item_size) {
     case 1:
       return copy_plane<1>;
@@ -150,7 +167,7 @@ void copy(const View& from, const MutableView& to, Stores stores) {
                       [](const CopyAxis& axis) { return std::abs(axis.from); });
   }
 
-  const auto copy_one_plane = plane_copier(item_size, stores);
+  const auto copy_one_plane = plane_copier(item_size, axes[0], stores);
   std::array<std::ptrdiff_t, kMaxDims> index{};
   std::ptrdiff_t source = 0;
   std::ptrdiff_t target = 0;
