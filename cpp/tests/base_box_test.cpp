@@ -20,10 +20,9 @@ Extents cell_numbers(const Box& box, ExtentSpan shape) {
 }
 
 auto overlap_among(const std::vector<Box>& boxes) {
-  std::vector<const Box*> pointers;
-  pointers.reserve(boxes.size());
-  for (const Box& box : boxes) pointers.push_back(&box);
-  return find_overlap(pointers);
+  std::vector<BoxView> views(boxes.size());
+  std::ranges::transform(boxes, views.begin(), view_of);
+  return find_overlap(views);
 }
 
 TEST(Box, CheckedBytesRefusesWhatIsTooLarge) {

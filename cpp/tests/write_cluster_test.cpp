@@ -52,7 +52,7 @@ TEST(Cluster, NeverInventsCellsOrMergesAnOverlap) {
         cells += volume(boxes[i].count);
         for (const Box& other : boxes) {
           if (&other == &boxes[i] || volume(other.count) == 0) continue;
-          EXPECT_FALSE(find_overlap(std::array<const Box*, 2>{&boxes[i], &other}));
+          EXPECT_FALSE(find_overlap(std::array{view_of(boxes[i]), view_of(other)}));
         }
       }
       EXPECT_EQ(cells, volume(bounding_box(boxes, cluster).count));

@@ -7,25 +7,25 @@
 namespace bp5 {
 namespace {
 
-bool share_a_cell(const Box& a, const Box& b) {
-  for (std::size_t axis = 0; axis < a.ndim(); ++axis) {
+bool share_a_cell(const BoxView& a, const BoxView& b) {
+  for (std::size_t axis = 0; axis < a.count.size(); ++axis) {
     if (a.start[axis] >= b.stop(axis) || b.start[axis] >= a.stop(axis)) return false;
   }
   return true;
 }
 
 /// Splits `group` wherever a plane across `axis` cuts no box. Returns false if there is none.
-bool split_group(std::span<const Box* const> boxes, std::span<std::size_t> group, std::size_t axis,
+bool split_group(std::span<const BoxView> boxes, std::span<std::size_t> group, std::size_t axis,
                  std::vector<std::span<std::size_t>>& parts) {
-  std::ranges::sort(group, {}, [&](std::size_t i) { return boxes[i]->start[axis]; });
+  std::ranges::sort(group, {}, [&](std::size_t i) { return boxes[i].start[axis]; });
   std::size_t first = 0;
   u64 reach = 0;
   for (std::size_t i = 0; i < group.size(); ++i) {
-    if (i > 0 && boxes[group[i]]->start[axis] >= reach) {
+    if (i > 0 && boxes[group[i]].start[axis] >= reach) {
       parts.push_back(group.subspan(first, i - first));
       first = i;
     }
-    reach = std::max(reach, boxes[group[i]]->stop(axis));
+    reach = std::max(reach, boxes[group[i]].stop(axis));
   }
   if (first > 0) parts.push_back(group.subspan(first));
   return first > 0;
@@ -72,26 +72,26 @@ std::vector<Box> boxes_of_range(ExtentSpan shape, u64 begin, u64 end) {
   return boxes;
 }
 
-std::optional<std::pair<std::size_t, std::size_t>> find_overlap(std::span<const Box* const> boxes) {
+std::optional<std::pair<std::size_t, std::size_t>> find_overlap(std::span<const BoxView> boxes) {
   std::vector<std::size_t> order;
   for (std::size_t i = 0; i < boxes.size(); ++i) {
-    if (volume(boxes[i]->count) > 0) order.push_back(i);
+    if (volume(boxes[i].count) > 0) order.push_back(i);
   }
   std::vector<std::span<std::size_t>> groups{order};
   while (!groups.empty()) {
     const std::span<std::size_t> group = groups.back();
     groups.pop_back();
     if (group.size() < 2) continue;
-    const std::size_t ndim = boxes[group[0]]->ndim();
+    const std::size_t ndim = boxes[group[0]].count.size();
     std::size_t axis = 0;
     while (axis < ndim && !split_group(boxes, group, axis, groups)) ++axis;
     if (axis < ndim) continue;
     // Interlocked boxes, now sorted along the last axis: sweep along it.
     for (std::size_t i = 0; i < group.size(); ++i) {
-      const Box& box = *boxes[group[i]];
+      const BoxView& box = boxes[group[i]];
       for (std::size_t j = i + 1; j < group.size(); ++j) {
-        if (ndim > 0 && boxes[group[j]]->start[ndim - 1] >= box.stop(ndim - 1)) break;
-        if (share_a_cell(box, *boxes[group[j]])) return std::minmax(group[i], group[j]);
+        if (ndim > 0 && boxes[group[j]].start[ndim - 1] >= box.stop(ndim - 1)) break;
+        if (share_a_cell(box, boxes[group[j]])) return std::minmax(group[i], group[j]);
       }
     }
   }

@@ -22,6 +22,16 @@ struct Box {
   bool operator==(const Box&) const = default;
 };
 
+/// Borrows the extents of a box.
+struct BoxView {
+  ExtentSpan start;
+  ExtentSpan count;
+
+  u64 stop(std::size_t axis) const { return start[axis] + count[axis]; }
+};
+
+inline BoxView view_of(const Box& box) { return {box.start, box.count}; }
+
 /// The number of cells. Requires that `checked_bytes` has accepted `count`.
 inline u64 volume(ExtentSpan count) {
   u64 cells = 1;
@@ -38,7 +48,7 @@ bool fits(ExtentSpan start, ExtentSpan count, ExtentSpan shape);
 std::vector<Box> boxes_of_range(ExtentSpan shape, u64 begin, u64 end);
 
 /// The numbers of two boxes that share a cell, if there are any.
-std::optional<std::pair<std::size_t, std::size_t>> find_overlap(std::span<const Box* const> boxes);
+std::optional<std::pair<std::size_t, std::size_t>> find_overlap(std::span<const BoxView> boxes);
 
 /// As Python prints a tuple.
 std::string format_tuple(ExtentSpan extents);

@@ -83,6 +83,7 @@ std::optional<StoredArray> Bp5Step::find(std::string_view name) {
   std::optional<StoredArray> array;
   const RecordLayout* layout = nullptr;
   std::optional<std::size_t> field;
+  Entry entry;
   for (std::size_t writer = 0; writer < writer_count(); ++writer) {
     const Record& record = writer_at(writer).record;
     if (layout != &record.layout()) {
@@ -98,9 +99,9 @@ std::optional<StoredArray> Bp5Step::find(std::string_view name) {
       record.reject(*field, "has another type in writer ", writer, " than in an earlier one");
     }
     if (is_value(variable.kind)) {
-      add_value(writer, *field, *array);
+      add_value(writer, *field, entry, *array);
     } else {
-      add_blocks(writer, *field, *array);
+      add_blocks(writer, *field, entry, *array);
     }
     if (variable.kind == Kind::scalar) break;
   }
@@ -121,8 +122,8 @@ std::optional<StoredArray> Bp5Step::find(std::string_view name) {
   return array;
 }
 
-void Bp5Step::add_value(std::size_t writer, std::size_t field, StoredArray& array) {
-  writers_[writer].record.read_head(field, entry_);
+void Bp5Step::add_value(std::size_t writer, std::size_t field, Entry& entry, StoredArray& array) {
+  writers_[writer].record.read_head(field, entry);
   const bool is_local = array.variable.kind == Kind::local_value;
   const std::size_t count = is_local ? writer_count() : 1;
   const std::size_t index = is_local ? writer : 0;
@@ -132,48 +133,49 @@ void Bp5Step::add_value(std::size_t writer, std::size_t field, StoredArray& arra
   }
   if (array.variable.dtype == DType::string) {
     array.strings.resize(count);
-    array.strings[index] = entry_.value;
+    array.strings[index] = entry.value;
   } else {
-    array.numbers.resize(count * entry_.value.size());
-    std::ranges::copy(bytes_of(entry_.value), &array.numbers[index * entry_.value.size()]);
+    array.numbers.resize(count * entry.value.size());
+    std::ranges::copy(bytes_of(entry.value), &array.numbers[index * entry.value.size()]);
   }
 }
 
-void Bp5Step::add_blocks(std::size_t writer, std::size_t field, StoredArray& array) {
+void Bp5Step::add_blocks(std::size_t writer, std::size_t field, Entry& entry, StoredArray& array) {
   const Record& record = writers_[writer].record;
   const Variable& variable = record.layout().fields()[field].variable;
-  record.read_head(field, entry_);
+  record.read_head(field, entry);
   if (array.ndim == 0) {
-    array.ndim = entry_.ndim;
-    array.shape = entry_.shape;
+    array.ndim = entry.ndim;
+    array.shape = entry.shape;
   }
-  if (entry_.ndim != array.ndim) record.reject(field, "has other dimensions in writer ", writer);
-  array.writers_disagree |= entry_.shape != array.shape;
+  if (entry.ndim != array.ndim) record.reject(field, "has other dimensions in writer ", writer);
+  array.writers_disagree |= entry.shape != array.shape;
 
-  entry_.clear_blocks();
-  record.append_blocks(field, entry_);
+  entry.clear_blocks();
+  record.append_blocks(field, entry);
   const u64 subfile = subfiles_[writer];
   Checksumming checksumming;
   if (const auto& trailer = block_.trailer) {
     checksumming = {trailer->tile_size, checksum_seed(trailer->generation, number_, subfile)};
   }
-  for (std::size_t block = 0; block < entry_.locations.size(); ++block) {
-    const ExtentSpan count = ExtentSpan(entry_.counts).subspan(block * array.ndim, array.ndim);
+  if (array.places.empty()) array.places.reserve(entry.locations.size());
+  for (std::size_t block = 0; block < entry.locations.size(); ++block) {
+    const ExtentSpan count = ExtentSpan(entry.counts).subspan(block * array.ndim, array.ndim);
     const std::optional<u64> plain_size = checked_bytes(count, variable.item_size);
     if (!plain_size)
       record.reject(field, "has a block of the impossible shape ", format_tuple(count));
     Place place{subfile, kNoLocation, *plain_size, checksumming, variable.framed};
-    if (const u64 location = entry_.locations[block]; location != kNoLocation && *plain_size > 0) {
-      if (variable.framed) place.size = entry_.frame_sizes[block];
+    if (const u64 location = entry.locations[block]; location != kNoLocation && *plain_size > 0) {
+      if (variable.framed) place.size = entry.frame_sizes[block];
       const std::optional<u64> position = record_.locate(writer, location);
       if (!position || place.size > kMaxExtent) record.reject(field, "has a block beyond any file");
       place.position = *position;
     }
     array.places.push_back(place);
   }
-  array.counts.insert(array.counts.end(), entry_.counts.begin(), entry_.counts.end());
-  array.starts.insert(array.starts.end(), entry_.starts.begin(), entry_.starts.end());
-  append(array.minmax, entry_.minmax);
+  array.counts.insert(array.counts.end(), entry.counts.begin(), entry.counts.end());
+  array.starts.insert(array.starts.end(), entry.starts.begin(), entry.starts.end());
+  append(array.minmax, entry.minmax);
 }
 
 /// Puts the blocks of all writers in row-major terms, and joined ones behind each other.

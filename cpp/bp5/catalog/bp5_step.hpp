@@ -37,8 +37,9 @@ class Bp5Step {
   std::size_t writer_count() const { return block_.records.size(); }
   /// Decodes no later one, since a scalar is found in the first. The reference stays valid.
   const Writer& writer_at(std::size_t number);
-  void add_value(std::size_t writer, std::size_t field, StoredArray& array);
-  void add_blocks(std::size_t writer, std::size_t field, StoredArray& array);
+  // These decode into `entry`, whose memory serves one writer after the other.
+  void add_value(std::size_t writer, std::size_t field, Entry& entry, StoredArray& array);
+  void add_blocks(std::size_t writer, std::size_t field, Entry& entry, StoredArray& array);
   void arrange(StoredArray& array) const;
   bool is_marked(std::string_view prefix, const Variable& variable);
 
@@ -51,7 +52,6 @@ class Bp5Step {
   StepBlock block_;
   std::vector<Writer> writers_;
   std::optional<std::set<std::string, std::less<>>> markers_;
-  Entry entry_;
 };
 
 }  // namespace bp5

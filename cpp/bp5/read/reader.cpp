@@ -88,10 +88,10 @@ void Reader::require_stored(const StoredArray& array, const Selection& selection
 void Reader::read(const StoredArray& array, const Selection& selection, const MutableView& out,
                   ByteSpan fill_value) {
   const std::vector<Source> sources = sources_of(array, selection);
-  std::vector<const Box*> targets;
+  std::vector<BoxView> targets;
   u64 covered = 0;
   for (const Source& source : sources) {
-    targets.push_back(&source.pick.target());
+    targets.push_back(view_of(source.pick.target()));
     covered += volume(source.pick.target().count);
   }
   const bool overlap = find_overlap(targets).has_value();

@@ -74,10 +74,10 @@ Cut best_cut_along(std::span<const Box> boxes, const Cluster& cluster, const Box
 
 bool fills(std::span<const Box> boxes, const Cluster& cluster, const Box& bounds) {
   u64 cells = 0;
-  std::vector<const Box*> members;
+  std::vector<BoxView> members;
   for (const std::size_t i : cluster) {
     cells += volume(boxes[i].count);
-    members.push_back(&boxes[i]);
+    members.push_back(view_of(boxes[i]));
   }
   return cells == volume(bounds.count) && !find_overlap(members);
 }
