@@ -52,17 +52,26 @@ MutableView view_for(py::array& out, const StoredArray& array, const Selection& 
   return view;
 }
 
-void read_selection(OpenDataset& self, const StoredArray& array, const py::list& axes,
-                    py::array out, std::string_view fill_value) {
-  const Selection selection = selection_of(axes, array);
-  const MutableView view = view_for(out, array, selection);
-  if (fill_value.size() != view.item_size) throw py::value_error("the fill value does not fit");
-  without_gil([&] { self.reader.read(array, selection, view, bytes_of(fill_value)); });
-}
-
 std::size_t checked_block(const StoredArray& array, std::size_t block) {
   if (block >= array.places.size()) throw py::index_error("no such block");
   return block;
+}
+
+void read_selection(OpenDataset& self, const StoredArray& array, const py::list& axes,
+                    py::array out, std::string_view fill_value,
+                    const std::optional<Numbers>& among) {
+  const Selection selection = selection_of(axes, array);
+  const MutableView view = view_for(out, array, selection);
+  if (fill_value.size() != view.item_size) throw py::value_error("the fill value does not fit");
+  const auto blocks = among ? std::optional(span_of(*among)) : std::nullopt;
+  for (const u64 block : blocks.value_or(ExtentSpan())) checked_block(array, block);
+  without_gil([&] { self.reader.read(array, selection, view, bytes_of(fill_value), blocks); });
+}
+
+Numbers blocks_in(const StoredArray& array, const py::list& axes) {
+  const Selection selection = selection_of(axes, array);
+  const Extents blocks = without_gil([&] { return Reader::blocks_in(array, selection); });
+  return Numbers(std::ssize(blocks), blocks.data());
 }
 
 void read_block(OpenDataset& self, const StoredArray& array, std::size_t block,
@@ -157,6 +166,7 @@ void register_stored_array(py::module_& module) {
              const auto [outside, overlap, missing_cells] = check_consistency(self);
              return std::tuple(outside, overlap, missing_cells);
            })
+      .def("blocks_in", &blocks_in, "axes"_a)
       .def("bounds", &bounds_of, "block"_a);
 
   py::class_<History>(module, "History")
@@ -256,7 +266,12 @@ void register_reader(py::module_& module) {
             return std::pair(checked, unchecked);
           },
           "array"_a, Unlocked())
-      .def("read", &read_selection, "array"_a, "axes"_a, "out"_a.noconvert(), "fill_value"_a)
+      .def(
+          "efficient_run",
+          [](Self self, const StoredArray& array) { return self.reader.efficient_run(array); },
+          "array"_a)
+      .def("read", &read_selection, "array"_a, "axes"_a, "out"_a.noconvert(), "fill_value"_a,
+           "among"_a)
       .def("read_block", &read_block, "array"_a, "block"_a, "axes"_a, "out"_a.noconvert());
 }
 

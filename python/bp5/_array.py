@@ -2,8 +2,8 @@
 
 import math
 import operator
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -15,6 +15,7 @@ from bp5._dataset import Attributes, Dataset
 from bp5._findings import Finding, check_blocks
 from bp5._indexing import Axis, indices_of, parse_index
 from bp5._lazy_array import LazyArray, MinMax, Order, read_selection, type_name
+from bp5._pieces import Piece, box_of, read_in_pieces
 from bp5._text import lookup_key
 from bp5.device import Memory
 
@@ -81,6 +82,14 @@ class Array(LazyArray):
     def is_compressed(self) -> bool:
         """Whether a block went through a codec, so that reading a part of it may decode more."""
         return self._stored.is_framed
+
+    @property
+    def efficient_run(self) -> int:
+        """How many bytes in a row a read should take from a block, if none `is_compressed`.
+
+        It depends on the file system, and on whether checksums are verified in full.
+        """
+        return self._dataset.core.efficient_run(self._stored)
 
     @property
     def may_be_lossy(self) -> bool:
@@ -160,12 +169,39 @@ class Array(LazyArray):
             selection, self.dtype, read_cells, out, memory, order, self._decoded_shape
         )
 
+    def read_pieces(
+        self, shape: Sequence[int], index: Any = ..., *, fill_value: Any = 0
+    ) -> Iterator[Piece]:
+        """Read a box piece by piece, in C order, and yield the start and the values of each.
+
+        The values lie in one buffer, which the next piece overwrites.
+
+        Parameters
+        ----------
+        shape
+            That of a piece. Those at the box's upper edges may be smaller.
+        index
+            Slices without a step, which give the box.
+        fill_value
+            The value of cells that no block covers.
+        """
+        box = box_of(index, self._require_shape())
+        among = None if self._is_value else self._stored.blocks_in(list(box))
+        read_cells = partial(self._read_cells, fill_value=fill_value, among=among)
+        return read_in_pieces(box, shape, self.dtype, read_cells)
+
     def _decoded_shape(self) -> tuple[int, ...] | None:
         if self._is_value or not self.may_be_lossy:
             return None
         return tuple(self._stored.counts.max(axis=0, initial=1).tolist())
 
-    def _read_cells(self, axes: list[Axis], cells: NDArray[Any], fill_value: Any) -> None:
+    def _read_cells(
+        self,
+        axes: list[Axis],
+        cells: NDArray[Any],
+        fill_value: Any,
+        among: NDArray[np.uint64] | None = None,
+    ) -> None:
         if self._is_value:
             cells[...] = self._stored.values[indices_of(axes[0]) if axes else 0]
             return
@@ -173,7 +209,7 @@ class Array(LazyArray):
         fill = bytes(stored.itemsize)
         if type(fill_value) is not int or fill_value != 0:
             fill = self._as_fill(fill_value).astype(stored.dtype).tobytes()
-        self._dataset.core.read(self._stored, axes, stored, fill)
+        self._dataset.core.read(self._stored, axes, stored, fill, among)
         if stored is not cells:
             cells[...] = stored
 

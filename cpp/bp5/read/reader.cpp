@@ -12,6 +12,7 @@ namespace {
 
 // A request fits the cache, so that checksums and scattering do not go to memory again.
 constexpr u64 kRequestBytes = 256 * kKiB;
+constexpr u64 kLeastRunBytes = 32 * kKiB;
 constexpr u64 kBatchBytes = 2 * kMiB;
 constexpr u64 kBytesWorthAThread = 3 * kMiB;
 constexpr u64 kHarmlessBytes = 16 * kMiB;  ///< To allocate on the word of damaged metadata.
@@ -60,15 +61,31 @@ Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan 
   if (options_.threads == 0) options_.threads = std::min(usable_processors(), kMostDefaultThreads);
 }
 
-std::vector<Reader::Source> Reader::sources_of(const StoredArray& array,
-                                               const Selection& selection) {
+std::vector<Reader::Source> Reader::sources_of(const StoredArray& array, const Selection& selection,
+                                               std::optional<ExtentSpan> among) {
   std::vector<Source> sources;
-  for (std::size_t block = 0; block < array.places.size(); ++block) {
+  for (std::size_t i = 0; i < (among ? among->size() : array.places.size()); ++i) {
+    const std::size_t block = among ? (*among)[i] : i;
     if (auto pick = Pick::of(selection, array.start_of(block), array.count_of(block))) {
       sources.push_back({block, std::move(*pick)});
     }
   }
   return sources;
+}
+
+Extents Reader::blocks_in(const StoredArray& array, const Selection& selection) {
+  Extents blocks;
+  for (std::size_t block = 0; block < array.places.size(); ++block) {
+    if (Pick::of(selection, array.start_of(block), array.count_of(block))) blocks.push_back(block);
+  }
+  return blocks;
+}
+
+u64 Reader::efficient_run(const StoredArray& array) const {
+  // A run that is widened to whole tiles gains one on average.
+  const bool is_widened = options_.verify_all && !array.places.empty();
+  const u64 tile = is_widened ? array.places.front().checksumming.tile_size : 0;
+  return std::max({kLeastRunBytes, gap_bytes_, 2 * tile});
 }
 
 void Reader::require_stored(const StoredArray& array, std::size_t block) {
@@ -86,8 +103,8 @@ void Reader::require_stored(const StoredArray& array, const Selection& selection
 }
 
 void Reader::read(const StoredArray& array, const Selection& selection, const MutableView& out,
-                  ByteSpan fill_value) {
-  const std::vector<Source> sources = sources_of(array, selection);
+                  ByteSpan fill_value, std::optional<ExtentSpan> among) {
+  const std::vector<Source> sources = sources_of(array, selection, among);
   std::vector<BoxView> targets;
   u64 covered = 0;
   for (const Source& source : sources) {

@@ -24,9 +24,14 @@ class Reader {
   Catalog& catalog() { return *catalog_; }
 
   /// Reads a selection of an array with a shape into `out`, which has the selection's counts and
-  /// the array's item size. Cells that no block covers get the item `fill_value`.
+  /// the array's item size. Cells that no block covers get the item `fill_value`. To spare it a
+  /// look at every block, `among` may give the `blocks_in` a selection that holds this one.
   void read(const StoredArray& array, const Selection& selection, const MutableView& out,
-            ByteSpan fill_value);
+            ByteSpan fill_value, std::optional<ExtentSpan> among = {});
+  /// The numbers of the blocks that the selection touches.
+  static Extents blocks_in(const StoredArray& array, const Selection& selection);
+  /// How many bytes in a row must be read from a block for the request's own cost not to matter.
+  u64 efficient_run(const StoredArray& array) const;
   /// Reads a selection within one block, in that block's own coordinates.
   void read_block(const StoredArray& array, std::size_t block, const Selection& selection,
                   const MutableView& out);
@@ -52,7 +57,8 @@ class Reader {
   struct Request;
   struct Plan;
 
-  static std::vector<Source> sources_of(const StoredArray& array, const Selection& selection);
+  static std::vector<Source> sources_of(const StoredArray& array, const Selection& selection,
+                                        std::optional<ExtentSpan> among = {});
   std::size_t threads_for(u64 bytes) const;
   Plan plan(const StoredArray& array, std::span<const Source> sources);
   void announce(const StoredArray& array, std::span<const Source> sources, const Plan& planned,

@@ -89,10 +89,13 @@ class _Conversion:
             variable = self._survey.variables[name].variable
             return dict(members(variable, holder[variable], self._split))[name]
 
+        def row(name: str, numbers: list[int], index: int) -> Any:
+            return find(steps[numbers[index]], name)
+
         def written(name: str, numbers: list[int]) -> Iterator[Box]:
-            for row, number in enumerate(numbers):
-                boxes = written_boxes(find(steps[number], name))
-                yield from ((slice(row, row + 1), *box) for box in boxes)
+            for index in range(len(numbers)):
+                boxes = written_boxes(row(name, numbers, index))
+                yield from ((slice(index, index + 1), *box) for box in boxes)
 
         for name, history in self._survey.variables.items():
             path, dimension = self._places[name]
@@ -103,7 +106,8 @@ class _Conversion:
                     yield from self._step_leaves(f"{path}/{number}", find(steps[number], name))
             elif numbers:
                 boxes = partial(written, name, numbers) if history.has_gaps else None
-                yield Leaf(path, find(reader, name), boxes, history.blocks, dimension, done)
+                values, rows = find(reader, name), partial(row, name, numbers)
+                yield Leaf(path, values, boxes, history.blocks, dimension, done, rows)
 
     def _step_leaves(self, path: str, array: Any) -> Iterator[Leaf]:
         self._own[path] |= {"bp5_kind": array.kind} | range_attrs(array.minmax)

@@ -2,8 +2,10 @@
 
 import ctypes
 import math
+import operator
 import os
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,19 +46,19 @@ class Extent:
         ctypes.CDLL(None).fallocate(self.descriptor.number, keep_size, *span)
 
     def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
-        counts = shape_of(box)
+        start, counts = [part.start for part in box], shape_of(box)
         cut = max((axis for axis, n in enumerate(counts) if n < self.shape[axis]), default=0)
-        values = np.ascontiguousarray(values, self.dtype)
-        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(box))]
-        corner = sum(part.start * stride for part, stride in zip(box, strides, strict=True))
         for index in np.ndindex(counts[:cut]):
-            cell = corner + sum(i * stride for i, stride in zip(index, strides, strict=False))
-            self._write(
-                values[index].reshape(-1).view(np.uint8).data,
-                self.position + cell * self.dtype.itemsize,
-            )
+            moved = map(operator.add, start, index)
+            self.write_from((*moved, *start[cut:]), [values[index]])
 
-    def _write(self, data: memoryview, position: int) -> None:
-        while data:
-            written = os.pwrite(self.descriptor.number, data, position)
-            data, position = data[written:], position + written
+    def write_from(self, corner: Shape, runs: Iterable[NDArray[Any]]) -> None:
+        """Fill the cells from `corner` on, in C order."""
+        position = (
+            self.position + int(np.ravel_multi_index(corner, self.shape)) * self.dtype.itemsize
+        )
+        for values in runs:
+            data = np.ascontiguousarray(values, self.dtype).reshape(-1).view(np.uint8).data
+            while data:
+                written = os.pwrite(self.descriptor.number, data, position)
+                data, position = data[written:], position + written

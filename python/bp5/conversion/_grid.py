@@ -11,6 +11,8 @@ Box: TypeAlias = tuple[slice, ...]
 _CHUNK_BYTES = 2**21
 _MOST_PADDING = 1.125
 _CACHED_BYTES = 2**22
+_SLAB_BYTES = 3 * 2**19
+_MOST_SLAB_BYTES = 2**23
 _LONG_RUN_BYTES = 2**17
 _HUGE_PAGE_BYTES = 2**21
 
@@ -20,8 +22,8 @@ class Blocking(NamedTuple):
 
     shape: Shape = ()
     """Of its largest block, without the step."""
-    is_plain: bool = False
-    """Whether it is known that a part of a block can be read by itself."""
+    run_bytes: int | None = None
+    """If it is known that a part of a block can be read by itself, how long one should be."""
 
 
 def box_at(start: Sequence[int], shape: Sequence[int]) -> Box:
@@ -108,8 +110,9 @@ def choose_piece(
     """
     least, run_bytes = chunks or (1,) * len(shape), _LONG_RUN_BYTES
     block = (1,) * (len(shape) - len(blocks.shape)) + tuple(max(1, n) for n in blocks.shape)
-    if chunks is None and blocks.is_plain:
-        block, run_bytes = piece_shape(block, least, itemsize, _LONG_RUN_BYTES), _HUGE_PAGE_BYTES
+    if chunks is None and blocks.run_bytes:
+        block = piece_shape(block, least, itemsize, max(blocks.run_bytes, _LONG_RUN_BYTES))
+        run_bytes = _HUGE_PAGE_BYTES
     unit = tuple(-(-n // chunk) * chunk for n, chunk in zip(block, least, strict=True))
     size = min(max(_CACHED_BYTES, math.prod(unit) * itemsize), most_bytes)
     if math.prod(unit) * itemsize > size:
@@ -123,3 +126,19 @@ def choose_piece(
         if size == most_bytes:
             return piece_shape(shape, least, itemsize, most_bytes)
         size = min(2 * size, most_bytes)
+
+
+def choose_slab(shape: Shape, blocks: Blocking, itemsize: int, most_bytes: int) -> Shape | None:
+    """A piece that is one run in C order, and if possible fits the cache of one core.
+
+    None if only a large one could be read efficiently.
+    """
+    if blocks.run_bytes is None or not shape or len(blocks.shape) != len(shape):
+        return None
+    block = tuple(max(1, n) for n in map(min, blocks.shape, shape))
+    run = piece_shape(block, (1,) * len(shape), itemsize, blocks.run_bytes)
+    cut = next((axis for axis, n in enumerate(run) if n > 1), len(shape) - 1)
+    thinnest = (*run[: cut + 1], *shape[cut + 1 :])
+    if math.prod(thinnest) * itemsize > min(_MOST_SLAB_BYTES, most_bytes):
+        return None
+    return piece_shape(shape, thinnest, itemsize, min(_SLAB_BYTES, most_bytes))

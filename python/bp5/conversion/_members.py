@@ -82,4 +82,5 @@ def written_boxes(array: Any) -> list[Box]:
 
 def blocking_of(array: Any) -> Blocking:
     largest = max((block.shape for block in each_block(array)), key=math.prod, default=())
-    return Blocking(largest, isinstance(array, bp5.Array) and not array.is_compressed)
+    is_plain = isinstance(array, bp5.Array) and not array.is_compressed
+    return Blocking(largest, array.efficient_run if is_plain else None)

@@ -45,6 +45,14 @@ class Copy(NamedTuple):
         return values
 
 
+class Stream(NamedTuple):
+    """A copy that does its own reading, within one piece's memory."""
+
+    run: Callable[[], object]
+    """May run beside, and before, earlier copies."""
+    nbytes: int
+
+
 def reading_threads(job: Job) -> int:
     """For each read of a source, so that the workers together fill the processors."""
     spare = len(os.sched_getaffinity(0)) // _WORKERS if job.ranks.size == 1 else 1
@@ -52,7 +60,12 @@ def reading_threads(job: Job) -> int:
 
 
 def pump(
-    job: Job, copies: Iterable[Copy], total_bytes: float, steps: int, *, bears_signals: bool = False
+    job: Job,
+    copies: Iterable[Copy | Stream],
+    total_bytes: float,
+    steps: int,
+    *,
+    bears_signals: bool = False,
 ) -> None:
     """Write in order where that matters. The copies, of `total_bytes`, are `steps` of progress.
 
@@ -74,6 +87,10 @@ def pump(
             copy.write(copy.read() if values is None else values)
         return sum(copy.nbytes for copy in batch)
 
+    def run(stream: Stream) -> int:
+        stream.run()
+        return stream.nbytes
+
     def await_until(left: int) -> None:
         while len(queued) > left:
             count(queued.popleft().result())
@@ -85,7 +102,9 @@ def pump(
     workers = ThreadPoolExecutor(_WORKERS)
     try:
         for batch in _batches(copies):
-            if bears_signals and batch[0].is_small:
+            if isinstance(batch, Stream):
+                queued.append(workers.submit(run, batch))
+            elif bears_signals and batch[0].is_small:
                 await_until(0)
                 count(move(batch, None))
             elif all(copy.in_any_order for copy in batch):
@@ -99,10 +118,13 @@ def pump(
     job.advance(goal - job.steps_done)
 
 
-def _batches(copies: Iterable[Copy]) -> Iterator[list[Copy]]:
+def _batches(copies: Iterable[Copy | Stream]) -> Iterator[list[Copy] | Stream]:
     """Each copy by itself, unless it is too small to be worth a change of thread."""
     batch: list[Copy] = []
     for copy in copies:
+        if isinstance(copy, Stream):
+            yield copy
+            continue
         if batch and not (len(batch) < _MOST_IN_A_BATCH and batch[0].is_small and copy.is_small):
             yield batch
             batch = []

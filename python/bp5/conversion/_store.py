@@ -73,7 +73,7 @@ class Store(ABC):
     def grow(self, path: str, length: int) -> None: ...
 
     def takes_any_order(self, layout: Layout) -> bool:
-        """Whether two threads may assign to such an array at once, and beside any other write."""
+        """Whether such an array is an `Extent`, which threads may write beside any other write."""
         return False
 
     @abstractmethod

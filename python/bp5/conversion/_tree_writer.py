@@ -15,12 +15,15 @@ from bp5.conversion import _grid
 from bp5.conversion._grid import Blocking, Box, Shape
 from bp5.conversion._job import Job
 from bp5.conversion._names import distinct, parents, unused
-from bp5.conversion._pump import Copy, pump
+from bp5.conversion._pump import Copy, Stream, pump
 from bp5.conversion._store import Layout, Store
 
 _ROWS_BYTES = 2**16
 """A chunk spans as many steps as fit into this."""
 _MOST_GROWING_ROWS = 1024
+_LEAST_STREAM_BYTES = 2**22
+_STREAM_BYTES = 2**25
+"""Progress is shown, and Ctrl-C heeded, between streams."""
 
 
 @dataclass
@@ -37,6 +40,8 @@ class Leaf:
     """The name of axis 0, if that is the step."""
     first_row: int = 0
     """How many steps the array has already."""
+    row: Callable[[int], Any] | None = None
+    """If axis 0 is the step, gives the source's array for an index along it."""
 
 
 class TreeWriter:
@@ -117,7 +122,32 @@ class TreeWriter:
         rows = max(1, _ROWS_BYTES // (math.prod(inner) * itemsize))
         return (min(rows, _MOST_GROWING_ROWS if grows else shape[0]), *chunks)
 
-    def _copies(self, leaf: Leaf) -> Iterator[Copy]:
+    def _copies(self, leaf: Leaf) -> Iterator[Copy | Stream]:
+        """Small steps are copied many at a time, and so are no streams."""
+        shape, itemsize = tuple(leaf.values.shape), leaf.values.dtype.itemsize
+        inner = shape if leaf.row is None else shape[1:]
+        is_large = math.prod(inner) * itemsize >= _LEAST_STREAM_BYTES
+        if is_large and self.store.takes_any_order(self._layouts[leaf.path]):
+            slab = _grid.choose_slab(inner, leaf.blocks, itemsize, self._job.largest_piece)
+            if slab is not None:
+                return self._streams(leaf, inner, slab)
+        return self._pieces(leaf)
+
+    def _streams(self, leaf: Leaf, shape: Shape, slab: Shape) -> Iterator[Stream]:
+        extent, itemsize = self.store.array(leaf.path), leaf.values.dtype.itemsize
+        stretch = _grid.piece_shape(shape, slab, itemsize, _STREAM_BYTES)
+
+        def copy(array: Any, step: Shape, box: Box) -> None:
+            corner = (*step, *(part.start for part in box))
+            extent.write_from(corner, (values for _, values in array.read_pieces(slab, box)))
+
+        for step in np.ndindex(leaf.values.shape[: -len(shape)]):
+            array = leaf.values if leaf.row is None else leaf.row(*step)
+            for box in _grid.pieces(_grid.box_at((0,) * len(shape), shape), stretch):
+                nbytes = math.prod(_grid.shape_of(box)) * itemsize
+                yield Stream(partial(copy, array, step, box), nbytes)
+
+    def _pieces(self, leaf: Leaf) -> Iterator[Copy]:
         shape, itemsize = tuple(leaf.values.shape), leaf.values.dtype.itemsize
         layout, offset = self._layouts[leaf.path], leaf.first_row
         piece = layout.chunks or (1,) * len(shape)
