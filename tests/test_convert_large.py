@@ -1,6 +1,7 @@
 """Arrays so large that their values go into the HDF5 file without the library."""
 
 import errno
+import math
 import os
 from contextlib import ExitStack
 
@@ -12,7 +13,7 @@ import bp5
 from bp5.conversion._hdf5 import Hdf5Store
 from bp5.conversion._store import Layout
 from conversion_checks import assert_tree_holds
-from support import file_size_limit, write_steps, write_tiled
+from support import file_size_limit, io_counter, write_steps, write_tiled
 
 
 def noise(shape, dtype):
@@ -37,6 +38,40 @@ def test_each_value_finds_its_place(path, tmp_path, shape, dtype, tile, options)
     with h5py.File(bp5.convert(path, tmp_path / "out.h5", **options).target) as file:
         assert (file["a"].chunks, file["a"].dtype) == (None, values.dtype)
         assert np.array_equal(file["a"][0], values)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_streams_of_any_shape_find_their_places(path, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    lengths = random.integers(1, 40, random.integers(0, 4)).tolist()
+    shape = random.permutation([*lengths, 2**21 // math.prod(lengths) + 7]).tolist()
+    values = noise(shape, "i8")
+    write_tiled(path, values, [-(-n // int(random.integers(1, 5))) for n in shape])
+    report = bp5.convert(path, tmp_path / "out.h5", memory=2 ** int(random.integers(20, 28)))
+    assert report.bytes_copied == values.nbytes
+    with h5py.File(report.target) as file:
+        assert np.array_equal(file["a"][0], values)
+
+
+def test_streams_take_the_chosen_steps_that_hold_the_variable(path, tmp_path):
+    large = noise(2**20, "f8")
+    write_steps(path, *({"n": n} if n == 2 else {"a": large + n} for n in range(5)))
+    with h5py.File(bp5.convert(path, tmp_path / "out.h5", steps=[1, 2, 4]).target) as file:
+        assert np.array_equal(file["a"], [large + 1, large + 4])
+
+
+def test_a_stream_reads_each_byte_about_once_and_notices_damage(path, tmp_path):
+    values = noise((64, 256, 256), "f8")
+    write_tiled(path, values, (64, 64, 64))
+    before = io_counter("rchar")
+    bp5.convert(path, tmp_path / "out.h5")
+    assert io_counter("rchar") - before < 1.1 * values.nbytes
+    with (path / "data.0").open("r+b") as data:
+        data.seek(values.nbytes // 3)
+        data.write(b"damage")
+    with pytest.raises(bp5.DamagedError, match="checksum"):
+        bp5.convert(path, tmp_path / "damaged.h5")
+    assert not (tmp_path / "damaged.h5").exists()
 
 
 def test_compressed_blocks_give_several_runs_in_a_piece(path, tmp_path):

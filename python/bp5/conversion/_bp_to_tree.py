@@ -13,12 +13,13 @@ import bp5
 from bp5.conversion._bp_source import BpSource
 from bp5.conversion._grid import Blocking, Box
 from bp5.conversion._job import Job
+from bp5.conversion._leaf import Leaf
 from bp5.conversion._members import blocking_of, members, written_boxes
 from bp5.conversion._names import clean_path, parents, paths_of, unused
 from bp5.conversion._pump import reading_threads
 from bp5.conversion._store import Store
 from bp5.conversion._survey import History, Survey
-from bp5.conversion._tree_writer import Leaf, TreeWriter, range_attrs
+from bp5.conversion._tree_writer import TreeWriter, range_attrs
 
 HISTORY = "bp5_history"
 

@@ -54,9 +54,8 @@ class Extent:
 
     def write_from(self, corner: Shape, runs: Iterable[NDArray[Any]]) -> None:
         """Fill the cells from `corner` on, in C order."""
-        position = (
-            self.position + int(np.ravel_multi_index(corner, self.shape)) * self.dtype.itemsize
-        )
+        cell = int(np.ravel_multi_index(corner, self.shape))
+        position = self.position + cell * self.dtype.itemsize
         for values in runs:
             data = np.ascontiguousarray(values, self.dtype).reshape(-1).view(np.uint8).data
             while data:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from bp5.conversion._job import Job
+from bp5.conversion._leaf import Leaf
 from bp5.conversion._members import blocking_of, written_boxes
 from bp5.conversion._names import distinct
 from bp5.conversion._paths import is_pattern, member
 from bp5.conversion._series_source import Entry, SeriesSource, chosen_entries
 from bp5.conversion._store import Store
-from bp5.conversion._tree_writer import Leaf, TreeWriter, range_attrs
+from bp5.conversion._tree_writer import TreeWriter, range_attrs
 
 _FOLDERS = ("meshesPath", "particlesPath")
 # openPMD-api reads any numbers for these, but the standard and its validator fix their types.

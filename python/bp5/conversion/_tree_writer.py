@@ -3,8 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -12,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bp5.conversion import _grid
-from bp5.conversion._grid import Blocking, Box, Shape
+from bp5.conversion._grid import Box, Shape
 from bp5.conversion._job import Job
+from bp5.conversion._leaf import Leaf
 from bp5.conversion._names import distinct, parents, unused
 from bp5.conversion._pump import Copy, Stream, pump
 from bp5.conversion._store import Layout, Store
@@ -21,27 +21,6 @@ from bp5.conversion._store import Layout, Store
 _ROWS_BYTES = 2**16
 """A chunk spans as many steps as fit into this."""
 _MOST_GROWING_ROWS = 1024
-_LEAST_STREAM_BYTES = 2**22
-_STREAM_BYTES = 2**25
-"""Progress is shown, and Ctrl-C heeded, between streams."""
-
-
-@dataclass
-class Leaf:
-    """Values for one array of the tree."""
-
-    path: str
-    values: Any
-    """Has `shape`, `dtype` and ``read(box, out=...)``."""
-    written: Callable[[], Iterable[Box]] | None = None
-    """Gives the boxes that hold values, if there are gaps."""
-    blocks: Blocking = field(default_factory=Blocking)
-    step_dimension: str | None = None
-    """The name of axis 0, if that is the step."""
-    first_row: int = 0
-    """How many steps the array has already."""
-    row: Callable[[int], Any] | None = None
-    """If axis 0 is the step, gives the source's array for an index along it."""
 
 
 class TreeWriter:
@@ -106,7 +85,7 @@ class TreeWriter:
 
     def _chunks(self, leaf: Leaf, itemsize: int, grows: bool) -> Shape | None:
         job, shape = self._job, tuple(leaf.values.shape)
-        inner = shape if leaf.step_dimension is None else shape[1:]
+        inner = leaf.step_shape
         if not shape or not all(shape):
             return None
         if job.chunks is not None and len(job.chunks) == len(inner):
@@ -123,29 +102,10 @@ class TreeWriter:
         return (min(rows, _MOST_GROWING_ROWS if grows else shape[0]), *chunks)
 
     def _copies(self, leaf: Leaf) -> Iterator[Copy | Stream]:
-        """Small steps are copied many at a time, and so are no streams."""
-        shape, itemsize = tuple(leaf.values.shape), leaf.values.dtype.itemsize
-        inner = shape if leaf.row is None else shape[1:]
-        is_large = math.prod(inner) * itemsize >= _LEAST_STREAM_BYTES
-        if is_large and self.store.takes_any_order(self._layouts[leaf.path]):
-            slab = _grid.choose_slab(inner, leaf.blocks, itemsize, self._job.largest_piece)
-            if slab is not None:
-                return self._streams(leaf, inner, slab)
+        most_bytes = self._job.largest_piece
+        if self.store.takes_any_order(self._layouts[leaf.path]) and (slab := leaf.slab(most_bytes)):
+            return leaf.streams(slab, self.store.array(leaf.path), most_bytes)
         return self._pieces(leaf)
-
-    def _streams(self, leaf: Leaf, shape: Shape, slab: Shape) -> Iterator[Stream]:
-        extent, itemsize = self.store.array(leaf.path), leaf.values.dtype.itemsize
-        stretch = _grid.piece_shape(shape, slab, itemsize, _STREAM_BYTES)
-
-        def copy(array: Any, step: Shape, box: Box) -> None:
-            corner = (*step, *(part.start for part in box))
-            extent.write_from(corner, (values for _, values in array.read_pieces(slab, box)))
-
-        for step in np.ndindex(leaf.values.shape[: -len(shape)]):
-            array = leaf.values if leaf.row is None else leaf.row(*step)
-            for box in _grid.pieces(_grid.box_at((0,) * len(shape), shape), stretch):
-                nbytes = math.prod(_grid.shape_of(box)) * itemsize
-                yield Stream(partial(copy, array, step, box), nbytes)
 
     def _pieces(self, leaf: Leaf) -> Iterator[Copy]:
         shape, itemsize = tuple(leaf.values.shape), leaf.values.dtype.itemsize
