@@ -146,6 +146,13 @@ def test_bool_and_float16_survive_a_filter(path):
         assert_same(run["half"][:], np.array([0.5], "f2"))
 
 
+def test_a_filter_of_numbers_takes_them_as_a_numpy_array():
+    numbers = np.array([10, 20, 30], "u8")
+    assert [n for n in numbers if n in bp5.step_filter([10, -1], numbers)] == [10, 30]
+    with pytest.raises(IndexError, match="from 10 to 30"):
+        bp5.step_filter(15, numbers)
+
+
 def test_a_filter_of_numbers_refuses_a_stride_of_zero():
     with pytest.raises(ValueError, match="stride"):
         bp5.step_filter(s_[::0], [10, 20, 30])

@@ -63,6 +63,7 @@ def filter_numbers(
 
     A negative number counts from the end. One that is listed must exist, unless more may come.
     """
+    numbers = [operator.index(number) for number in numbers]
 
     def number_of(index: int) -> int:
         return numbers[max(index, -len(numbers))] if index < 0 and numbers else index
