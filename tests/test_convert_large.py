@@ -122,7 +122,7 @@ def test_a_limit_on_the_file_size_is_named_as_the_cause(path, tmp_path):
 
 
 def test_a_write_that_outlasts_the_store_reaches_no_other_file(tmp_path):
-    """Ctrl-C can leave a worker behind."""
+    """An exception from a signal's handler can leave a worker behind."""
     with Hdf5Store(tmp_path / "out.h5", None) as store:
         store.create()
         store.add_array("a", Layout((2**21,), np.dtype("f8"), None, ("x",), grows=False))

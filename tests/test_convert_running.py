@@ -76,6 +76,34 @@ def test_a_signal_leaves_nothing(path, tmp_path, suffix, number):
     assert (process.returncode, list(tmp_path.iterdir())) == (128 + number, [path])
 
 
+INTERRUPTED_EVERYWHERE = """
+import faulthandler, itertools, signal, sys, threading
+import bp5
+signal.signal(signal.SIGINT, signal.default_int_handler)
+faulthandler.dump_traceback_later(60, exit=True)
+for point in itertools.count():
+    calls = itertools.count()
+    def interrupt(frame, event, _):
+        is_locking = event == "c_return" and frame.f_code.co_filename == threading.__file__
+        if is_locking and next(calls) == point:
+            signal.raise_signal(signal.SIGINT)
+    try:
+        sys.setprofile(interrupt)
+        bp5.convert(*sys.argv[1:])
+        break
+    except KeyboardInterrupt:
+        assert threading.active_count() == 1
+print(point, signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+"""
+
+
+def test_ctrl_c_within_any_lock_of_the_workers_ends_the_conversion(path, tmp_path, python):
+    write_steps(path, {name: counting(2**14) for name in "abc"})
+    points, is_restored = python(INTERRUPTED_EVERYWHERE, path, tmp_path / "out.h5").split()
+    assert (int(points) > 20, is_restored) == (True, "True")
+    assert sorted(tmp_path.iterdir()) == [tmp_path / "out.h5", path]
+
+
 def test_force_spares_what_is_no_idle_dataset(path, tmp_path):
     write_steps(path, {"a": 1})
     (tmp_path / "link.bp").symlink_to(path)

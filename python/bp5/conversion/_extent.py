@@ -19,7 +19,7 @@ from bp5.conversion._grid import Box, Shape, shape_of
 class Descriptor:
     """Stays open while anything refers to it.
 
-    After Ctrl-C a thread may still be writing, and a closed number could be another file's by then.
+    An exception may leave a thread writing, and a closed number could be another file's by then.
     """
 
     def __init__(self, path: Path) -> None:

@@ -4,8 +4,9 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,11 @@ from numpy.typing import NDArray
 
 from bp5.conversion._grid import Box, shape_of
 from bp5.conversion._job import Job
+from bp5.conversion._signals import postponed_signals
 
 _WORKERS = 2
 _MOST_QUEUED = 2 * _WORKERS
 _SMALL_BYTES = 2**16
-_MOST_IN_A_BATCH = 64
 _CACHE_LINE = 64
 
 
@@ -48,7 +49,7 @@ class Copy(NamedTuple):
 class Stream(NamedTuple):
     """A copy that does its own reading, within one piece's memory."""
 
-    run: Callable[[], object]
+    run: Callable[[], None]
     """May run beside, and before, earlier copies."""
     nbytes: int
 
@@ -59,78 +60,52 @@ def reading_threads(job: Job) -> int:
     return max(1, min(spare, 8))
 
 
-def pump(
-    job: Job,
-    copies: Iterable[Copy | Stream],
-    total_bytes: float,
-    steps: int,
-    *,
-    bears_signals: bool = False,
-) -> None:
+def pump(job: Job, copies: Iterable[Copy | Stream], total_bytes: float, steps: int) -> None:
     """Write in order where that matters. The copies, of `total_bytes`, are `steps` of progress.
 
-    A piece is written by the thread that has read it, and so has it in its cache. The caller's
-    thread, which Ctrl-C may interrupt, writes only small ones to a target that `bears_signals`:
-    h5py would swallow that exception in a weak reference's callback, and zarr would go on writing.
+    A piece is written by the thread that has read it, and so has it in its cache. Small ones are
+    not worth a change of thread.
     """
     buffer, goal = _Buffer(), job.steps_done + steps
-    queued: deque[Future[int]] = deque()
-    last_in_order: Future[int] | None = None
+    queued: deque[tuple[Future[None], int]] = deque()
+    last_in_order: Future[None] | None = None
 
-    def move(batch: list[Copy], before: Future[int] | None) -> int:
-        first = batch[0]
-        is_early = not first.is_small and first.nbytes <= job.largest_piece
-        values = first.read(buffer.of(first.nbytes)) if is_early else None
+    def move(copy: Copy, before: Future[None] | None) -> None:
+        values = copy.read(buffer.of(copy.nbytes)) if copy.nbytes <= job.largest_piece else None
         if before is not None:
             before.result()
-        for copy in batch:
-            copy.write(copy.read() if values is None else values)
-        return sum(copy.nbytes for copy in batch)
-
-    def run(stream: Stream) -> int:
-        stream.run()
-        return stream.nbytes
+        copy.write(copy.read() if values is None else values)
 
     def await_until(left: int) -> None:
         while len(queued) > left:
-            count(queued.popleft().result())
+            future, size = queued.popleft()
+            future.result()
+            count(size)
 
     def count(size: int) -> None:
+        heed_signals()
         job.bytes_copied += size
         job.advance(min(steps * size / max(1, total_bytes), goal - job.steps_done))
 
-    workers = ThreadPoolExecutor(_WORKERS)
-    try:
-        for batch in _batches(copies):
-            if isinstance(batch, Stream):
-                queued.append(workers.submit(run, batch))
-            elif bears_signals and batch[0].is_small:
-                await_until(0)
-                count(move(batch, None))
-            elif all(copy.in_any_order for copy in batch):
-                queued.append(workers.submit(move, batch, None))
+    with postponed_signals() as heed_signals, ExitStack() as cleanup:
+        workers = ThreadPoolExecutor(_WORKERS)
+        cleanup.callback(workers.shutdown, cancel_futures=True)
+        for copy in copies:
+            if isinstance(copy, Stream):
+                future = workers.submit(copy.run)
+            elif copy.in_any_order:
+                future = workers.submit(move, copy, None)
+            elif not copy.is_small:
+                future = last_in_order = workers.submit(move, copy, last_in_order)
             else:
-                queued.append(last_in_order := workers.submit(move, batch, last_in_order))
+                await_until(0)
+                copy.write(copy.read())
+                count(copy.nbytes)
+                continue
+            queued.append((future, copy.nbytes))
             await_until(_MOST_QUEUED - 1)
         await_until(0)
-    finally:
-        workers.shutdown(cancel_futures=True)
     job.advance(goal - job.steps_done)
-
-
-def _batches(copies: Iterable[Copy | Stream]) -> Iterator[list[Copy] | Stream]:
-    """Each copy by itself, unless it is too small to be worth a change of thread."""
-    batch: list[Copy] = []
-    for copy in copies:
-        if isinstance(copy, Stream):
-            yield copy
-            continue
-        if batch and not (len(batch) < _MOST_IN_A_BATCH and batch[0].is_small and copy.is_small):
-            yield batch
-            batch = []
-        batch.append(copy)
-    if batch:
-        yield batch
 
 
 class _Buffer(threading.local):

@@ -124,4 +124,4 @@ def pump_share(job: Job, copies: Callable[[], Iterable[Copy]]) -> None:
                 yield copy
             start += copy.nbytes
 
-    pump(job, own(), total / ranks.size, 1, bears_signals=True)
+    pump(job, own(), total / ranks.size, 1)
