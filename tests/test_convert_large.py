@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import bp5
+from bp5.conversion._extent import Descriptor, Extent
 from bp5.conversion._hdf5 import Hdf5Store
 from bp5.conversion._store import Layout
 from conversion_checks import assert_tree_holds
@@ -119,6 +120,13 @@ def test_a_limit_on_the_file_size_is_named_as_the_cause(path, tmp_path):
     with file_size_limit(2**23), pytest.raises(OSError, match="too large"):
         bp5.convert(path, tmp_path / "out.h5")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_space_is_not_reserved_outside_ext4():
+    with open(os.memfd_create("on tmpfs"), "wb") as file:
+        descriptor = Descriptor(f"/proc/self/fd/{file.fileno()}")
+        Extent(descriptor, 0, (2**20,), np.dtype("f8")).reserve()
+        assert os.fstat(file.fileno()).st_blocks == 0
 
 
 def test_a_write_that_outlasts_the_store_reaches_no_other_file(tmp_path):

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from bp5.conversion._grid import Box, Shape, shape_of
 
+_EXT4_TYPE = 0xEF53
+
 
 class Descriptor:
     """Stays open while anything refers to it.
@@ -37,13 +39,16 @@ class Extent:
     dtype: np.dtype[Any]
 
     def reserve(self) -> None:
-        """Speeds up the writes, which report any failure.
+        """Speeds up the writes on ext4, and they report any failure.
 
-        Where a file system cannot do this, `os.posix_fallocate` would write to every page instead.
+        Elsewhere it may turn off compression. Where it is not supported, `os.posix_fallocate`
+        would write to every page instead.
         """
-        keep_size, size = 1, math.prod(self.shape) * self.dtype.itemsize
-        span = map(ctypes.c_int64, (self.position, size))
-        ctypes.CDLL(None).fallocate(self.descriptor.number, keep_size, *span)
+        libc, status = ctypes.CDLL(None), (ctypes.c_long * 32)()  # Holds a struct statfs.
+        if libc.fstatfs(self.descriptor.number, status) == 0 and status[0] == _EXT4_TYPE:
+            keep_size, size = 1, math.prod(self.shape) * self.dtype.itemsize
+            span = map(ctypes.c_int64, (self.position, size))
+            libc.fallocate(self.descriptor.number, keep_size, *span)
 
     def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
         start, counts = [part.start for part in box], shape_of(box)
