@@ -56,10 +56,10 @@ def write_steps(path, *steps, **options):
                     step[name] = value
 
 
-def write_tiled(path, values, tile):
+def write_tiled(path, values, tile, mode="w"):
     """Write `values` as the variable "a", in blocks of at most the shape `tile`."""
     counts = [-(-extent // n) for extent, n in zip(values.shape, tile, strict=True)]
-    with bp5.open(path, "w") as out, out.step() as step:
+    with bp5.open(path, mode) as out, out.step() as step:
         for position in np.ndindex(*counts):
             start = tuple(i * n for i, n in zip(position, tile, strict=True))
             step.put("a", values[box(start, tile)], shape=values.shape, start=start)

@@ -75,6 +75,18 @@ def test_a_stream_reads_each_byte_about_once_and_notices_damage(path, tmp_path):
     assert not (tmp_path / "damaged.h5").exists()
 
 
+@pytest.mark.parametrize("tile", [(16, 16, 16), (64, 16, 16), (50, 200, 50)])
+def test_each_step_is_read_as_suits_its_own_blocks(path, tmp_path, tile):
+    values = noise((64, 256, 128), "f8")
+    write_steps(path, {"a": values})
+    write_tiled(path, -values, tile, mode="a")
+    before = io_counter("rchar")
+    target = bp5.convert(path, tmp_path / "out.h5").target
+    assert io_counter("rchar") - before < 2.2 * values.nbytes
+    with h5py.File(target) as file:
+        assert np.array_equal(file["a"], [values, -values])
+
+
 def test_compressed_blocks_give_several_runs_in_a_piece(path, tmp_path):
     values = noise((16, 512, 320), "i8")
     with bp5.open(path, "w", compression="blosc") as out, out.step() as step:

@@ -46,7 +46,7 @@ def test_gaps_and_overlaps_read_as_in_one_read(path):
         for start, value in [(0, 1.0), (6, 2.0), (1, 3.0)]:
             step.put("a", [value] * 2, shape=9, start=start)
     with bp5.open(path) as run:
-        found = assemble(run.steps[0]["a"], (2,), fill_value=-1)
+        found = assemble(run.steps[0]["a"], 2, fill_value=-1)
     assert found.tolist() == [1, 3, 3, -1, -1, -1, 2, 2, -1]
 
 
@@ -81,6 +81,14 @@ def test_bad_arguments_are_refused_at_the_call(path, shape, index, error, cause)
     write_steps(path, {"a": counting(4, 6)})
     with bp5.open(path) as run, pytest.raises(error, match=cause):
         run.steps[0]["a"].read_pieces(shape, index)
+
+
+def test_a_closed_dataset_is_refused_at_the_call(path):
+    write_steps(path, {"a": [1, 2]})
+    with bp5.open(path) as run:
+        array = run.steps[0]["a"]
+    with pytest.raises(ValueError, match="is closed"):
+        array.read_pieces(1)
 
 
 @pytest.mark.parametrize(

@@ -170,7 +170,7 @@ class Array(LazyArray):
         )
 
     def read_pieces(
-        self, shape: Sequence[int], index: Any = ..., *, fill_value: Any = 0
+        self, shape: int | Sequence[int], index: Any = ..., *, fill_value: Any = 0
     ) -> Iterator[Piece]:
         """Read a box piece by piece, in C order, and yield the start and the values of each.
 
@@ -185,6 +185,7 @@ class Array(LazyArray):
         fill_value
             The value of cells that no block covers.
         """
+        self._dataset.core  # noqa: B018 - raises if the dataset is closed
         box = box_of(index, self._require_shape())
         among = None if self._is_value else self._stored.blocks_in(list(box))
         read_cells = partial(self._read_cells, fill_value=fill_value, among=among)

@@ -25,10 +25,10 @@ def box_of(index: Any, shape: tuple[int, ...]) -> list[_Span]:
 
 
 def read_in_pieces(
-    box: list[_Span], shape: Sequence[int], dtype: np.dtype[Any], read_cells: ReadCells
+    box: list[_Span], shape: int | Sequence[int], dtype: np.dtype[Any], read_cells: ReadCells
 ) -> Iterator[Piece]:
     """Checks `shape` at once, and reads on demand."""
-    lengths = tuple(map(operator.index, shape))
+    lengths = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     if len(lengths) != len(box) or min(lengths, default=1) < 1:
         raise ValueError(f"a piece needs {len(box)} positive lengths, not {lengths}")
     size = math.prod(min(n, count) for n, (_, count, _) in zip(lengths, box, strict=True))

@@ -136,9 +136,12 @@ def choose_slab(shape: Shape, blocks: Blocking, itemsize: int, most_bytes: int) 
     if blocks.run_bytes is None or not shape or len(blocks.shape) != len(shape):
         return None
     block = tuple(max(1, n) for n in map(min, blocks.shape, shape))
-    run = piece_shape(block, (1,) * len(shape), itemsize, blocks.run_bytes)
-    cut = next((axis for axis, n in enumerate(run) if n > 1), len(shape) - 1)
-    thinnest = (*run[: cut + 1], *shape[cut + 1 :])
+    cut, run = len(shape) - 1, itemsize
+    while run * block[cut] < blocks.run_bytes and math.prod(block[:cut]) > 1:
+        cut, run = cut - 1, run * block[cut]
+    thinnest = (*(1,) * cut, min(block[cut], -(-blocks.run_bytes // run)), *shape[cut + 1 :])
     if math.prod(thinnest) * itemsize > min(_MOST_SLAB_BYTES, most_bytes):
         return None
-    return piece_shape(shape, thinnest, itemsize, min(_SLAB_BYTES, most_bytes))
+    # Where each request costs much, fewer of them gain more than the smallest cache does.
+    size = _SLAB_BYTES if blocks.run_bytes < _LONG_RUN_BYTES else _CACHED_BYTES
+    return piece_shape(shape, thinnest, itemsize, min(size, most_bytes))

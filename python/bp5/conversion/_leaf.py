@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from numpy.typing import NDArray
 
 from bp5.conversion import _grid
 from bp5.conversion._grid import Blocking, Box, Shape
-from bp5.conversion._pump import Stream
+from bp5.conversion._members import blocking_of
+from bp5.conversion._pump import Copy, Stream
 
 if TYPE_CHECKING:
     from bp5.conversion._extent import Extent
 
-_LEAST_STREAM_BYTES = 2**22
+_LARGE_STEP_BYTES = 2**22
 """Smaller steps are better copied many at a time."""
 _STREAM_BYTES = 2**25
 """Progress is shown, and Ctrl-C heeded, between streams."""
@@ -41,23 +42,39 @@ class Leaf:
         """The shape without the step."""
         return tuple(self.values.shape)[self.step_dimension is not None :]
 
-    def slab(self, most_bytes: int) -> Shape | None:
-        """The piece in which to stream each step, if that pays."""
-        itemsize = self.values.dtype.itemsize
-        if math.prod(self.step_shape) * itemsize < _LEAST_STREAM_BYTES:
-            return None
-        return _grid.choose_slab(self.step_shape, self.blocks, itemsize, most_bytes)
+    @property
+    def has_large_steps(self) -> bool:
+        return bool(math.prod(self.step_shape) * self.values.dtype.itemsize >= _LARGE_STEP_BYTES)
 
-    def streams(self, slab: Shape, extent: "Extent", most_bytes: int) -> Iterator[Stream]:
-        shape, itemsize = self.step_shape, self.values.dtype.itemsize
+    def copies_to(self, extent: "Extent", most_bytes: int) -> Iterator[Copy | Stream]:
+        """Step by step, since each may have other blocks."""
+        if self.row is None:
+            yield from _copies(self.values, self.blocks, (), extent, most_bytes)
+            return
+        for index in range(self.values.shape[0]):
+            array = self.row(index)
+            yield from _copies(array, blocking_of(array), (index,), extent, most_bytes)
+
+
+def _copies(
+    array: Any, blocks: Blocking, step: Shape, extent: "Extent", most_bytes: int
+) -> Iterator[Copy | Stream]:
+    shape, itemsize = tuple(array.shape), array.dtype.itemsize
+    whole = _grid.box_at((0,) * len(shape), shape)
+    slab = _grid.choose_slab(shape, blocks, itemsize, most_bytes)
+
+    def write(box: Box, values: NDArray[Any]) -> None:
+        extent[*(slice(row, row + 1) for row in step), *box] = values[(None,) * len(step)]
+
+    def stream(box: Box) -> None:
+        corner = (*step, *(part.start for part in box))
+        extent.write_from(corner, (values for _, values in array.read_pieces(slab, box)))
+
+    if slab is None:
+        piece = _grid.choose_piece(shape, None, blocks, itemsize, most_bytes)
+        for box in _grid.pieces(whole, piece):
+            yield Copy(array, box, partial(write, box), in_any_order=True)
+    else:
         stretch = _grid.piece_shape(shape, slab, itemsize, min(_STREAM_BYTES, most_bytes))
-
-        def copy(array: Any, step: Shape, box: Box) -> None:
-            corner = (*step, *(part.start for part in box))
-            extent.write_from(corner, (values for _, values in array.read_pieces(slab, box)))
-
-        for step in np.ndindex(self.values.shape[: -len(shape)]):
-            array = self.values if self.row is None else self.row(*step)
-            for box in _grid.pieces(_grid.box_at((0,) * len(shape), shape), stretch):
-                nbytes = math.prod(_grid.shape_of(box)) * itemsize
-                yield Stream(partial(copy, array, step, box), nbytes)
+        for box in _grid.pieces(whole, stretch):
+            yield Stream(partial(stream, box), math.prod(_grid.shape_of(box)) * itemsize)

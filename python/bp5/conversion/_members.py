@@ -81,6 +81,8 @@ def written_boxes(array: Any) -> list[Box]:
 
 
 def blocking_of(array: Any) -> Blocking:
-    largest = max((block.shape for block in each_block(array)), key=math.prod, default=())
-    is_plain = isinstance(array, bp5.Array) and not array.is_compressed
-    return Blocking(largest, array.efficient_run if is_plain else None)
+    if not isinstance(array, bp5.Array):
+        return Blocking(max((block.shape for block in array.blocks), key=math.prod, default=()))
+    shapes = array.block_boxes[1]
+    largest = tuple(shapes[shapes.prod(axis=1).argmax()].tolist()) if len(shapes) else ()
+    return Blocking(largest, None if array.is_compressed else array.efficient_run)

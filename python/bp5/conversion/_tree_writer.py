@@ -102,9 +102,8 @@ class TreeWriter:
         return (min(rows, _MOST_GROWING_ROWS if grows else shape[0]), *chunks)
 
     def _copies(self, leaf: Leaf) -> Iterator[Copy | Stream]:
-        most_bytes = self._job.largest_piece
-        if self.store.takes_any_order(self._layouts[leaf.path]) and (slab := leaf.slab(most_bytes)):
-            return leaf.streams(slab, self.store.array(leaf.path), most_bytes)
+        if leaf.has_large_steps and self.store.takes_any_order(self._layouts[leaf.path]):
+            return leaf.copies_to(self.store.array(leaf.path), self._job.largest_piece)
         return self._pieces(leaf)
 
     def _pieces(self, leaf: Leaf) -> Iterator[Copy]:
