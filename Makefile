@@ -18,11 +18,13 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 MPIEXEC ?= $(shell test -x $(BIN)/mpiexec && echo $(BIN)/mpiexec || echo mpiexec)
 
 CXX_FILES := $(shell find cpp src -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
+KERNEL_FILES := $(shell find python tests -name '*.cu' -o -name '*.hpp')
 # Folders are listed so that deleting a source also causes a build.
 NATIVE := $(CXX_FILES) CMakeLists.txt $(shell find cpp src -name CMakeLists.txt -o -type d)
 comma := ,
 CPP_BUILD := build/cpp$(if $(SANITIZE),-$(subst $(comma),-,$(SANITIZE)))
 
+CALLERS_PATH := $(PATH)
 export PATH := $(abspath $(BIN)):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 # By default Open MPI refuses more ranks than cores, and the root user of a container.
@@ -44,11 +46,10 @@ demo: $(VENV)/.demo
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
 
-# Uses the environment of PYTHON as it is. Without conftest.py, no other test package is needed.
+# Uses the environment of PYTHON as it is, and not VENV's.
+test-gpu: PATH := $(CALLERS_PATH)
 test-gpu:
-	NUMBA_ENABLE_CUDASIM=0 $(PYTHON) -m pytest --noconftest -W ignore::pytest.PytestConfigWarning \
-	  tests/test_device_*.py
-	NUMBA_ENABLE_CUDASIM=0 $(PYTHON) benchmarks/gpu.py
+	bash tests/run_on_gpu.sh $(PYTHON)
 
 test-cpp: $(VENV)/.tools
 	$(BIN)/cmake -S cpp -B $(CPP_BUILD) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1 \
@@ -84,13 +85,13 @@ lint-python: $(VENV)/.dev
 # clang-tidy reads the compile commands of the installed module.
 lint-cpp: $(VENV)/.dev
 	@echo clang-format --dry-run
-	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES) $(KERNEL_FILES)
 	$(BIN)/run-clang-tidy.py -p build/editable -j $(JOBS) -quiet
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --select I --fix --quiet
 	$(BIN)/ruff format
-	@$(BIN)/clang-format -i $(CXX_FILES)
+	@$(BIN)/clang-format -i $(CXX_FILES) $(KERNEL_FILES)
 
 clean:
 	rm -rf build $(VENV)

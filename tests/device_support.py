@@ -1,15 +1,37 @@
 """Device arrays for the tests: the simulator's, or CuPy's if NUMBA_ENABLE_CUDASIM is 0."""
 
+import contextlib
+import ctypes
+import importlib.util
 import os
+import platform
+import subprocess
+import sys
 
-import numba
 import numpy as np
+import pytest
 
 import bp5
 from bp5.device import _tiles
 
 IS_SIMULATED = os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1") == "1"
-numba.config.reload_config()
+ON_X86 = platform.machine() == "x86_64"
+
+if IS_SIMULATED:
+    import numba
+
+    numba.config.reload_config()
+
+
+def needs(package):
+    return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"needs {package}")
+
+
+def run(code, *arguments, **variables):
+    """Runs code in a fresh interpreter, with further environment variables. Gives its output."""
+    variables["PYTHONPATH"] = os.pathsep.join(sys.path)
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.check_output(command, env=os.environ | variables, text=True, timeout=120)
 
 
 def to_device(values, order="C"):
@@ -77,11 +99,46 @@ def delay_transfers(monkeypatch):
         def __getattr__(self, name):
             return getattr(np, name)
 
-        def copyto(self, target, source, _):
+        def copyto(self, target, source):
+            assert source.dtype == target.dtype  # A cast would lose float32 subnormals.
             queued.append((source, target))
 
     for name, value in {"download": queue, "upload": queue, "wait": wait, "xp": Ordered()}.items():
         monkeypatch.setattr(SimulatedDevice, name, value)
+
+
+def use_the_kernel(monkeypatch):
+    """Make the simulator run the CUDA source, compiled for the host, in place of zfpy."""
+    if IS_SIMULATED:
+        import host_kernel
+        from bp5.device._simulator import SimulatedDevice
+
+        monkeypatch.setattr(SimulatedDevice, "zfp_encoder", staticmethod(host_kernel.encoder))
+
+
+def flush_subnormals(monkeypatch):
+    """Make the simulator take subnormals for zero, as CuPy's kernels do with those of float32."""
+    if not IS_SIMULATED:
+        return
+    if not ON_X86 or platform.libc_ver()[0] != "glibc":
+        pytest.skip("needs glibc on x86-64")
+    from bp5.device._simulator import SimulatedDevice
+
+    libm = ctypes.CDLL("libm.so.6")
+
+    @contextlib.contextmanager
+    def active(_):
+        usual = (ctypes.c_uint32 * 8)()
+        libm.fegetenv(usual)
+        libm.fesetenv((ctypes.c_uint32 * 8)(*usual[:7], usual[7] | 0x8040))  # MXCSR's FTZ and DAZ.
+        try:
+            assert np.uint32(1).view("f4") * np.float32(1) == 0
+            with np.errstate(all="ignore"):
+                yield
+        finally:
+            libm.fesetenv(usual)
+
+    monkeypatch.setattr(SimulatedDevice, "active", active)
 
 
 def sample(shape, dtype="f8", seed=0):

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-import zfpy
 
 import bp5
 from bp5.device import DeviceArray, locate
 from bp5.device._supply import DeviceSupply
-from device_support import IS_SIMULATED, assert_same, sample, stored
+from device_support import IS_SIMULATED, assert_same, needs, run, sample, stored
 
 pytestmark = [
     pytest.mark.device,
@@ -63,12 +62,21 @@ def test_the_producers_stream_is_awaited(cupy, path, protocol, options):
     assert_same(result[...], np.ones(256, "f4"))
 
 
+@pytest.mark.filterwarnings("ignore")  # Numba's are not bp5's.
 def test_numba_arrays(path):
-    from numba import cuda
-
+    cuda = pytest.importorskip("numba.cuda")
     values = np.asfortranarray(sample((20, 30)))
     array = stored(path, cuda.to_device(values, stream=cuda.stream()))
     assert_same(array.read(out=cuda.device_array((20, 30))).copy_to_host(), values)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_numba_managed_arrays(path):
+    managed = pytest.importorskip("numba.cuda").managed_array(9)
+    np.asarray(managed)[:] = range(9)
+    for data, is_on_device in [(managed, True), (managed[2::2], True), (managed * 2, False)]:
+        assert isinstance(locate(data), DeviceArray) == is_on_device
+        assert_same(stored(path, data)[...], np.asarray(data))
 
 
 def test_pytorch_tensors(path):
@@ -90,12 +98,9 @@ def test_jax_arrays(path):
 
 
 def test_memory_spaces(cupy, path):
-    from numba import cuda
-
     managed = cupy.ndarray(9, "f8", cupy.cuda.malloc_managed(72))
     managed[...] = 3
     assert isinstance(locate(managed), DeviceArray)
-    assert isinstance(locate(cuda.managed_array(9)), DeviceArray)
     assert_same(stored(path, managed, {"memory": "host"})[...], np.full(9, 3.0))
     with pytest.raises(ValueError, match="managed or pinned"):
         locate(cupy.zeros(9), "host")
@@ -103,6 +108,22 @@ def test_memory_spaces(cupy, path):
         locate(np.zeros(9), "device")
 
 
+def test_no_context_is_created_on_another_device(cupy, path):
+    if cupy.cuda.runtime.getDeviceCount() < 2:
+        pytest.skip("needs two GPUs")
+    code = """
+import ctypes, sys, cupy, bp5
+cupy.cuda.Device(1).use()
+with bp5.open(sys.argv[1], "w", async_write=True) as out, out.step() as step:
+    step.put("a", cupy.ones(10**7), copy=False)
+flags, is_active = ctypes.c_uint(), ctypes.c_int()
+state = ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxGetState
+print(state(0, ctypes.byref(flags), ctypes.byref(is_active)), is_active.value)
+"""
+    assert run(code, path) == "0 0\n"
+
+
+@needs("zfpy")
 def test_an_array_of_another_device(cupy, path):
     if cupy.cuda.runtime.getDeviceCount() < 2:
         pytest.skip("needs two GPUs")
@@ -123,6 +144,13 @@ def test_full_tiles(cupy, path, order):
     assert result.minmax == (values.min(), values.max())
     assert_same(result[...], values)
     assert cupy.array_equal(result.read(memory="device", order=order), array)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_full_tiles_of_zfp(cupy, order):
+    zfpy = pytest.importorskip("zfpy")
+    values = sample((203, 301, 402), "f4")
+    array = cupy.asarray(values, order=order)
     supply, stream = DeviceSupply(locate(array), bp5.Zfp(rate=8)), bytearray()
     while len(stream) < supply.zfp_size():
         stream += supply.zfp_from(len(stream)).tobytes()

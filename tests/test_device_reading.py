@@ -10,6 +10,7 @@ from device_support import (
     LAYOUTS,
     assert_same,
     delay_transfers,
+    needs,
     sample,
     shrink_tiles,
     stored,
@@ -42,7 +43,9 @@ def path(tmp_path):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("codec", [None, bp5.Zfp(rate=16)], ids=["plain", "zfp"])
+@pytest.mark.parametrize(
+    "codec", [None, pytest.param(bp5.Zfp(rate=16), marks=needs("zfpy"))], ids=["plain", "zfp"]
+)
 def test_selections_fill_every_layout(path, layout, codec):
     array = stored(path, sample((4, 9, 41)), compression=codec)
     for index in INDICES:
@@ -82,6 +85,16 @@ def test_steps_blocks_gaps_casts_and_the_background(path):
     assert_same(to_host(out), values[2])
 
 
+@pytest.mark.parametrize(("dtype", "wanted"), ["fd", "df", "FD", "DF"])
+def test_casts_keep_float32_subnormals(path, dtype, wanted):
+    values = (sample((9, 41), dtype) * 1e-20 * 1e-20).astype(dtype)
+    array = stored(path, values)
+    for index in (..., [8, 0, 3]):
+        out = array.read(index, out=to_device(np.zeros_like(values[index], wanted), "F"))
+        assert_same(to_host(out), values[index].astype(wanted))
+
+
+@needs("zfpy")
 def test_a_zfp_block_is_decoded_once(path, monkeypatch):
     with bp5.open(path, "w", compression=bp5.Zfp(rate=8)) as out, out.step() as step:
         for corner in np.ndindex(2, 2):

@@ -1,7 +1,5 @@
 """A device array is stored as the same values on the host would be."""
 
-import os
-import subprocess
 import sys
 import weakref
 
@@ -10,13 +8,15 @@ import pytest
 
 import bp5
 from bp5.device import locate
-from bp5.device._backend import backend
+from bp5.device._select import backend
 from bp5.device._supply import DeviceSupply
-from bp5.device._view import DeviceArray
+from bp5.device._view import DeviceArray, _is_on_device
 from device_support import (
     LAYOUTS,
     assert_same,
     delay_transfers,
+    needs,
+    run,
     sample,
     shrink_tiles,
     stored,
@@ -89,7 +89,7 @@ def test_scalars_and_kinds(path):
 
 
 @pytest.mark.parametrize("options", WRITERS, ids=str)
-@pytest.mark.parametrize("codec", [None, "blosc", "bzip2"])
+@pytest.mark.parametrize("codec", [None, pytest.param("blosc", marks=needs("blosc2")), "bzip2"])
 @pytest.mark.parametrize("copy", [True, False])
 def test_every_writer_is_done_with_the_array_unless_it_is_lent(path, options, codec, copy):
     values = sample((40, 30)).round(1)
@@ -105,6 +105,7 @@ def test_every_writer_is_done_with_the_array_unless_it_is_lent(path, options, co
     assert array.minmax == (values.min(), values.max())
 
 
+@needs("blosc2")
 @pytest.mark.parametrize("is_compressible", [True, False])
 def test_blosc_threads_share_one_supply(path, monkeypatch, is_compressible):
     shrink_tiles(monkeypatch, tile=100_000, work=300_000)
@@ -182,7 +183,24 @@ def test_waiting_blocks_hold_no_pinned_buffers(path, monkeypatch):
     assert most == 2
 
 
-@pytest.mark.parametrize("codec", [None, bp5.Blosc(), bp5.Zfp(precision=8)], ids=str)
+def test_pinned_buffers_are_no_larger_than_a_tile(path, monkeypatch):
+    pinned, sizes = backend().pinned, []
+    monkeypatch.setattr(backend(), "pinned", lambda d, size: sizes.append(size) or pinned(d, size))
+    shrink_tiles(monkeypatch, tile=256)
+    stored(path, to_device(sample(1000)))
+    assert sizes == [256, 256]
+
+
+@pytest.mark.parametrize(
+    "codec",
+    [
+        None,
+        pytest.param(bp5.Blosc(), marks=needs("blosc2")),
+        pytest.param(bp5.Zfp(precision=8), marks=needs("zfpy")),
+        pytest.param(bp5.Zfp(accuracy=1e-12), marks=needs("zfpy")),
+    ],
+    ids=str,
+)
 def test_host_memory_does_not_grow_with_the_array(path, codec):
     code = f"""
 import sys, numpy as np, bp5
@@ -204,9 +222,8 @@ print(peak() - before)
 
 
 def test_the_caller_can_say_from_where_to_reach_pinned_memory(tmp_path):
-    from numba import cuda
-
-    values, shared = sample((9, 11)), cuda.pinned_array((9, 11))
+    values = sample((9, 11))
+    shared = backend().adopt(to_device(values))[0].pinned(values.nbytes).view("f8").reshape(9, 11)
     shared[...] = values
     assert isinstance(locate(shared, "device"), DeviceArray)
     assert np.shares_memory(locate(locate(shared, "device"), "host"), np.asarray(shared))
@@ -235,10 +252,29 @@ def test_a_host_array_that_dlpack_cannot_describe(path):
     assert_same(stored(path, Sharded())[...], sample(5))
 
 
-def run(code, *arguments, **variables):
-    variables["PYTHONPATH"] = os.pathsep.join(sys.path)
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.check_output(command, env=os.environ | variables, text=True, timeout=120)
+def test_a_result_of_numbas_managed_array_is_on_the_host(path):
+    class Managed(np.ndarray):
+        """As Numba's: only the allocated array has `gpu_data`, but results share its class."""
+
+        __cuda_ndarray__ = True
+
+    managed = sample((9, 11)).view(Managed)
+    managed.gpu_data = object()
+    assert _is_on_device(managed)
+    assert _is_on_device(managed[2:][::2].T)
+    for result in (managed * 2, managed.copy()[1:]):
+        assert locate(result) is result
+        assert_same(stored(path, result)[...], np.asarray(result))
+
+
+def test_a_cupy_that_fails_to_load_is_not_to_be_installed_again(tmp_path, monkeypatch):
+    (tmp_path / "cupy.py").write_text("raise ImportError('libcudart.so.13 is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "0")
+    for name in ("cupy", "bp5.device._cupy"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    with pytest.raises(ImportError, match=r"^[^[]*fails to load: libcudart.so.13 is missing$"):
+        backend()
 
 
 def test_without_cupy_the_error_says_what_to_install(path):
@@ -261,4 +297,5 @@ array = bp5.open(sys.argv[1])["a"]
 attempt(lambda: array.read(out=interface))
 attempt(lambda: array.read(memory="device"))
 """
-    assert run(code, path, NUMBA_ENABLE_CUDASIM="0").count("install bp5[gpu]") == 4
+    printed = run(code, path, NUMBA_ENABLE_CUDASIM="0")
+    assert printed.count("install bp5[gpu-cu12] or bp5[gpu-cu13]") == 4

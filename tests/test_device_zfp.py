@@ -1,45 +1,72 @@
-"""The ZFP kernel against zfpy, byte for byte."""
+"""ZFP on the device, tile by tile, against zfpy."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
+import hashlib
+import importlib.util
 
 import numpy as np
 import pytest
-import zfpy
 
 import bp5
 from bp5 import _codecs
 from bp5.device import locate
+from bp5.device._backend import KernelError
+from bp5.device._select import backend
 from bp5.device._supply import DeviceSupply
 from device_support import (
-    IS_SIMULATED,
     LAYOUTS,
+    ON_X86,
     assert_same,
     delay_transfers,
+    needs,
     sample,
     shrink_tiles,
     stored,
     to_device,
+    use_the_kernel,
 )
 
 pytestmark = pytest.mark.device
-
-ON_X86 = os.uname().machine == "x86_64"
 
 
 @pytest.fixture(autouse=True)
 def _small_late_tiles(monkeypatch):
     shrink_tiles(monkeypatch)
     delay_transfers(monkeypatch)
+    use_the_kernel(monkeypatch)
 
 
-def assert_stream_is_zfpys(values, rate, layout="C"):
+def device_stream(values, rate, layout="C"):
     supply, stream = DeviceSupply(locate(LAYOUTS[layout](values)), bp5.Zfp(rate=rate)), b""
     while len(stream) < supply.zfp_size():
         stream += supply.zfp_from(len(stream)).tobytes()
-    assert stream == zfpy.compress_numpy(values, rate=rate, write_header=False)
+    return stream
+
+
+def assert_stream_is_zfpys(values, rate, layout="C"):
+    zfpy = pytest.importorskip("zfpy")
+    expected = zfpy.compress_numpy(values, rate=rate, write_header=False)
+    assert device_stream(values, rate, layout) == expected
+
+
+# The start of the SHA-256 of zfpy's stream, so that the kernel is checked where zfpy is missing.
+@pytest.mark.parametrize(
+    ("dtype", "shape", "rate", "digest"),
+    [
+        ("f4", (30001,), 10, "c725b58607cd2cf7"),
+        ("f4", (131, 250), 8, "5e80194ef73c64fe"),
+        ("f4", (21, 38, 43), 6.125, "90b9447bed648920"),
+        ("f8", (30001,), 10, "619455d999d73f09"),
+        ("f8", (131, 250), 8, "aa50df19eb32c9b4"),
+        ("f8", (21, 38, 43), 6.125, "51285a32d4c1eab6"),
+    ],
+)
+def test_recorded_streams(monkeypatch, dtype, shape, rate, digest):
+    shrink_tiles(monkeypatch, tile=20_000, work=100_000)
+    numbers = np.arange(np.prod(shape))
+    values = ((numbers**2 % 1009 - 500) / 64 * (numbers % 701 > 99)).astype(dtype).reshape(shape)
+    assert hashlib.sha256(device_stream(values, rate)).hexdigest()[:16] == digest
+    if importlib.util.find_spec("zfpy"):
+        assert_stream_is_zfpys(values, rate)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -79,6 +106,7 @@ def test_awkward_blocks(dtype, ndim):
     ("shape", "dtype"),
     [((6, 1, 9), "f8"), ((2, 3, 4, 5), "f4"), ((5, 7), "c8"), ((3, 7), "c16"), ((3,), "f4")],
 )
+@needs("zfpy")
 def test_files_read_as_those_of_the_host(tmp_path, monkeypatch, shape, dtype):
     values, codec = sample(shape, dtype), bp5.Zfp(rate=8)
     expected = stored(tmp_path / "host.bp", values, compression=codec)
@@ -91,6 +119,7 @@ def test_files_read_as_those_of_the_host(tmp_path, monkeypatch, shape, dtype):
 @pytest.mark.parametrize("copy", [True, False])
 @pytest.mark.parametrize("async_write", [True, False])
 @pytest.mark.parametrize("aggregation", ["EveryoneWrites", "TwoLevelShm", "DataSizeBased"])
+@needs("zfpy")
 def test_only_the_stream_crosses_to_the_host(tmp_path, monkeypatch, copy, async_write, aggregation):
     values = sample((12, 16))
     options = {"compression": bp5.Zfp(rate=4), "async_write": async_write}
@@ -107,6 +136,7 @@ def test_only_the_stream_crosses_to_the_host(tmp_path, monkeypatch, copy, async_
     [bp5.Zfp(rate=2.3), bp5.Zfp(rate=1.25), bp5.Zfp(accuracy=0.01), bp5.Zfp(precision=9)],
     ids=str,
 )
+@needs("zfpy")
 def test_other_settings_go_through_the_host_in_slabs(tmp_path, codec):
     values = sample((23, 40))
     array = stored(tmp_path / "device.bp", to_device(values, "F"), compression=codec)
@@ -115,6 +145,7 @@ def test_other_settings_go_through_the_host_in_slabs(tmp_path, codec):
 
 
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -3e37, None])
+@needs("zfpy")
 def test_values_that_zfp_would_spoil_are_stored_without_loss(tmp_path, odd):
     values = sample((8, 9), "f4") * np.float32(1e-30 if odd is None else 1)
     values[3, 4] = odd or 0
@@ -122,29 +153,32 @@ def test_values_that_zfp_would_spoil_are_stored_without_loss(tmp_path, odd):
     assert_same(array[...], values)
 
 
-@pytest.mark.skipif(not IS_SIMULATED, reason="the other tests compile it for the device")
-def test_the_kernel_compiles_to_ptx_that_assembles(tmp_path):
-    home = Path(pytest.importorskip("nvidia.cuda_nvcc").__path__[0])
-    runtime = Path(pytest.importorskip("nvidia.cuda_runtime").__path__[0])
-    (tmp_path / "libcudart.so").symlink_to(runtime / "lib/libcudart.so.12")
-    code = """
-import sys, types, numba, numpy as np
-from numba import cuda
-from numba.cuda import dispatcher
-from bp5.device._zfp_kernel import kernel_for
-# Numba asks the current device which architecture to compile device functions for.
-dispatcher.get_current_device = lambda: types.SimpleNamespace(compute_capability=(8, 0))
-for name, ndim in [("float32", 3), ("float64", 2)]:
-    signature = numba.void(getattr(numba, name)[:, :, ::1], numba.uint8[:, ::1])
-    ptx, _ = cuda.compile_ptx(kernel_for(np.dtype(name), ndim).py_func, signature, cc=(8, 0))
-    open(f"{sys.argv[1]}/{name}.ptx", "w").write(ptx)
-"""
-    variables = {"NUMBA_ENABLE_CUDASIM": "0", "CUDA_HOME": str(home)}
-    variables["LD_LIBRARY_PATH"] = (
-        f"{home}/nvvm/lib64:{tmp_path}:{os.getenv('LD_LIBRARY_PATH', '')}"
-    )
-    subprocess.run([sys.executable, "-c", code, tmp_path], env=os.environ | variables, check=True)
-    for name in ("float32", "float64"):
-        assert ".entry" in (tmp_path / f"{name}.ptx").read_text()
-        assemble = [home / "bin/ptxas", "-arch=sm_80", "-O1", f"{name}.ptx", "-o", "kernel.cubin"]
-        subprocess.run(assemble, cwd=tmp_path, check=True)
+@pytest.mark.parametrize("options", [{}, {"async_write": True}, {"aggregation": "DataSizeBased"}])
+def test_the_kernel_needs_no_zfpy(tmp_path, monkeypatch, options):
+    def missing(module, _):
+        raise ImportError(f"no {module}")
+
+    monkeypatch.setattr(_codecs, "library", missing)
+    values, path = sample((12, 16)), tmp_path / "run.bp"
+    with bp5.open(path, "w", **options) as out, out.step() as step:
+        with pytest.raises(ImportError, match="no zfpy"):
+            step.put("refused", to_device(values), compression=bp5.Zfp(precision=9))
+        step.put("a", to_device(values), compression=bp5.Zfp(rate=8))
+    assert list(bp5.open(path)) == ["a"]
+    assert device_stream(values, 8) in (path / "data.0").read_bytes()
+
+
+@needs("zfpy")
+def test_the_host_compresses_if_the_kernel_does_not_compile(tmp_path, monkeypatch):
+    def fail(*_):
+        raise KernelError("no compiler")
+
+    monkeypatch.setattr(backend(), "zfp_encoder", fail)
+    monkeypatch.setattr(backend(), "has_zfp_kernel", True)  # So that it is restored.
+    values, codec = sample((23, 40)), bp5.Zfp(rate=8)
+    expected = stored(tmp_path / "host.bp", values, compression=codec)[...]
+    with pytest.warns(RuntimeWarning, match="the host compresses: no compiler") as warned:
+        arrays = [stored(tmp_path / n, to_device(values), compression=codec) for n in "ab"]
+    assert len(warned) == 1
+    for array in arrays:
+        assert_same(array[...], expected)

@@ -120,22 +120,28 @@ class CompressionRules:
         return None
 
 
+_LIBRARIES = {Blosc: ("blosc2", "Blosc"), Bzip2: ("bz2", "bzip2"), Zfp: ("zfpy", "ZFP")}
+
+
+def load_library(codec: Codec | None) -> None:
+    """Call this before a put, so that one which lacks it is refused and the step goes on."""
+    for kind, names in _LIBRARIES.items():
+        if isinstance(codec, kind):
+            _codecs.library(*names)
+
+
 @cache
 def compressor_of(codec: Codec) -> _core.Compressor:
-    """Loads the library now, so that a put which lacks it is refused and the step goes on."""
     if isinstance(codec, Blosc):
-        _codecs.library("blosc2", "Blosc")
         settings = codec.codec, codec.level, str(codec.shuffle)
         return _core.Compressor(
             _BLOSC_ID,
             lambda plain, dtype, _: _codecs.compress_blosc(plain, dtype.itemsize, *settings),
         )
     if isinstance(codec, Bzip2):
-        _codecs.library("bz2", "bzip2")
         return _core.Compressor(
             _BZIP2_ID, lambda plain, *_: _codecs.compress_bzip2(plain, codec.level)
         )
-    _codecs.library("zfpy", "ZFP")
     mode, given = codec.setting
     value = int(given) if mode == "precision" else float(given)
     return _core.Compressor(

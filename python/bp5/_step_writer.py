@@ -6,7 +6,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from bp5 import _core
-from bp5._compression import CodecChoice, codec_of, compressor_of, takes
+from bp5._compression import CodecChoice, codec_of, compressor_of, load_library, takes
 from bp5._put import Extents, Placement, as_attribute, as_data, as_extents, position_of
 from bp5._text import encode_name
 from bp5.device import DeviceArray, Memory, locate
@@ -140,6 +140,7 @@ class StepWriter:
                 lend = not copy and supply is not None
                 is_as_asked &= core.put(encoded, block, *place, lend, compressor, supply)
         else:
+            load_library(codec)
             is_as_asked = core.put(encoded, values, *position, not copy, compressor)
         if not is_as_asked:
             message = f"{title} was first stored without compression, and must stay so"

@@ -1,12 +1,19 @@
 """All that bp5 asks of a device."""
 
-import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+ZfpEncoder: TypeAlias = Callable[[Any, Any], None]
+"""Queues the work that fills a new array of bytes with the stream of a C-contiguous array."""
+
+
+class KernelError(Exception):
+    """A kernel cannot be compiled or loaded."""
 
 
 class Device(ABC):
@@ -14,6 +21,8 @@ class Device(ABC):
 
     xp: Any
     """A module with NumPy's interface, whose arrays lie on the device."""
+    has_zfp_kernel: ClassVar[bool] = True
+    """False once the kernel has failed to compile."""
 
     @classmethod
     @abstractmethod
@@ -49,8 +58,8 @@ class Device(ABC):
         """As `download`."""
 
     @abstractmethod
-    def launch(self, kernel: Any, tasks: int, *arrays: Any) -> None:
-        """Queue a Numba kernel that loops over `tasks` with the grid's stride."""
+    def zfp_encoder(self, dtype: np.dtype[Any], ndim: int, block_size: int) -> ZfpEncoder:
+        """Of fixed-rate ZFP, with `block_size` bytes for each block. Raises `KernelError`."""
 
     def fetch(self, array: Any) -> NDArray[Any]:
         """Copy a small array to the host, and wait for it."""
@@ -58,18 +67,3 @@ class Device(ABC):
         self.download(self.xp.ascontiguousarray(array).reshape(-1), copy.reshape(-1))
         self.wait()
         return copy
-
-
-def backend() -> type[Device]:
-    if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
-        from bp5.device._simulator import SimulatedDevice
-
-        return SimulatedDevice
-    try:
-        from bp5.device._cupy import CupyDevice
-    except ImportError as error:
-        raise ImportError(
-            "device arrays need an NVIDIA GPU, CuPy and Numba: install bp5[gpu], or the cupy and"
-            f" numba-cuda packages for your version of CUDA ({error})"
-        ) from error
-    return CupyDevice

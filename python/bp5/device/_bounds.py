@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bp5.device import _tiles
+from bp5.device._casts import widened
 from bp5.device._tiles import Box, Tiles
 from bp5.device._view import DeviceArray
 
@@ -30,11 +31,16 @@ def bounds_of(values: DeviceArray, dtype: np.dtype[Any]) -> Bounds:
         for number, tile in enumerate(map(gathered, tiles)):
             table[number, 0], table[number, 1] = tile.min(), tile.max()
         pairs = device.fetch(table)
-        with_nan = np.flatnonzero(np.isnan(pairs).any(axis=1)).tolist()
-        for number in with_nan:
-            tile = gathered(tiles[number])
-            table[number, 0] = xp.fmin(tile, dtype.type(np.inf)).min()
-            table[number, 1] = xp.fmax(tile, dtype.type(-np.inf)).max()
-        if with_nan:
-            pairs = device.fetch(table)
-    return Bounds(pairs[:, 0].min(), pairs[:, 1].max(), bool(with_nan))
+        has_nan = is_unsure = np.isnan(pairs).any(axis=1)
+        if dtype == np.float32:  # What seems to be zero may be a subnormal.
+            is_unsure = has_nan | (np.abs(pairs) < np.finfo(dtype).tiny).any(axis=1)
+        unsure = np.flatnonzero(is_unsure).tolist()
+        if not unsure:
+            return Bounds(pairs[:, 0].min(), pairs[:, 1].max(), False)
+        table = xp.empty((len(unsure), 2), np.float64)
+        for row, number in enumerate(unsure):
+            tile = widened(xp, gathered(tiles[number]))
+            table[row, 0], table[row, 1] = xp.fmin(tile, np.inf).min(), xp.fmax(tile, -np.inf).max()
+        exact = device.fetch(table)
+    pairs[unsure] = exact
+    return Bounds(pairs[:, 0].min(), pairs[:, 1].max(), bool(has_nan.any()))

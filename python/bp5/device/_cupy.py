@@ -1,4 +1,4 @@
-"""A CUDA device. CuPy views every library's arrays and moves them, and Numba runs kernels."""
+"""A CUDA device. CuPy views every library's arrays, moves them, and compiles the ZFP kernel."""
 
 import functools
 from collections.abc import Iterator
@@ -11,10 +11,23 @@ import cupyx  # type: ignore[import-not-found]
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5.device._backend import Device
+from bp5.device import _zfp_kernel
+from bp5.device._backend import Device, KernelError, ZfpEncoder
+from bp5.device._numba import allocation_of
 
-_THREADS_PER_BLOCK = 128
-_LEAST_BLOCKS = 128  # Numba warns of a smaller grid.
+
+@contextmanager
+def _selected(number: int) -> Iterator[None]:
+    """As `cupy.cuda.Device`, but a thread that had no device stays on this one.
+
+    Going back to its default would create a context on GPU 0, of hundreds of MiB for each rank.
+    """
+    previous = cupy.cuda.runtime.getDevice() if cupy.cuda.driver.ctxGetCurrent() else number
+    cupy.cuda.runtime.setDevice(number)
+    try:
+        yield
+    finally:
+        cupy.cuda.runtime.setDevice(previous)
 
 
 def _require_gpu() -> None:
@@ -34,19 +47,21 @@ def _view_interface(interface: dict[str, Any], owner: object) -> Any:
         if attributes.type == cupy.cuda.runtime.memoryTypeUnregistered:
             raise ValueError("the array is in neither device, managed nor pinned memory")
         number = attributes.device
-    with cupy.cuda.Device(number):
+    with _selected(number):
         return cupy.asarray(SimpleNamespace(__cuda_array_interface__=interface, owner=owner))
 
 
 def _view(value: Any) -> Any:
     if isinstance(value, cupy.ndarray):
         return value
-    # Numba's managed arrays inherit NumPy's DLPack, which knows of no stream.
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray):  # Its DLPack knows of no stream.
+        interface = dict(value.__array_interface__)
+        if (allocation := allocation_of(value)) is not None:
+            interface["stream"] = allocation.__cuda_array_interface__.get("stream")
+        return _view_interface(interface, value)
+    if hasattr(value, "__dlpack__"):
         return cupy.from_dlpack(value)  # The producer makes the current stream wait for its own.
-    if hasattr(value, "__cuda_array_interface__"):
-        return _view_interface(value.__cuda_array_interface__, value)
-    return _view_interface(value.__array_interface__, value)
+    return _view_interface(value.__cuda_array_interface__, value)
 
 
 class CupyDevice(Device):
@@ -54,14 +69,14 @@ class CupyDevice(Device):
 
     def __init__(self, number: int) -> None:
         self._number = number
-        with cupy.cuda.Device(number):
+        with _selected(number):
             self._stream = cupy.cuda.Stream(non_blocking=True)
 
     @classmethod
     def adopt(cls, value: Any) -> tuple[Device, Any]:
         _require_gpu()
         array = _view(value)
-        with cupy.cuda.Device(array.device.id):
+        with _selected(array.device.id):
             cupy.cuda.get_current_stream().synchronize()
             cupy.cuda.Stream.null.synchronize()  # Where producers work that name no stream.
         return _numbered(array.device.id), array
@@ -74,7 +89,8 @@ class CupyDevice(Device):
     def host_view(self, array: Any) -> NDArray[Any]:
         if array.size == 0:
             return np.empty(array.shape, array.dtype)
-        address = cupy.cuda.runtime.pointerGetAttributes(array.data.ptr).hostPointer
+        with _selected(self._number):
+            address = cupy.cuda.runtime.pointerGetAttributes(array.data.ptr).hostPointer
         if not address:
             raise ValueError('memory="host" needs managed or pinned memory, not device memory')
         interface = {
@@ -88,11 +104,12 @@ class CupyDevice(Device):
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with cupy.cuda.Device(self._number), self._stream:
+        with _selected(self._number), self._stream:
             yield
 
     def wait(self) -> None:
-        self._stream.synchronize()
+        with _selected(self._number):
+            self._stream.synchronize()
 
     def pinned(self, size: int) -> NDArray[np.uint8]:
         buffer: NDArray[np.uint8] = cupyx.empty_pinned(size, np.uint8)
@@ -104,13 +121,25 @@ class CupyDevice(Device):
     def upload(self, source: NDArray[Any], target: Any) -> None:
         target.set(source, stream=self._stream)
 
-    def launch(self, kernel: Any, tasks: int, *arrays: Any) -> None:
-        from numba import cuda
+    def zfp_encoder(self, dtype: np.dtype[Any], ndim: int, block_size: int) -> ZfpEncoder:
+        kernel = _compiled(self._number, _zfp_kernel.source(dtype, ndim, block_size))
 
-        # Numba works in the primary context that `active` has made current.
-        views = [cuda.as_cuda_array(a, sync=False) for a in arrays]  # type: ignore[no-untyped-call]
-        blocks = max(_LEAST_BLOCKS, -(-tasks // _THREADS_PER_BLOCK))
-        kernel[blocks, _THREADS_PER_BLOCK, cuda.external_stream(self._stream.ptr)](*views)
+        def encode(values: Any, stream: Any) -> None:
+            grid, threads, lengths = _zfp_kernel.launch_for(values.shape, dtype, block_size)
+            kernel((grid,), (threads,), (values, stream, *lengths), stream=self._stream)
+
+        return encode
+
+
+@functools.cache
+def _compiled(number: int, source: str) -> Any:
+    kernel = cupy.RawKernel(source, _zfp_kernel.NAME, _zfp_kernel.OPTIONS)
+    try:
+        with _selected(number):
+            kernel.compile()
+    except (cupy.cuda.compiler.CompileException, RuntimeError, OSError) as error:
+        raise KernelError(str(error)) from error
+    return kernel
 
 
 @functools.cache

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from bp5.device import _tiles
 from bp5.device._backend import Device
 from bp5.device._tiles import Box, Tiles, shape_of
-from bp5.device._view import DeviceArray
 
 _TAIL_BYTES = 16
 """A whole number of elements of any dtype."""
@@ -39,8 +38,10 @@ class Download:
 
     def _room(self, number: int) -> NDArray[np.uint8]:
         if number % 2 not in self._buffers:
-            size = self._tiles.largest * self._unit_size + _TAIL_BYTES
-            self._buffers[number % 2] = self._device.pinned(min(size, self.size))
+            # No byte to spare, since CuPy's pool rounds up to a power of two.
+            last_size = self.size - self._start(len(self._tiles) - 1)
+            size = max(self._tiles.largest * self._unit_size, last_size)
+            self._buffers[number % 2] = self._device.pinned(size)
         return self._buffers[number % 2][: self._start(number + 1) - self._start(number)]
 
     def _queue(self, number: int) -> None:
@@ -87,11 +88,9 @@ class Download:
         self._settle()  # After a failure, the device may still be writing to a buffer.
 
 
-def upload(
-    target: DeviceArray, dtype: np.dtype[Any], fill: Callable[[Box, NDArray[Any]], None]
-) -> None:
-    """`fill` puts a box's values into a host array of `dtype`. The device reorders and casts."""
-    device = target.device
+def upload(device: Device, target: Any, fill: Callable[[Box, NDArray[Any]], None]) -> None:
+    """`fill` puts a box's values into a host array of the target's dtype. The device reorders."""
+    dtype = target.dtype
     tiles = Tiles(target.shape, _tiles.TILE_BYTES // dtype.itemsize)
     with device.active():
         size = tiles.largest * dtype.itemsize
@@ -102,12 +101,12 @@ def upload(
                 cells = buffers[number % 2][: math.prod(shape)].reshape(shape)
                 fill(box, cells)
                 device.wait()  # This frees the other buffer.
-                part = target.array[(*box, ...)]
-                if part.flags.c_contiguous and part.dtype == dtype:
+                part = target[(*box, ...)]
+                if part.flags.c_contiguous:
                     device.upload(cells, part)
                 else:
                     staged = device.xp.empty(shape, dtype)
                     device.upload(cells, staged)
-                    device.xp.copyto(part, staged, "unsafe")
+                    device.xp.copyto(part, staged)
         finally:
             device.wait()

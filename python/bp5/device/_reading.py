@@ -30,10 +30,13 @@ def _fill(
     decoded_shape: Sequence[int] | None,
 ) -> None:
     def read_box(box: Box, tile: NDArray[Any]) -> None:
-        read_cells(list(map(_part, axes, box)), tile)
+        stored = tile if tile.dtype == dtype else np.empty(tile.shape, dtype)
+        read_cells(list(map(_part, axes, box)), stored)
+        if stored is not tile:  # The device would flush float32 subnormals to zero.
+            np.copyto(tile, stored, "unsafe")
 
     if decoded_shape is None:
-        upload(cells, dtype, read_box)
+        upload(cells.device, cells.array, read_box)
         return
     # Tile by tile, each block would be decoded over and over.
     steps = [axis[2] if isinstance(axis, tuple) else 1 for axis in axes]
@@ -59,8 +62,8 @@ def read_into(
         fill(DeviceArray(device, selection.cells_of(out.array)))
         return
     with device.active():
-        cells = xp.empty(selection.counts, dtype)
+        cells = xp.empty(selection.counts, out.dtype)
         fill(DeviceArray(device, cells))
         index = [xp.asarray(i) if isinstance(i, np.ndarray) else i for i in selection.arrangement]
-        xp.copyto(out.array, cells[tuple(index)], "unsafe")
+        xp.copyto(out.array, cells[tuple(index)])
         device.wait()

@@ -1,7 +1,5 @@
 """The device of Numba's CUDA simulator, whose memory is the host's."""
 
-import threading
-import warnings
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
@@ -10,9 +8,8 @@ from numba import cuda
 from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray
 from numpy.typing import NDArray
 
-from bp5.device._backend import Device
-
-_ONE_KERNEL_AT_A_TIME = threading.Lock()
+from bp5._codecs import library
+from bp5.device._backend import Device, ZfpEncoder
 
 
 class SimulatedDevice(Device):
@@ -49,8 +46,12 @@ class SimulatedDevice(Device):
     def upload(self, source: NDArray[Any], target: Any) -> None:
         np.copyto(target, source, "no")
 
-    def launch(self, kernel: Any, tasks: int, *arrays: Any) -> None:
-        with _ONE_KERNEL_AT_A_TIME, warnings.catch_warnings():
-            # Integers wrap around in silence on a device.
-            warnings.filterwarnings("ignore", "overflow encountered in scalar", RuntimeWarning)
-            kernel[2, 1](*map(FakeCUDAArray, arrays))
+    def zfp_encoder(self, dtype: np.dtype[Any], ndim: int, block_size: int) -> ZfpEncoder:
+        """The simulator cannot run CUDA C++, so zfpy stands in for the kernel."""
+        zfpy, rate = library("zfpy", "ZFP"), 8 * block_size / 4**ndim
+
+        def encode(values: Any, stream: Any) -> None:
+            padded = zfpy.compress_numpy(values, rate=rate, write_header=False)
+            stream[:] = np.frombuffer(padded, np.uint8, stream.size)
+
+        return encode

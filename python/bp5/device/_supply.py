@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._compression import Bzip2, Codec, Zfp
+from bp5._compression import Bzip2, Codec, Zfp, load_library
 from bp5._core import Kind
 from bp5._put import Position
 from bp5.device import _tiles, _zfp
@@ -95,8 +95,13 @@ def blocks_of(
         yield values.get(), position, None
         return
     whole = DeviceSupply(values, codec)
-    needs_host = isinstance(codec, Zfp | Bzip2) and whole.zfp_size() == 0
-    if not needs_host or (slabs := _slabs(values, position)) is None or len(slabs) == 1:
+    on_host = None if whole.zfp_size() else codec
+    load_library(on_host)
+    if (
+        not isinstance(on_host, Zfp | Bzip2)
+        or (slabs := _slabs(values, position)) is None
+        or len(slabs) == 1
+    ):
         yield whole.outline, position, whole
         return
     for box in slabs:

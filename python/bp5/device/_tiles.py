@@ -10,7 +10,7 @@ TILE_BYTES = 4 * 2**20
 """The size of each of the two pinned buffers."""
 WORK_BYTES = 16 * 2**20
 """The most that is gathered on the device for work whose result is smaller."""
-SLAB_BYTES = 8 * 2**20
+SLAB_BYTES = 4 * 2**20
 """The most that goes to a host codec which takes a block whole, and needs several times that."""
 
 

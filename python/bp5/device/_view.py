@@ -7,7 +7,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5.device._backend import Device, backend
+from bp5.device import _tiles
+from bp5.device._backend import Device
+from bp5.device._casts import cast, widened
+from bp5.device._numba import allocation_of
+from bp5.device._pipeline import upload
+from bp5.device._select import backend
 
 Memory: TypeAlias = Literal["host", "device"] | None
 
@@ -32,11 +37,24 @@ class DeviceArray:
             self.device.wait()
         return DeviceArray(self.device, array)
 
+    def _work_tiles(self) -> list[tuple[Any, ...]]:
+        """Indices of parts that stay small in the widest dtype."""
+        most = _tiles.WORK_BYTES // np.dtype(complex).itemsize
+        return [(*box, ...) for box in _tiles.Tiles(self.shape, most)]
+
     def copy(self) -> "DeviceArray":
         return self._derive(lambda: self.array.copy(order="C"))
 
     def astype(self, dtype: np.dtype[Any]) -> "DeviceArray":
-        return self._derive(lambda: self.array.astype(dtype))
+        xp = self.device.xp
+
+        def converted() -> Any:
+            result = xp.empty(self.shape, dtype)
+            for index in self._work_tiles():
+                result[index] = cast(xp, self.array[index], dtype)
+            return result
+
+        return self._derive(converted)
 
     def reshape(self, shape: Sequence[int]) -> "DeviceArray":
         return self._derive(lambda: self.array.reshape(tuple(shape)))
@@ -45,8 +63,13 @@ class DeviceArray:
         return self._derive(lambda: self.device.xp.broadcast_to(self.array, tuple(shape)))
 
     def equals(self, other: "DeviceArray") -> bool:
+        """`other` has the same shape."""
+        xp = self.device.xp
         with self.device.active():
-            return bool(self.device.xp.array_equal(self.array, other.array))
+            return all(
+                xp.array_equal(widened(xp, self.array[index]), widened(xp, other.array[index]))
+                for index in self._work_tiles()
+            )
 
     def get(self) -> NDArray[Any]:
         """A copy on the host."""
@@ -55,9 +78,7 @@ class DeviceArray:
 
     def set(self, values: NDArray[Any]) -> None:
         """Take the values of a host array of the same shape."""
-        from bp5.device._pipeline import upload
-
-        upload(self, values.dtype, lambda box, cells: np.copyto(cells, values[box]))
+        upload(self.device, self.array, lambda box, cells: np.copyto(cells, values[box], "unsafe"))
 
     @staticmethod
     def new(shape: tuple[int, ...], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
@@ -71,8 +92,8 @@ class DeviceArray:
 
 
 def _is_on_device(value: Any) -> bool:
-    if hasattr(value, "__cuda_ndarray__"):  # Numba's, whose managed arrays are also NumPy's.
-        return True
+    if hasattr(value, "__cuda_ndarray__"):  # Numba's.
+        return not isinstance(value, np.ndarray) or allocation_of(value) is not None
     if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
         with suppress(BufferError, TypeError, ValueError):  # DLPack cannot describe every array.
             return value.__dlpack_device__()[0] in (_DLPACK_CUDA, _DLPACK_MANAGED)

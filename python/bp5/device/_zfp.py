@@ -1,12 +1,14 @@
 """Fixed-rate ZFP on the device. Every block of 4, 16 or 64 values takes the same bytes."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
 
 from bp5._codecs import zfp_can_scale
 from bp5.device import _tiles
+from bp5.device._backend import Device, KernelError, ZfpEncoder
 from bp5.device._bounds import Bounds
 from bp5.device._pipeline import Download
 from bp5.device._tiles import Box, Tiles, shape_of
@@ -35,6 +37,18 @@ def field_of(values: DeviceArray) -> DeviceArray | None:
     return DeviceArray(values.device, array)
 
 
+def _encoder(device: Device, dtype: np.dtype[Any], ndim: int, block_size: int) -> ZfpEncoder | None:
+    if not device.has_zfp_kernel:
+        return None
+    try:
+        return device.zfp_encoder(dtype, ndim, block_size)
+    except KernelError as error:
+        type(device).has_zfp_kernel = False
+        message = f"the ZFP kernel does not compile, so the host compresses: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        return None
+
+
 def stream_of(field: DeviceArray, rate: float) -> Download | None:
     """None unless a block takes whole bytes, at least two, and fewer than its values."""
     device, ndim = field.device, field.ndim
@@ -42,21 +56,18 @@ def stream_of(field: DeviceArray, rate: float) -> Download | None:
     block_size, odd_bits = divmod(math.floor(4**ndim * rate + 0.5), 8)
     if odd_bits or not 2 <= block_size < plain_size:
         return None
-    try:
-        from bp5.device._zfp_kernel import kernel_for
-    except ImportError as error:
-        raise ImportError(f"ZFP on a device needs Numba: install bp5[gpu] ({error})") from error
+    if (encoder := _encoder(device, field.dtype, ndim, block_size)) is None:
+        return None
 
     def blocks_in(shape: tuple[int, ...]) -> int:
         return math.prod(-(-n // 4) for n in shape)
 
     def encode(box: Box) -> Any:
-        shape = shape_of(box)
-        tile = device.xp.ascontiguousarray(field.array[box]).reshape((1, 1, *shape)[-3:])
-        stream = device.xp.empty((blocks_in(shape), block_size), np.uint8)
-        device.launch(kernel_for(field.dtype, ndim), len(stream), tile, stream)
+        stream = device.xp.empty(blocks_in(shape_of(box)) * block_size, np.uint8)
+        encoder(device.xp.ascontiguousarray(field.array[box]), stream)
         return stream
 
-    most = min(_tiles.TILE_BYTES // block_size, _tiles.WORK_BYTES // plain_size)
+    room = _tiles.TILE_BYTES - _WORD_BYTES  # The last tile is followed by the padding.
+    most = min(room // block_size, _tiles.WORK_BYTES // plain_size)
     size = -(-blocks_in(field.shape) * block_size // _WORD_BYTES) * _WORD_BYTES
     return Download(device, Tiles(field.shape, most, [4] * ndim), block_size, size, encode)
