@@ -81,6 +81,8 @@ def test_numba_managed_arrays(path):
 
 def test_pytorch_tensors(path):
     torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs PyTorch with CUDA")
     values = sample((20, 30))
     array = stored(path, torch.from_numpy(values).cuda().T)
     out = torch.empty((30, 20), dtype=torch.float64, device="cuda")
@@ -89,6 +91,8 @@ def test_pytorch_tensors(path):
 
 def test_jax_arrays(path):
     jax = pytest.importorskip("jax")
+    if jax.default_backend() != "gpu":
+        pytest.skip("needs JAX with CUDA")
     values = sample((20, 30), "f4")
     on_device = jax.device_put(values, jax.devices("gpu")[0])
     array = stored(path, on_device)

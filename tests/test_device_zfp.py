@@ -153,12 +153,26 @@ def test_values_that_zfp_would_spoil_are_stored_without_loss(tmp_path, odd):
     assert_same(array[...], values)
 
 
-@pytest.mark.parametrize("options", [{}, {"async_write": True}, {"aggregation": "DataSizeBased"}])
-def test_the_kernel_needs_no_zfpy(tmp_path, monkeypatch, options):
+@pytest.fixture
+def _no_zfpy(monkeypatch):
     def missing(module, _):
         raise ImportError(f"no {module}")
 
     monkeypatch.setattr(_codecs, "library", missing)
+
+
+@pytest.mark.usefixtures("_no_zfpy")
+def test_merged_blocks_need_zfpy_and_the_step_goes_on_without(tmp_path):
+    with bp5.open(tmp_path / "run.bp", "w", merge_blocks="rank") as out, out.step() as step:
+        with pytest.raises(ImportError, match="no zfpy"):
+            step.put("a", to_device(sample((12, 16))), compression=bp5.Zfp(rate=8))
+        step["b"] = 1
+    assert list(bp5.open(tmp_path / "run.bp")) == ["b"]
+
+
+@pytest.mark.usefixtures("_no_zfpy")
+@pytest.mark.parametrize("options", [{}, {"async_write": True}, {"aggregation": "DataSizeBased"}])
+def test_the_kernel_needs_no_zfpy(tmp_path, options):
     values, path = sample((12, 16)), tmp_path / "run.bp"
     with bp5.open(path, "w", **options) as out, out.step() as step:
         with pytest.raises(ImportError, match="no zfpy"):

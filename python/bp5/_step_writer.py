@@ -129,6 +129,8 @@ class StepWriter:
             codec = self._rules.codec_for(name, values.dtype)
         elif not takes(codec, values.dtype):
             raise TypeError(f"{title}: ZFP takes floating-point values, not {values.dtype}")
+        if not isinstance(values, DeviceArray) or self._open_writer()._merges_blocks:
+            load_library(codec)  # Otherwise the device may do the compressing.
         if not copy:
             self._open_writer()._lent.append(values)
         compressor = None if codec is None else compressor_of(codec)
@@ -140,7 +142,6 @@ class StepWriter:
                 lend = not copy and supply is not None
                 is_as_asked &= core.put(encoded, block, *place, lend, compressor, supply)
         else:
-            load_library(codec)
             is_as_asked = core.put(encoded, values, *position, not copy, compressor)
         if not is_as_asked:
             message = f"{title} was first stored without compression, and must stay so"

@@ -72,6 +72,7 @@ class Writer:
     def __init__(self, path: Path, mode: str, team: Team, options: Mapping[str, Any]) -> None:
         settings = _agreed_settings(mode, team, options)
         self._team, self._rules = team, settings.rules
+        self._merges_blocks = settings.core.merging is not _core.Merging.none
         self._waits_on_closing = settings.events is None
         self._conversion = None
         if settings.engine in CONVERTING_ENGINES:

@@ -60,7 +60,8 @@ def _view(value: Any) -> Any:
             interface["stream"] = allocation.__cuda_array_interface__.get("stream")
         return _view_interface(interface, value)
     if hasattr(value, "__dlpack__"):
-        return cupy.from_dlpack(value)  # The producer makes the current stream wait for its own.
+        with _selected(value.__dlpack_device__()[1]):
+            return cupy.from_dlpack(value)  # Its producer makes the current stream wait.
     return _view_interface(value.__cuda_array_interface__, value)
 
 
