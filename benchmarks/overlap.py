@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import bp5
-import bp5._background  # It loads on first use, and imports are part of no figure.
+import bp5._write.background  # It loads on first use, and imports are part of no figure.
 from harness import (
     Cost,
     Figure,
@@ -50,7 +50,7 @@ class Computation:
 def write_on_rank(path: str, options: dict[str, Any]) -> Cost:
     from mpi4py import MPI
 
-    import bp5._links  # noqa: F401
+    import bp5._write.rank_sockets  # noqa: F401
 
     comm = MPI.COMM_WORLD
     blocks, computation = particles(comm.rank, comm.size), Computation(comm)

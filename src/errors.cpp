@@ -5,7 +5,7 @@ namespace {
 
 py::object exception_type(Fault fault) {
   const auto own = [](const char* name) -> py::object {
-    return py::module_::import("bp5._errors").attr(name);
+    return py::module_::import("bp5._base.errors").attr(name);
   };
   switch (fault) {
     case Fault::io:

@@ -7,7 +7,7 @@
 namespace bp5::python {
 namespace {
 
-/// Calls a `bp5._mpiio.MpiIoTransport`.
+/// Calls a `bp5._write.mpiio.MpiIoTransport`.
 class PythonOutlet final : public Outlet {
  public:
   explicit PythonOutlet(const py::object& transport) : transport_(keep_alive(transport)) {}

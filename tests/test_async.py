@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import bp5
-from bp5 import _operation
+from bp5._tasks import operation as _operation
 from model import write_plan
 from plans import PLANS
 from support import assert_same, counting, file_size_limit, read_steps, write_steps
@@ -293,9 +293,9 @@ def test_a_worker_process_finishes_its_steps(tmp_path, path):
 import multiprocessing, time
 def work():
     global out
-    bp5._operation.start(bp5._open.absolute("run.bp"), "pause", {{}}, lambda: time.sleep(0.1))
+    bp5._tasks.operation.start(bp5._open.absolute("run.bp"), "pause", {{}}, lambda: time.sleep(0.1))
     exec({FORGETFUL!r}, globals())
-import bp5._operation
+import bp5._tasks.operation
 multiprocessing.get_context("fork").Process(target=work).start()
 """
     assert run_script(tmp_path, worker).returncode == 0

@@ -8,7 +8,7 @@ import pytest
 import zarr
 
 import bp5
-from bp5 import _operation
+from bp5._tasks import operation as _operation
 from support import assert_same, counting, file_size_limit, write_steps
 
 OPENERS = {"hdf5": (".h5", h5py.File), "zarr": (".zarr", zarr.open)}

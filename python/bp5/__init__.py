@@ -2,11 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from bp5._adios2 import adios2_codec, adios2_options
-from bp5._array import Array, Block
-from bp5._compression import Blosc, Bzip2, Zfp
-from bp5._core import __version__
-from bp5._errors import (
+from bp5 import _old_names
+from bp5._base.errors import (
     AbortedError,
     DamagedError,
     Error,
@@ -15,19 +12,23 @@ from bp5._errors import (
     NotADatasetError,
     UnsupportedError,
 )
-from bp5._findings import Finding
+from bp5._base.step_filter import filter_numbers as step_filter
+from bp5._base.values import JOINED, LOCAL
+from bp5._compression import Blosc, Bzip2, Zfp
+from bp5._core import __version__
 from bp5._open import open
-from bp5._put import JOINED, LOCAL
-from bp5._reader import Reader, Step
-from bp5._step_filter import filter_numbers as step_filter
-from bp5._step_writer import StepWriter
-from bp5._variable import Variable
+from bp5._options.adios2_parameters import adios2_codec, adios2_options
+from bp5._read.array import Array, Block
+from bp5._read.findings import Finding
+from bp5._read.reader import Reader, Step
+from bp5._read.variable import Variable
 from bp5._verify import Repair, Verification, repair, verify
-from bp5._writer import Writer
+from bp5._write.step import StepWriter
+from bp5._write.writer import Writer
 
 if TYPE_CHECKING:
     from bp5._events import EventSet
-    from bp5._operation import Operation
+    from bp5._tasks.operation import Operation
     from bp5.analysis import query, to_dask, to_dask_dataframe
     from bp5.conversion import convert, reorganize
     from bp5.layouts import node_seconds
@@ -76,10 +77,12 @@ __all__ = [
 ]
 
 
+_old_names.register()
+
 # These load on first use, which keeps `import bp5` light.
 _LAZY = {
     "EventSet": "bp5._events",
-    "Operation": "bp5._operation",
+    "Operation": "bp5._tasks.operation",
     "Series": "bp5.openpmd",
     "convert": "bp5.conversion",
     "node_seconds": "bp5.layouts",

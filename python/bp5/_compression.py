@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bp5 import _codecs, _core
-from bp5._checks import integer, suggestion
+from bp5._base.arguments import integer, suggestion
 
 _BLOSC_CODECS = ("blosclz", "lz4", "lz4hc", "zlib", "zstd")
 _SHUFFLES = ("none", "byte", "bit")

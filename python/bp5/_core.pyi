@@ -7,9 +7,9 @@ from typing import Any, Protocol, type_check_only
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._comm import Channel
-from bp5._indexing import Axis
-from bp5._mpiio import MpiIoTransport
+from bp5._base.collective import Channel
+from bp5._base.indexing import Axis
+from bp5._write.mpiio import MpiIoTransport
 
 __version__: str
 

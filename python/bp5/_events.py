@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from numpy.typing import NDArray
 
-from bp5 import _open, _operation
-from bp5._operation import Operation
-from bp5._options import ReadOptions
+from bp5 import _open
+from bp5._options.options import ReadOptions
+from bp5._tasks import operation as _operation
+from bp5._tasks.operation import Operation
 
 if TYPE_CHECKING:
     from bp5 import Array, Reader, Variable

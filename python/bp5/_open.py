@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, Unpack, overload
 
-from bp5._checks import switch
-from bp5._comm import Communicator, Team
-from bp5._options import WRITE_MODES, ReadOptions, WriteOptions, check_names
-from bp5._reader import Reader
-from bp5._writer import Writer
+from bp5._base.arguments import switch
+from bp5._base.collective import Communicator, Team
+from bp5._options.options import WRITE_MODES, ReadOptions, WriteOptions, check_names
+from bp5._read.reader import Reader
+from bp5._write.writer import Writer
 
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -143,7 +143,7 @@ def _defaults(team: Team, mode: str, given: dict[str, Any]) -> dict[str, Any]:
             return {}
         options: dict[str, Any] = {}
         if file := config or os.environ.get("BP5_CONFIG"):
-            from bp5._config import configured_options
+            from bp5._options.config import configured_options
 
             options = configured_options(file, group, mode, team.size)
         transport = given.get("transport") or options.get("transport", "posix")

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from bp5 import _core
-from bp5._dataset import AT_END, Dataset, ReadSettings, await_queued
-from bp5._errors import DamagedError, LockedError, UnsupportedError
-from bp5._findings import Finding, check_blocks
+from bp5._base.errors import DamagedError, LockedError, UnsupportedError
+from bp5._base.names import encode
 from bp5._open import PathLike, absolute, open
-from bp5._text import encode
+from bp5._read.findings import Finding, check_blocks
+from bp5._read.handle import AT_END, Dataset, ReadSettings, await_queued
 
 Progress: TypeAlias = Callable[[float, float], None]
 """Called now and then with the work that is done, and the work in all."""

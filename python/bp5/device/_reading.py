@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._indexing import Axis, ReadCells, Selection
+from bp5._base.indexing import Axis, ReadCells, Selection
 from bp5.device import _tiles
 from bp5.device._pipeline import upload
 from bp5.device._tiles import Box, Tiles, shape_of

@@ -9,8 +9,8 @@ import warnings
 from pathlib import Path
 
 import bp5
-from bp5._comm import Team
-from bp5._options import CONVERTING_ENGINES
+from bp5._base.collective import Team
+from bp5._options.options import CONVERTING_ENGINES
 
 
 class ConvertOnClose:

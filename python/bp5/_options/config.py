@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bp5._adios2 import adios2_codec, adios2_options
-from bp5._checks import choice, suggestion
+from bp5._base.arguments import choice, suggestion
+from bp5._base.errors import UnsupportedError
 from bp5._compression import Blosc, Bzip2, CodecChoice, Compression, Zfp
-from bp5._errors import UnsupportedError
-from bp5._options import names_for
+from bp5._options.adios2_parameters import adios2_codec, adios2_options
+from bp5._options.options import names_for
 
 _SETTABLE = (names_for("r") | names_for("w")) - {"config", "group", "events"}
 _CODECS: dict[str, Any] = {"blosc": Blosc, "bzip2": Bzip2, "zfp": Zfp}

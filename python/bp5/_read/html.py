@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bp5._array import Array
-from bp5._lazy_array import LazyArray, type_name
+from bp5._read.array import Array
+from bp5._read.array_base import LazyArray, type_name
 
 if TYPE_CHECKING:
-    from bp5._reader import Reader
+    from bp5._read.reader import Reader
 
 _MOST_ROWS = 200
 _LONGEST_CELL = 200

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.names import encode
 from bp5._core import Kind
-from bp5._text import encode
 
 
 class Placement(enum.Enum):

@@ -6,14 +6,14 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from bp5 import _core
+from bp5._base.names import encode_name
+from bp5._base.values import Extents, Placement, as_attribute, as_data, as_extents, position_of
 from bp5._compression import CodecChoice, codec_of, compressor_of, load_library, takes
-from bp5._put import Extents, Placement, as_attribute, as_data, as_extents, position_of
-from bp5._text import encode_name
 from bp5.device import DeviceArray, Memory, locate
 
 if TYPE_CHECKING:
-    from bp5._operation import Operation
-    from bp5._writer import Writer
+    from bp5._tasks.operation import Operation
+    from bp5._write.writer import Writer
 
 
 class AttributeWriter(MutableMapping[str, Any]):

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bp5 import _operation
-from bp5._errors import Error
-from bp5._indexing import parse_index
+from bp5._base.errors import Error
+from bp5._base.indexing import parse_index
+from bp5._tasks import operation as _operation
 
 if TYPE_CHECKING:
     from bp5 import Reader, Step

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._indexing import Axis, ReadCells, parse_index
+from bp5._base.indexing import Axis, ReadCells, parse_index
 
 Piece: TypeAlias = tuple[tuple[int, ...], NDArray[Any]]
 _Span: TypeAlias = tuple[int, int, int]

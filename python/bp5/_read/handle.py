@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bp5 import _core
-from bp5._errors import NotADatasetError
-from bp5._text import encode, lookup_key
+from bp5._base.errors import NotADatasetError
+from bp5._base.names import encode, lookup_key
 
 AT_END = 2**62
 """As a step: after all that there are."""
@@ -69,7 +69,7 @@ class Dataset:
 
 def await_queued(path: Path) -> None:
     """Keeps program order with what this process has queued for the dataset, if anything."""
-    if background := sys.modules.get("bp5._operation"):
+    if background := sys.modules.get("bp5._tasks.operation"):
         background.wait_for(background.key_of(path))
 
 

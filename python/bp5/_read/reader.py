@@ -6,10 +6,12 @@ from typing import Any, Self, overload
 
 import numpy as np
 
-from bp5._array import Array, find_array
-from bp5._checks import byte_count, flag, integer
-from bp5._comm import Team
-from bp5._dataset import (
+from bp5._base.arguments import byte_count, flag, integer
+from bp5._base.collective import Team
+from bp5._base.names import encode, lookup_key
+from bp5._base.step_filter import StepChoice, parse_filter
+from bp5._read.array import Array, find_array
+from bp5._read.handle import (
     AT_END,
     Attributes,
     Dataset,
@@ -18,9 +20,7 @@ from bp5._dataset import (
     await_queued,
     pauses,
 )
-from bp5._step_filter import StepChoice, parse_filter
-from bp5._text import encode, lookup_key
-from bp5._variable import Variable
+from bp5._read.variable import Variable
 
 
 class Step(Mapping[str, Array]):
@@ -65,7 +65,7 @@ class Step(Mapping[str, Array]):
         return f"<bp5.Step {self.index} of {str(self._dataset.path)!r}>"
 
     def _repr_html_(self) -> str | None:
-        from bp5._html import step_html
+        from bp5._read.html import step_html
 
         return None if self._dataset.closed else step_html(repr(self), self, self.attrs)
 
@@ -192,7 +192,7 @@ class Reader(Mapping[str, Variable]):
         memory
             The most that is read ahead.
         """
-        from bp5._prefetch import prefetch
+        from bp5._read.prefetch import prefetch
 
         return prefetch(self, selection, byte_count("memory", memory))
 
@@ -239,7 +239,7 @@ class Reader(Mapping[str, Variable]):
         return f"<bp5.Reader {str(self.path)!r}: {state}>"
 
     def _repr_html_(self) -> str | None:
-        from bp5._html import reader_html
+        from bp5._read.html import reader_html
 
         return None if self.closed else reader_html(self)
 

@@ -22,7 +22,7 @@ _numbers = itertools.count()
 _failed: "set[Operation[Any]]" = set()
 _is_exiting = False
 _thread = threading.local()
-_PACKAGE = f"{Path(__file__).parent}{os.sep}"
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 def key_of(path: Path) -> bytes:

@@ -9,15 +9,15 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from bp5 import _core
-from bp5._comm import Team
-from bp5._dataset import await_queued
-from bp5._errors import MismatchError
-from bp5._options import CONVERTING_ENGINES, WriteSettings
-from bp5._step_writer import AttributeWriter, StepWriter, not_plain
+from bp5._base.collective import Team
+from bp5._base.errors import MismatchError
+from bp5._options.options import CONVERTING_ENGINES, WriteSettings
+from bp5._read.handle import await_queued
+from bp5._write.step import AttributeWriter, StepWriter, not_plain
 
 if TYPE_CHECKING:
-    from bp5._background import Background
-    from bp5._operation import Operation
+    from bp5._tasks.operation import Operation
+    from bp5._write.background import Background
 
 
 def _close_forgotten(
@@ -58,7 +58,7 @@ def _open_background(
     """None if the writing is to be synchronous. Collective."""
     if not settings.is_async:
         return None
-    from bp5._background import Background, link_or_warn
+    from bp5._write.background import Background, link_or_warn
 
     if (events := settings.events) is not None:
         team.each("looking for earlier failures", events._raise_unseen)
@@ -76,12 +76,12 @@ class Writer:
         self._waits_on_closing = settings.events is None
         self._conversion = None
         if settings.engine in CONVERTING_ENGINES:
-            from bp5._engines import ConvertOnClose
+            from bp5._convert_on_close import ConvertOnClose
 
             self._conversion = ConvertOnClose(path, mode, settings.engine, team)
             path = self._conversion.interim
         if settings.transport != "posix":
-            from bp5._mpiio import MpiIoTransport
+            from bp5._write.mpiio import MpiIoTransport
 
             comm = team.comm if settings.transport == "mpiio-collective" else None
             settings.core.use_transport(MpiIoTransport(path, comm))

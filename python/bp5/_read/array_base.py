@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bp5._dataset import Dataset
-from bp5._indexing import REVERSED, ReadCells, Selection
+from bp5._base.indexing import REVERSED, ReadCells, Selection
+from bp5._read.handle import Dataset
 from bp5.device import DeviceArray, Memory, locate
 
 if TYPE_CHECKING:
-    from bp5._array import Array
-    from bp5._operation import Operation
+    from bp5._read.array import Array
+    from bp5._tasks.operation import Operation
 
 MinMax: TypeAlias = tuple[Any, Any] | None
 Order: TypeAlias = Literal["C", "F"]
@@ -59,7 +59,7 @@ class LazyArray(ABC):
         self, index: Any = ..., *, out: Any = None, fill_value: Any = 0
     ) -> "Operation[Any]":
         """`read` in the background. Leave `out` alone until the operation has finished."""
-        from bp5._operation import start
+        from bp5._tasks.operation import start
 
         target = locate(out, is_out=True)  # Only this thread knows its current stream.
 
@@ -89,7 +89,7 @@ class LazyArray(ABC):
         return True  # As in h5py: the object, not its values.
 
     def _repr_html_(self) -> str:
-        from bp5._html import array_html
+        from bp5._read.html import array_html
 
         return array_html(self)
 

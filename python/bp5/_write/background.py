@@ -8,10 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bp5 import _core, _operation
-from bp5._comm import Team
-from bp5._operation import Operation
-from bp5._options import WriteSettings
+from bp5 import _core
+from bp5._base.collective import Team
+from bp5._options.options import WriteSettings
+from bp5._tasks import operation as _operation
+from bp5._tasks.operation import Operation
 
 # Each has a pool of its own, so a run with a file per step must not get far ahead of the disk.
 _closing: "collections.deque[Operation[None]]" = collections.deque()
@@ -23,7 +24,7 @@ def link_or_warn(team: Team, settings: WriteSettings) -> dict[int, int] | None:
     """Sockets for the background thread, or None if there can be none. Collective."""
     if team.comm is None:
         return {}
-    from bp5._links import link_ranks
+    from bp5._write.rank_sockets import link_ranks
 
     takes_turns = settings.core.aggregation is _core.Aggregation.EveryoneWritesSerial
     try:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bp5._checks import byte_count, suggestion
+from bp5._base.arguments import byte_count, suggestion
+from bp5._base.errors import UnsupportedError
 from bp5._compression import Blosc, Bzip2, Codec, Zfp
-from bp5._errors import UnsupportedError
 
 
 def _boolean(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""One variable in one step, and its blocks. Pickles name `find_array` and `Block` here."""
+"""One variable in one step, and its blocks."""
 
 import math
 import operator
@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from bp5 import _core
-from bp5._dataset import Attributes, Dataset
-from bp5._findings import Finding, check_blocks
-from bp5._indexing import Axis, indices_of, parse_index
-from bp5._lazy_array import LazyArray, MinMax, Order, read_selection, type_name
-from bp5._pieces import Piece, box_of, read_in_pieces
-from bp5._text import lookup_key
+from bp5._base.indexing import Axis, indices_of, parse_index
+from bp5._base.names import lookup_key
+from bp5._read.array_base import LazyArray, MinMax, Order, read_selection, type_name
+from bp5._read.findings import Finding, check_blocks
+from bp5._read.handle import Attributes, Dataset
+from bp5._read.pieces import Piece, box_of, read_in_pieces
 from bp5.device import Memory
 
 _WORTH_CHECKING_BYTES = 2**30

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._array import Array, find_array
-from bp5._dataset import AT_END, Attributes, Dataset
-from bp5._indexing import Axis, indices_of, parse_index
-from bp5._lazy_array import LazyArray, MinMax, Order, read_selection, type_name
-from bp5._text import lookup_key
+from bp5._base.indexing import Axis, indices_of, parse_index
+from bp5._base.names import lookup_key
+from bp5._read.array import Array, find_array
+from bp5._read.array_base import LazyArray, MinMax, Order, read_selection, type_name
+from bp5._read.handle import AT_END, Attributes, Dataset
 from bp5.device import Memory
 
 

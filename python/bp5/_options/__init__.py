@@ -1,0 +1,1 @@
+"""The options of `bp5.open`, from arguments and from files."""

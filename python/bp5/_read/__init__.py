@@ -1,0 +1,1 @@
+"""Reading: from an open dataset down to its blocks."""

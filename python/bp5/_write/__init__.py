@@ -1,0 +1,1 @@
+"""Writing: the writer, its steps and its background."""
