@@ -49,7 +49,7 @@ test: $(VENV)/.dev
 # Uses the environment of PYTHON as it is, and not VENV's.
 test-gpu: PATH := $(CALLERS_PATH)
 test-gpu:
-	bash tests/run_on_gpu.sh $(PYTHON)
+	bash tests/device/run_on_gpu.sh $(PYTHON)
 
 test-cpp: $(VENV)/.tools
 	$(BIN)/cmake -S cpp -B $(CPP_BUILD) -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1 \

@@ -3,7 +3,6 @@
 import os
 import pickle
 import shutil
-import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,35 +10,17 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("model", "support")
+pytest.register_assert_rewrite("support")
 
-TESTS = Path(__file__).parent
+from support import PROGRAMS, TESTS  # noqa: E402
+from support.processes import run_process  # noqa: E402
+
+# The programs that tests start use `support` too.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(TESTS), os.getenv("PYTHONPATH")]))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("thorough", max_examples=5000, deadline=None, database=None)
 settings.load_profile("seeded")
-
-
-def run_process(command, *, env=None, timeout=120, cwd=None):
-    """Run `command` and return its standard output. Fail the test if it fails or hangs."""
-    command = [str(word) for word in command]
-    with subprocess.Popen(
-        command,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        cwd=cwd,
-        env=os.environ | (env or {}),
-    ) as process:
-        try:
-            output, errors = process.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            process.terminate()  # Unlike a kill, this lets mpiexec end its ranks.
-            output, errors = process.communicate()
-            pytest.fail(f"{command} still ran after {timeout} s\n{output}{errors}")
-    if process.returncode != 0:
-        pytest.fail(f"{command} ended with status {process.returncode}\n{output}{errors}")
-    return output
 
 
 @pytest.fixture
@@ -86,7 +67,7 @@ def adios2(tmp_path_factory):
     result = tmp_path_factory.mktemp("adios2") / "result.pickle"
 
     def call(function, *arguments):
-        script = TESTS / "adios2_peer.py"
+        script = PROGRAMS / "adios2_peer.py"
         run_process([interpreter or sys.executable, script, result, function, *arguments])
         return pickle.loads(result.read_bytes())
 
@@ -101,7 +82,7 @@ def parallel_output(mpirun, tmp_path_factory):
     def folder_of(ranks):
         if ranks not in folders:
             folder = tmp_path_factory.mktemp(f"ranks{ranks}-")
-            mpirun(ranks, TESTS / "mpi_write_plans.py", folder)
+            mpirun(ranks, PROGRAMS / "mpi_write_plans.py", folder)
             folders[ranks] = folder
         return folders[ranks]
 

@@ -1,0 +1,211 @@
+"""`bp5 verify` and `bp5 repair`, as commands and as functions."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import bp5
+from bp5.cli import main
+from support import DATA
+from support.counted_steps import (
+    FIELD_LENGTH,
+    add_counted,
+    assert_adios2_read,
+    cut,
+    files_of,
+    flip,
+    put_counted,
+    read_counted,
+    write_counted,
+)
+
+STEP_BYTES = 8 * (FIELD_LENGTH + 2)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Gives the exit status, and all that was printed."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def dataset(path):
+    write_counted(path, range(3))
+    return path
+
+
+def test_a_sound_dataset(cli, dataset):
+    summary = f"{dataset} is sound: 3 steps, 480.0 kB match their checksums\n"
+    assert cli("verify", dataset) == (0, summary)
+    status, text = cli("verify", "--json", dataset)
+    counts = {"steps": 3, "bytes_checked": 3 * STEP_BYTES, "bytes_unchecked": 0}
+    assert json.loads(text) == {"path": str(dataset), "ok": True, "findings": [], **counts}
+    assert status == 0
+
+
+@pytest.mark.parametrize("stored", sorted(DATA.glob("*.bp")), ids=lambda path: path.stem)
+def test_stored_datasets_are_sound_and_lose_nothing_in_a_repair(path, stored):
+    result = bp5.verify(stored)
+    assert result.ok, result.findings
+    repair = bp5.repair(shutil.copytree(stored, path))
+    assert (repair.steps_kept, repair.steps_removed) == (result.steps, [])
+    assert (files_of(path) != files_of(stored)) == repair.was_open == ("killed" in stored.name)
+
+
+def test_progress_only_grows(dataset):
+    shares = []
+    bp5.verify(dataset, progress=lambda done, total: shares.append(done / total))
+    assert shares == sorted(set(shares))
+    assert 0.5 < shares[-1] <= 1
+
+
+def test_damage_is_located_and_the_rest_is_still_checked(cli, dataset):
+    flip(dataset / "data.0", 1000)
+    flip(dataset / "md.0", -50)
+    status, text = cli("verify", "--json", dataset)
+    first, second = json.loads(text)["findings"]
+    assert (status, first["severity"], first["step"], first["variable"]) == (
+        1,
+        "damage",
+        0,
+        "field",
+    )
+    assert (second["severity"], second["step"], second["variable"]) == ("damage", 2, None)
+    status, text = cli("verify", dataset)
+    assert status == 1
+    assert all(part in text for part in ("data.0, byte 0", "md.0, byte", "is damaged: 3 steps"))
+
+
+@pytest.mark.parametrize(
+    ("starts", "status", "line"),
+    [
+        ([0, 4], 0, "remark: variable 'a' of step 0 has gaps: 2 cells are in no block"),
+        ([0, 2, 3, 4], 1, "inconsistency: variable 'a' of step 0: blocks 1 and 2 overlap"),
+    ],
+)
+def test_gaps_are_a_remark_and_overlaps_a_failure(cli, path, starts, status, line):
+    with bp5.open(path, "w") as out, out.step() as step:
+        for start in starts:
+            step.put("a", [1.0, 2.0], shape=(6,), start=(start,))
+    found_status, text = cli("verify", path)
+    assert (found_status, text.splitlines()[:-1]) == (status, [line])
+    assert bp5.repair(path).steps_removed == []
+
+
+def test_a_block_that_leaves_its_shape_is_found(path, adios2):
+    adios2("write_counting", path, 1)  # Its metadata has no checksum, and so can be edited.
+    metadata = (path / "md.0").read_bytes()
+    shape_count_start = np.array([2, 2, 0]).tobytes()
+    assert metadata.count(shape_count_start) == 1
+    (path / "md.0").write_bytes(metadata.replace(shape_count_start, np.array([2, 2, 1]).tobytes()))
+    result = bp5.verify(path)
+    assert not result.ok
+    assert "block 0 leaves the shape (2,)" in result.findings[0].message
+
+
+def test_a_long_list_is_cut_short(cli, path):
+    write_counted(path, range(12))
+    (path / "data.0").unlink()
+    lines = cli("verify", path)[1].splitlines()
+    assert (len(lines), lines[-2]) == (22, "damage: 4 more, which --json lists")
+
+
+@pytest.mark.parametrize("command", ["verify", "repair"])
+def test_a_path_without_a_dataset_is_an_error(cli, tmp_path, command):
+    for path in (tmp_path, tmp_path / "missing.bp"):
+        status, text = cli(command, path)
+        assert (status, text.count("\n")) == (1, 1)
+        assert text.startswith(f"bp5: error: {path}")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["data.0", "md.0", "md.idx"])
+def test_repair_cuts_back_to_the_last_whole_step(cli, dataset, name):
+    cut(dataset / name, 3)
+    damaged = files_of(dataset)
+    status, forecast = cli("repair", "--dry-run", dataset)
+    assert (status, files_of(dataset)) == (0, damaged)
+
+    status, text = cli("repair", dataset)
+    assert (status, text) == (0, forecast.replace("Would remove", "Removed"))
+    assert text.startswith("Removed step 2: ")
+    for file, content in files_of(dataset).items():
+        lost = len(damaged[file]) - len(content)
+        assert (f"the last {lost} bytes of {file}\n" in text) == (lost > 0)
+    write_counted(short := dataset.with_stem("short"), range(2))
+    assert files_of(dataset) == files_of(short)
+    assert "Nothing to cut off" in cli("repair", dataset)[1]
+
+
+def test_repair_closes_what_a_crash_left(cli, path, adios2):
+    with bp5.open(path, "w") as out:
+        add_counted(out, range(2))
+        with out.step() as step:
+            put_counted(step, 2)
+            crashed = shutil.copytree(path, path.with_stem("crashed"))
+    status, text = cli("verify", crashed)
+    assert status == 0
+    assert text.startswith("remark: the writer ended without closing")
+    assert cli("repair", crashed)[1].endswith("of data.0\nClosed the dataset\nSteps kept: 2\n")
+    assert bp5.verify(crashed).findings == []
+    (steps,) = adios2("read_step_by_step", crashed)  # It would wait for ever on an open dataset.
+    assert_adios2_read({name: [s[name][0] for s, _ in steps] for name in ("a", "field")}, [0, 1])
+
+
+def test_repair_spares_whole_steps_after_a_damaged_one(dataset):
+    flip(dataset / "data.0", 1000)
+    before = files_of(dataset)
+    assert bp5.repair(dataset).steps_kept == 3
+    assert files_of(dataset) == before
+
+
+@pytest.mark.parametrize(("name", "kept"), [("md.0", 3), ("data.0", 2)])
+def test_repair_says_that_closing_attributes_go(cli, dataset, name, kept):
+    with bp5.open(dataset, "a") as out:
+        out.attrs["status"] = "done"
+    cut(dataset / name, 1)
+    assert not bp5.verify(dataset).ok
+    assert "Removed the attributes that were set after" in cli("repair", dataset)[1]
+    assert read_counted(dataset) == list(range(kept))
+    assert bp5.verify(dataset).findings == []
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause", "kept"),
+    [
+        (lambda path: (path / "data.0").unlink(), "data.0 is missing", 0),
+        (lambda path: (path / "md.0").unlink(), "md.0 is missing", 0),
+        (lambda path: flip(path / "mmd.0", 100), "no step", 0),
+        (lambda path: flip(path / "md.idx", 41), "no step", 0),
+        (lambda path: (path / "md.idx").write_bytes(b""), "no step", 0),
+        (lambda path: flip(path / "md.0", -1), "a later bp5", 2),
+    ],
+    ids=["no data", "no metadata", "format", "header flag", "empty index", "trailer version"],
+)
+def test_a_doubtful_repair_needs_force(cli, dataset, damage, cause, kept):
+    damage(dataset)
+    before = files_of(dataset)
+    assert "This needs --force" in cli("repair", "--dry-run", dataset)[1]
+    status, text = cli("repair", dataset)
+    assert (status, files_of(dataset)) == (1, before)
+    assert cause in text
+    assert cli("repair", "--force", dataset)[0] == 0
+    write_counted(dataset, [7], "a")
+    with bp5.open(dataset) as run:
+        assert run["a"][:, 0].tolist() == [*range(kept), 7]
+
+
+def test_a_live_dataset_is_verified_but_not_repaired(dataset):
+    with bp5.open(dataset, "a"):
+        findings = bp5.verify(dataset).findings
+        assert list(map(str, findings)) == ["remark: a writer has the dataset open"]
+        with pytest.raises(bp5.LockedError):
+            bp5.repair(dataset, force=True)

@@ -1,0 +1,86 @@
+"""Series on several ranks: mpiexec -n 3 python openpmd_scenarios.py FOLDER"""
+
+import sys
+
+import numpy as np
+import pytest
+from mpi4py import MPI
+
+import bp5
+import bp5.openpmd as io
+from support.openpmd_sample import NAMES, place
+
+comm = MPI.COMM_WORLD
+
+
+def ranks_differ_in_flushes_and_data(open_series, path):
+    with open_series() as series:
+        for index in (1, 2):  # Neither is closed.
+            rho = series.iterations[index].meshes["rho"]
+            rho.reset_dataset(io.Dataset("f8", [5]))
+            rho[comm.rank] = index + comm.rank
+            series.flush()
+            if comm.rank == 0:
+                rho[3] = 9
+                series.flush()
+            series.flush()
+            species = series.iterations[index].particles["e"]
+            species["id"].reset_dataset(io.Dataset("u8", [io.Dataset.JOINED_DIMENSION]))
+            species["id"].store_chunk(np.full(comm.rank, comm.rank, "u8"))
+            species["mass"] = 0.5
+            if comm.rank == 2:
+                series.iterations[index].meshes["lonely"] = np.ones(2)
+        series.iterations[1].time = 7.0
+        for index in (1, 2):
+            series.iterations[index].close()
+        if comm.rank == 0:
+            series.comment = "late"
+    with io.Series(path, "r", comm) as series:
+        assert (series.iterations[1].time, series.comment) == (7, "late")
+        for index in (1, 2):
+            meshes, species = (
+                series.iterations[index].meshes,
+                series.iterations[index].particles["e"],
+            )
+            assert meshes["rho"][:].tolist() == [index, index + 1, index + 2, 9, 0]
+            assert meshes["lonely"][:].tolist() == [1, 1]
+            assert species["id"][:].tolist() == [1, 2, 2]
+            assert species["mass"][:].tolist() == [0.5] * 3
+
+
+def a_failing_rank_costs_only_the_open_iteration(open_series, path):
+    for closes in (True, False):
+
+        def run(closes=closes):
+            with open_series() as series:
+                for index in range(3):
+                    iteration = series.iterations[index]
+                    iteration.meshes["rho"] = np.ones(2)
+                    if (index, comm.rank) == (1, 1):
+                        raise ZeroDivisionError
+                    if closes:
+                        iteration.close()
+
+        with pytest.raises(ZeroDivisionError if comm.rank == 1 else bp5.AbortedError):
+            run()
+        comm.Barrier()
+        assert list(io.Series(path, "r", comm).iterations) == [0]
+
+
+def a_missing_series_raises_on_every_rank(_, path):
+    with pytest.raises(FileNotFoundError):
+        io.Series(path, "r", comm)
+
+
+for scenario in (
+    ranks_differ_in_flushes_and_data,
+    a_failing_rank_costs_only_the_open_iteration,
+    a_missing_series_raises_on_every_rank,
+):
+    for encoding in NAMES:
+        path, options = place(f"{sys.argv[1]}/{scenario.__name__}", encoding), {}
+        options["iteration_encoding"] = encoding
+        scenario(lambda: io.Series(path, "w", comm, options), path)  # noqa: B023
+        comm.Barrier()
+        if comm.rank == 0:
+            print("passed", scenario.__name__, encoding, flush=True)

@@ -1,0 +1,119 @@
+"""Any order of puts, commits, aborts, crashes and reopenings leaves what a model predicts."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+import bp5
+from support.arrays import assert_same, sample
+
+DTYPES = {"x": "f8", "y": "i2", "mask": "?"}
+LENGTHS = st.sampled_from([0, 1, 5, 9000])  # The last fills more than a tile with float64.
+ATTRIBUTES = {"name": st.sampled_from(["p", "q"]), "value": st.integers(0, 99)}
+OPTIONS = st.fixed_dictionaries({"checksums": st.booleans(), "stats": st.booleans()})
+
+in_step = precondition(lambda self: self.step is not None)
+
+
+class Transactions(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp())
+        self.path = self.folder / "run.bp"
+        self.out, self.step = bp5.open(self.path, "w"), None
+        self.committed = []  # The arrays and the attributes that each step sets.
+        self.closing = {}  # Attributes on disk after the last step.
+        self.pending = {}  # Set through the writer, and not on disk yet.
+        self.arrays, self.attrs = {}, {}  # Of the open step.
+        self.seed = 0
+
+    def teardown(self):
+        self.out.close()
+        shutil.rmtree(self.folder)
+
+    def open_step(self):
+        if self.step is None:
+            self.step, self.arrays, self.attrs = self.out.step(), {}, {}
+            assert self.step.index == len(self.committed)
+        return self.step
+
+    @rule(name=st.sampled_from(list(DTYPES)), length=LENGTHS, then_commit=st.booleans())
+    def put(self, name, length, then_commit):
+        self.seed += 1
+        block = sample(length, DTYPES[name], self.seed)
+        self.open_step().put(name, block, shape=bp5.JOINED)
+        self.arrays.setdefault(name, []).append(block)
+        if then_commit:
+            self.commit()
+
+    @rule(**ATTRIBUTES)
+    def set_with_step(self, name, value):
+        self.open_step().attrs[name] = value
+        self.attrs[name] = value
+
+    @rule(**ATTRIBUTES)
+    def set_with_writer(self, name, value):
+        self.out.attrs[name] = self.pending[name] = value
+        self.attrs.pop(name, None)
+
+    @rule()
+    def commit(self):
+        self.open_step().commit()
+        arrays = {name: np.concatenate(blocks) for name, blocks in self.arrays.items()}
+        self.committed.append((arrays, self.closing | self.pending | self.attrs))
+        self.step, self.closing, self.pending = None, {}, {}
+
+    @in_step
+    @rule()
+    def abort(self):
+        self.step.abort()
+        self.step = None
+
+    def end_run(self, crashes):
+        if crashes:  # A copy of the open dataset is what a kill would leave.
+            remains = shutil.copytree(self.path, self.folder / "remains")
+            self.out.close()
+            shutil.rmtree(self.path)
+            remains.rename(self.path)
+        else:
+            self.out.close()
+            self.closing |= self.pending
+        self.step, self.pending = None, {}
+        self.dataset_matches()
+        assert bp5.verify(self.path).ok
+
+    @rule(crashes=st.booleans(), keep=st.none() | st.integers(-3, 6), options=OPTIONS)
+    def append(self, crashes, keep, options):
+        self.end_run(crashes)
+        self.out = bp5.open(self.path, "a", keep_steps=keep, **options)
+        if keep not in (None, -1):
+            kept = self.committed[: keep + 1 if keep < 0 else keep]
+            if len(kept) < len(self.committed):
+                self.committed, self.closing = kept, {}
+
+    @precondition(lambda self: len(self.committed) > 3)
+    @rule(crashes=st.booleans())
+    def replace(self, crashes):
+        self.end_run(crashes)
+        self.out, self.committed, self.closing = bp5.open(self.path, "w"), [], {}
+
+    @invariant()
+    def dataset_matches(self):
+        attrs = {}
+        with bp5.open(self.path) as run:
+            for step, (arrays, new_attrs) in zip(run.steps, self.committed, strict=True):
+                attrs |= new_attrs
+                assert dict(step.attrs) == attrs
+                assert sorted(step) == sorted(arrays)
+                for name, values in arrays.items():
+                    assert_same(step[name][...], values, name)
+            assert dict(run.attrs) == attrs | self.closing
+
+
+TestTransactions = Transactions.TestCase
+TestTransactions.settings = settings(stateful_step_count=25)

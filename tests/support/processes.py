@@ -1,0 +1,28 @@
+"""Runs other processes."""
+
+import os
+import subprocess
+
+import pytest
+
+
+def run_process(command, *, env=None, timeout=120, cwd=None):
+    """Run `command` and return its standard output. Fail the test if it fails or hangs."""
+    command = [str(word) for word in command]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        cwd=cwd,
+        env=os.environ | (env or {}),
+    ) as process:
+        try:
+            output, errors = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            process.terminate()  # Unlike a kill, this lets mpiexec end its ranks.
+            output, errors = process.communicate()
+            pytest.fail(f"{command} still ran after {timeout} s\n{output}{errors}")
+    if process.returncode != 0:
+        pytest.fail(f"{command} ended with status {process.returncode}\n{output}{errors}")
+    return output
