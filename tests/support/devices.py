@@ -21,6 +21,7 @@ if IS_SIMULATED:
     import numba
 
     numba.config.reload_config()
+    pytest.importorskip("numba.cuda")  # This silences what numba-cuda says on import.
 
 
 def needs(package):
