@@ -12,7 +12,8 @@ from bp5._base.errors import DamagedError, LockedError, UnsupportedError
 from bp5._base.names import encode
 from bp5._open import PathLike, absolute, open
 from bp5._read.findings import Finding, check_blocks
-from bp5._read.handle import AT_END, Dataset, ReadSettings, await_queued
+from bp5._read.handle import AT_END, Dataset, ReadSettings
+from bp5._tasks import await_queued
 
 Progress: TypeAlias = Callable[[float, float], None]
 """Called now and then with the work that is done, and the work in all."""

@@ -13,7 +13,6 @@ from bp5._read.handle import Dataset
 from bp5.device import DeviceArray, Memory, locate
 
 if TYPE_CHECKING:
-    from bp5._read.array import Array
     from bp5._tasks.operation import Operation
 
 MinMax: TypeAlias = tuple[Any, Any] | None
@@ -34,11 +33,6 @@ class LazyArray(ABC):
 
     @abstractmethod
     def _require_shape(self) -> tuple[int, ...]: ...
-
-    @property
-    @abstractmethod
-    def first(self) -> "Array":
-        """A `Variable`'s array in its first step. An `Array` gives itself."""
 
     @abstractmethod
     def read(
@@ -89,9 +83,9 @@ class LazyArray(ABC):
         return True  # As in h5py: the object, not its values.
 
     def _repr_html_(self) -> str:
-        from bp5._read.html import array_html
+        from bp5._base import html
 
-        return array_html(self)
+        return html.summary(repr(self), self.attrs)
 
 
 def type_name(array: LazyArray) -> str:

@@ -1,9 +1,7 @@
 """What all objects from one `bp5.open` share: the core's reader, until it is closed."""
 
 import os
-import sys
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +9,7 @@ from typing import Any, NamedTuple
 from bp5 import _core
 from bp5._base.errors import NotADatasetError
 from bp5._base.names import encode, lookup_key
+from bp5._base.polling import pauses
 
 AT_END = 2**62
 """As a step: after all that there are."""
@@ -65,22 +64,6 @@ class Dataset:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self.path, self._settings)
-
-
-def await_queued(path: Path) -> None:
-    """Keeps program order with what this process has queued for the dataset, if anything."""
-    if background := sys.modules.get("bp5._tasks.operation"):
-        background.wait_for(background.key_of(path))
-
-
-def pauses(timeout: float | None) -> Iterator[bool]:
-    """Sleep before each True, longer and longer, and end when `timeout` seconds are over."""
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    pause = 0.001
-    while (left := deadline - time.monotonic()) > 0:
-        time.sleep(min(pause, left))
-        pause = min(2 * pause, 0.1)
-        yield True
 
 
 def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> Dataset:

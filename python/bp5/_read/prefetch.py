@@ -2,35 +2,23 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from bp5._base.errors import Error
 from bp5._base.indexing import parse_index
-from bp5._tasks import operation as _operation
-
-if TYPE_CHECKING:
-    from bp5 import Reader, Step
+from bp5._read.step import Step
+from bp5._tasks.operation import Operation, start
 
 _MOST_STEPS_AHEAD = 64
 
 
-def prefetch(
-    reader: "Reader", selection: Mapping[str, Any] | Iterable[str], memory: int
-) -> Iterator[tuple["Step", dict[str, Any]]]:
-    names = [selection] if isinstance(selection, str) else list(selection)
-    indices = dict(selection) if isinstance(selection, Mapping) else dict.fromkeys(names, ...)
-    for name in names:
-        if name not in reader:
-            raise KeyError(f"{reader.path} has no variable {name!r}")
-    return _iterate(reader, indices, memory)
-
-
-def _read(step: "Step", indices: Mapping[str, Any]) -> dict[str, Any]:
+def _read(step: Step, indices: Mapping[str, Any]) -> dict[str, Any]:
     return {name: step[name][index] for name, index in indices.items() if name in step}
 
 
-def _size(step: "Step", indices: Mapping[str, Any]) -> float:
+def _size(step: Step, indices: Mapping[str, Any]) -> float:
     try:
         arrays = [(step[name], index) for name, index in indices.items() if name in step]
         return sum(
@@ -41,20 +29,19 @@ def _size(step: "Step", indices: Mapping[str, Any]) -> float:
         return math.inf  # The step is read when it is due, and raises then.
 
 
-def _iterate(
-    reader: "Reader", indices: Mapping[str, Any], memory: int
-) -> Iterator[tuple["Step", dict[str, Any]]]:
-    def read_ahead(step: "Step") -> "_operation.Operation[dict[str, Any] | None]":
+def prefetch(
+    path: Path, steps: Sequence[Step], indices: Mapping[str, Any], memory: int
+) -> Iterator[tuple[Step, dict[str, Any]]]:
+    def read_ahead(step: Step) -> Operation[dict[str, Any] | None]:
         def work() -> dict[str, Any] | None:
             try:
                 return _read(step, indices)
             except Exception:
                 return None  # It is no failure unless the caller gets that far.
 
-        return _operation.start(reader.path, "read", {"step": step.index}, work)
+        return start(path, "read", {"step": step.index}, work)
 
-    steps = reader.steps
-    ahead: deque[tuple[float, _operation.Operation[dict[str, Any] | None]]] = deque()
+    ahead: deque[tuple[float, Operation[dict[str, Any] | None]]] = deque()
     try:
         for position, step in enumerate(steps):
             values = ahead.popleft()[1].result() if ahead else None

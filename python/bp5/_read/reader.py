@@ -1,98 +1,27 @@
-"""An open dataset and its steps."""
+"""An open dataset."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import Any, Self
 
 import numpy as np
 
 from bp5._base.arguments import byte_count, flag, integer
 from bp5._base.collective import Team
-from bp5._base.names import encode, lookup_key
+from bp5._base.names import lookup_key
+from bp5._base.polling import pauses
 from bp5._base.step_filter import StepChoice, parse_filter
-from bp5._read.array import Array, find_array
+from bp5._read.array import Array
 from bp5._read.handle import (
     AT_END,
     Attributes,
     Dataset,
     ReadSettings,
     await_dataset,
-    await_queued,
-    pauses,
 )
+from bp5._read.step import Step, Steps, variables_html
 from bp5._read.variable import Variable
-
-
-class Step(Mapping[str, Array]):
-    """The variables of one step, by name."""
-
-    def __init__(self, dataset: Dataset, index: int) -> None:
-        self._dataset = dataset
-        self.index = index
-        """The step's number in the dataset, whatever the filter."""
-
-    @property
-    def attrs(self) -> Mapping[str, Any]:
-        """All attributes, as of this step."""
-        return Attributes(self._dataset, self.index)
-
-    def attrs_set(self, *patterns: str) -> dict[str, Any]:
-        """The attributes that this very step sets, for which no other step is read.
-
-        With shell patterns, in which ``*`` stops at a slash, only those that match one.
-        """
-        return self._dataset.core.attributes_set_in(self.index, list(map(encode, patterns)))
-
-    def __getitem__(self, name: str) -> Array:
-        return find_array(self._dataset, self.index, name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._dataset.core.step_names(self.index))
-
-    def __len__(self) -> int:
-        return len(self._dataset.core.step_names(self.index))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Step) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash((self._dataset, self.index))
-
-    def _ipython_key_completions_(self) -> list[str]:
-        return list(self)
-
-    def __repr__(self) -> str:
-        return f"<bp5.Step {self.index} of {str(self._dataset.path)!r}>"
-
-    def _repr_html_(self) -> str | None:
-        from bp5._read.html import step_html
-
-        return None if self._dataset.closed else step_html(repr(self), self, self.attrs)
-
-
-class Steps(Sequence[Step]):
-    """The steps that a reader shows."""
-
-    def __init__(self, dataset: Dataset, indices: Sequence[int]) -> None:
-        self._dataset, self._indices = dataset, indices
-
-    @overload
-    def __getitem__(self, position: int) -> Step: ...
-    @overload
-    def __getitem__(self, position: slice) -> "Steps": ...
-    def __getitem__(self, position: int | slice) -> "Step | Steps":
-        if isinstance(position, slice):
-            return Steps(self._dataset, self._indices[position])
-        try:
-            return Step(self._dataset, self._indices[position])
-        except IndexError:
-            raise IndexError(f"step {position} is out of range for {len(self)} steps") from None
-
-    def __len__(self) -> int:
-        return len(self._indices)
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} steps of {str(self._dataset.path)!r}>"
+from bp5._tasks import await_queued
 
 
 class Reader(Mapping[str, Variable]):
@@ -194,7 +123,13 @@ class Reader(Mapping[str, Variable]):
         """
         from bp5._read.prefetch import prefetch
 
-        return prefetch(self, selection, byte_count("memory", memory))
+        most = byte_count("memory", memory)
+        names = [selection] if isinstance(selection, str) else list(selection)
+        indices = dict(selection) if isinstance(selection, Mapping) else dict.fromkeys(names, ...)
+        for name in names:
+            if name not in self:
+                raise KeyError(f"{self.path} has no variable {name!r}")
+        return prefetch(self.path, self.steps, indices, most)
 
     def __getitem__(self, name: str) -> Variable:
         return Variable(self._dataset, self._indices, name)
@@ -239,9 +174,11 @@ class Reader(Mapping[str, Variable]):
         return f"<bp5.Reader {str(self.path)!r}: {state}>"
 
     def _repr_html_(self) -> str | None:
-        from bp5._read.html import reader_html
+        def latest(name: str) -> Array:
+            return next(step[name] for step in reversed(self.steps) if name in step)
 
-        return None if self.closed else reader_html(self)
+        title = f"{self.path.name}: {len(self.steps)} steps, each variable as last written"
+        return None if self.closed else variables_html(title, list(self), latest, self.attrs)
 
 
 def _open_together(team: Team, path: Path, settings: ReadSettings, timeout: float) -> Dataset:

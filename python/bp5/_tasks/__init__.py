@@ -1,1 +1,10 @@
-"""Work in the background."""
+"""Work in the background. The modules here load when there first is any."""
+
+import sys
+from pathlib import Path
+
+
+def await_queued(path: Path) -> None:
+    """Keeps program order with what this process has queued for the dataset, if anything."""
+    if background := sys.modules.get("bp5._tasks.operation"):
+        background.wait_for(background.key_of(path))

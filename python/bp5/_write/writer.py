@@ -12,7 +12,7 @@ from bp5 import _core
 from bp5._base.collective import Team
 from bp5._base.errors import MismatchError
 from bp5._options.options import CONVERTING_ENGINES, WriteSettings
-from bp5._read.handle import await_queued
+from bp5._tasks import await_queued
 from bp5._write.step import AttributeWriter, StepWriter, not_plain
 
 if TYPE_CHECKING:
