@@ -22,7 +22,7 @@ _MOVED = {
     "bp5._variable": "bp5",
     "bp5._writer": "bp5",
 }
-_RENAMED: dict[tuple[str, str], str] = {}
+_RENAMED = {("bp5._dataset", "Dataset"): "ReadHandle"}
 
 
 def _find(old_module: str, name: str) -> Any:

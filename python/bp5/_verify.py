@@ -12,7 +12,7 @@ from bp5._base.errors import DamagedError, LockedError, UnsupportedError
 from bp5._base.names import encode
 from bp5._open import PathLike, absolute, open
 from bp5._read.findings import Finding, check_blocks
-from bp5._read.handle import AT_END, Dataset, ReadSettings
+from bp5._read.handle import AT_END, ReadHandle, ReadSettings
 from bp5._tasks import await_queued
 
 Progress: TypeAlias = Callable[[float, float], None]
@@ -73,10 +73,10 @@ def _check_step(core: _core.Reader, step: int, result: Verification) -> Iterator
             result.bytes_unchecked += unchecked
 
 
-def _open_as_stored(path: PathLike) -> Dataset:
+def _open_as_stored(path: PathLike) -> ReadHandle:
     where = absolute(path)
     await_queued(where)
-    return Dataset(where, ReadSettings(flatten=False))
+    return ReadHandle(where, ReadSettings(flatten=False))
 
 
 def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
@@ -135,7 +135,7 @@ def _excess_bytes(path: Path, steps: int) -> dict[str, int]:
     return {name: size for name, size in excess.items() if size > 0}
 
 
-def _plan_repair(dataset: Dataset) -> Repair:
+def _plan_repair(dataset: ReadHandle) -> Repair:
     if (name := dataset.core.format()) != "BP5":
         raise UnsupportedError(f"cannot repair {dataset.path}: it is {name}, which bp5 only reads")
     core = dataset.core

@@ -15,7 +15,7 @@ from bp5._base.indexing import Axis, indices_of, parse_index
 from bp5._base.names import lookup_key
 from bp5._read.array_base import LazyArray, MinMax, Order, read_selection, type_name
 from bp5._read.findings import Finding, check_blocks
-from bp5._read.handle import Attributes, Dataset
+from bp5._read.handle import Attributes, ReadHandle
 from bp5._read.pieces import Piece, box_of, read_in_pieces
 from bp5.device import Memory
 
@@ -26,7 +26,7 @@ _WORTH_CHECKING_BYTES = 2**30
 class Array(LazyArray):
     """One variable in one step. Indexing reads it, and nothing is read before."""
 
-    def __init__(self, dataset: Dataset, stored: _core.StoredArray) -> None:
+    def __init__(self, dataset: ReadHandle, stored: _core.StoredArray) -> None:
         self._dataset, self._stored = dataset, stored
         self.name, self.dtype, self.ndim = stored.name, stored.dtype, stored.ndim
         self.kind: str = stored.kind
@@ -272,7 +272,7 @@ def _extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     return dtype.type(-np.inf), dtype.type(np.inf)
 
 
-def find_array(dataset: Dataset, step: int, name: object) -> Array:
+def find_array(dataset: ReadHandle, step: int, name: object) -> Array:
     stored = None if (key := lookup_key(name)) is None else dataset.find(step, key)
     if stored is None:
         raise KeyError(f"step {step} has no variable {name!r}")

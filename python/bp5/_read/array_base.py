@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from bp5._base.indexing import REVERSED, ReadCells, Selection
-from bp5._read.handle import Dataset
+from bp5._read.handle import ReadHandle
 from bp5.device import DeviceArray, Memory, locate
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class LazyArray(ABC):
     name: str
     dtype: np.dtype[Any]
     ndim: int
-    _dataset: Dataset
+    _dataset: ReadHandle
 
     @property
     @abstractmethod

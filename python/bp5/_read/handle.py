@@ -22,7 +22,7 @@ class ReadSettings(NamedTuple):
     """Whether to show all steps as one, if the dataset asks for that."""
 
 
-class Dataset:
+class ReadHandle:
     """A pickle holds only the path and the settings, and opens the dataset anew."""
 
     def __init__(self, path: Path, settings: ReadSettings, snapshot: bytes = b"") -> None:
@@ -63,14 +63,14 @@ class Dataset:
         self._core = self._latest = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.path, self._settings)
+        return ReadHandle, (self.path, self._settings)
 
 
-def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> Dataset:
+def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> ReadHandle:
     waiting = pauses(timeout)
     while True:
         try:
-            return Dataset(path, settings)
+            return ReadHandle(path, settings)
         except (FileNotFoundError, NotADatasetError):
             if not next(waiting, False):
                 raise
@@ -79,7 +79,7 @@ def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> Dataset
 class Attributes(Mapping[str, Any]):
     """The attributes as of one step whose names have a prefix, without that prefix."""
 
-    def __init__(self, dataset: Dataset, step: int, prefix: str = "") -> None:
+    def __init__(self, dataset: ReadHandle, step: int, prefix: str = "") -> None:
         self._dataset, self._step, self._prefix = dataset, step, prefix
 
     def __getitem__(self, name: str) -> Any:

@@ -15,7 +15,7 @@ from bp5._read.array import Array
 from bp5._read.handle import (
     AT_END,
     Attributes,
-    Dataset,
+    ReadHandle,
     ReadSettings,
     await_dataset,
 )
@@ -181,7 +181,7 @@ class Reader(Mapping[str, Variable]):
         return None if self.closed else variables_html(title, list(self), latest, self.attrs)
 
 
-def _open_together(team: Team, path: Path, settings: ReadSettings, timeout: float) -> Dataset:
+def _open_together(team: Team, path: Path, settings: ReadSettings, timeout: float) -> ReadHandle:
     """Only rank 0 reads the index and the formats. Collective."""
 
     def look() -> tuple[Path, bytes]:
@@ -189,4 +189,4 @@ def _open_together(team: Team, path: Path, settings: ReadSettings, timeout: floa
 
     root_path, snapshot = team.from_root("opening a dataset for reading", look)
     own = snapshot if path == root_path else b""
-    return team.each("opening the index", lambda: Dataset(path, settings, own))
+    return team.each("opening the index", lambda: ReadHandle(path, settings, own))

@@ -8,13 +8,13 @@ import numpy as np
 from bp5._base.names import encode
 from bp5._read.array import Array, find_array
 from bp5._read.array_base import type_name
-from bp5._read.handle import Attributes, Dataset
+from bp5._read.handle import Attributes, ReadHandle
 
 
 class Step(Mapping[str, Array]):
     """The variables of one step, by name."""
 
-    def __init__(self, dataset: Dataset, index: int) -> None:
+    def __init__(self, dataset: ReadHandle, index: int) -> None:
         self._dataset = dataset
         self.index = index
         """The step's number in the dataset, whatever the filter."""
@@ -61,7 +61,7 @@ class Step(Mapping[str, Array]):
 class Steps(Sequence[Step]):
     """The steps that a reader shows."""
 
-    def __init__(self, dataset: Dataset, indices: Sequence[int]) -> None:
+    def __init__(self, dataset: ReadHandle, indices: Sequence[int]) -> None:
         self._dataset, self._indices = dataset, indices
 
     @overload

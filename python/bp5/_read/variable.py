@@ -12,7 +12,7 @@ from bp5._base.indexing import Axis, indices_of, parse_index
 from bp5._base.names import lookup_key
 from bp5._read.array import Array, find_array
 from bp5._read.array_base import LazyArray, MinMax, Order, read_selection, type_name
-from bp5._read.handle import AT_END, Attributes, Dataset
+from bp5._read.handle import AT_END, Attributes, ReadHandle
 from bp5.device import Memory
 
 
@@ -25,7 +25,7 @@ def _is_integer(item: object) -> bool:
 class Variable(LazyArray):
     """An array whose first axis runs over the steps that hold the variable."""
 
-    def __init__(self, dataset: Dataset, steps: Sequence[int], name: object) -> None:
+    def __init__(self, dataset: ReadHandle, steps: Sequence[int], name: object) -> None:
         if not isinstance(name, str) or (key := lookup_key(name)) is None:
             raise KeyError(name)
         history = dataset.core.history(np.array(steps, np.uint64), key)
