@@ -21,6 +21,14 @@ _MOVED = {
     "bp5._step_writer": "bp5",
     "bp5._variable": "bp5",
     "bp5._writer": "bp5",
+    "bp5.openpmd._chunks": "bp5.openpmd._errors",
+    "bp5.openpmd._component": "bp5.openpmd",
+    "bp5.openpmd._dataset": "bp5.openpmd._model.descriptors",
+    "bp5.openpmd._iteration": "bp5.openpmd",
+    "bp5.openpmd._names": "bp5.openpmd",
+    "bp5.openpmd._node": "bp5.openpmd",
+    "bp5.openpmd._records": "bp5.openpmd._model.records",
+    "bp5.openpmd._tree": "bp5.openpmd",
 }
 _RENAMED = {("bp5._dataset", "Dataset"): "ReadHandle"}
 

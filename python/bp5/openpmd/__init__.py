@@ -1,23 +1,16 @@
 """openPMD series, under the names of openPMD-api: ``import bp5.openpmd as io``."""
 
 from bp5 import __version__
-from bp5.openpmd._component import RecordComponent
-from bp5.openpmd._dataset import ChunkInfo, Dataset
-from bp5.openpmd._iteration import Iteration
-from bp5.openpmd._names import (
-    Access,
-    Datatype,
-    Error,
-    ErrorNoSuchAttribute,
-    ErrorWrongAPIUsage,
-    Geometry,
-    Iteration_Encoding,
-    Unit_Dimension,
-)
-from bp5.openpmd._node import Node
-from bp5.openpmd._records import Mesh, MeshComponent, ParticleSpecies, PatchComponent, Record
+from bp5.openpmd._enums import Access, Datatype, Geometry, Iteration_Encoding, Unit_Dimension
+from bp5.openpmd._errors import Error, ErrorNoSuchAttribute, ErrorWrongAPIUsage
+from bp5.openpmd._errors import NoSuchKey as NoSuchKey  # Released pickles find it here.
+from bp5.openpmd._model.component import RecordComponent
+from bp5.openpmd._model.descriptors import ChunkInfo, Dataset
+from bp5.openpmd._model.display import list_series
+from bp5.openpmd._model.iteration import Iteration
+from bp5.openpmd._model.node import Node
+from bp5.openpmd._model.records import Mesh, MeshComponent, ParticleSpecies, PatchComponent, Record
 from bp5.openpmd._series import Series, is_series, series_in
-from bp5.openpmd._tree import list_series
 
 Access_Type = Access
 Record_Component = RecordComponent

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import bp5
-from bp5.openpmd._names import Iteration_Encoding
+from bp5.openpmd._enums import Iteration_Encoding
 
 Options: TypeAlias = str | Mapping[str, Any] | None
 Codec: TypeAlias = bp5.Blosc | bp5.Bzip2 | bp5.Zfp

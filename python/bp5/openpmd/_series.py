@@ -13,16 +13,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 import bp5
-from bp5.openpmd._iteration import Iteration
-from bp5.openpmd._iterations import ReadIterations, WriteIterations
-from bp5.openpmd._listing import Listing
-from bp5.openpmd._names import Access, ErrorWrongAPIUsage, Iteration_Encoding
-from bp5.openpmd._node import Node, Standard
+from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
+from bp5.openpmd._bp_backend.sources import Source, open_source
+from bp5.openpmd._bp_backend.step_listing import StoredIteration
+from bp5.openpmd._bp_backend.writer import SeriesWriter
+from bp5.openpmd._enums import Access, Iteration_Encoding
+from bp5.openpmd._errors import ErrorWrongAPIUsage
+from bp5.openpmd._iteration_maps import ReadIterations, WriteIterations
+from bp5.openpmd._model.iteration import Iteration
+from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._options import Options, Settings, parse_options
-from bp5.openpmd._output import Output
 from bp5.openpmd._pattern import Pattern, parse_pattern, patterns_in
-from bp5.openpmd._sinks import FileSink, SingleSink, Sink
-from bp5.openpmd._sources import Source, open_source
 
 if TYPE_CHECKING:
     import pandas
@@ -52,13 +53,13 @@ def series_in(folder: str | os.PathLike[str]) -> list[Path]:
     return [p.path for p in patterns_in(Path(folder)) if any(map(is_member, p.members().values()))]
 
 
-def _close_forgotten(output: Output, process: int) -> None:
+def _close_forgotten(writer: SeriesWriter, process: int) -> None:
     if os.getpid() == process:
         # A script that dies of an exception must not publish half an iteration.
-        output.close(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+        writer.close(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
 
 
-class _Root(Listing):
+class _Root(StoredIteration):
     """The context of a series that is being read. A live writer can add to its attributes."""
 
     def __init__(self, source: Source) -> None:
@@ -66,7 +67,7 @@ class _Root(Listing):
         self._source = source
 
     def attrs_of(self, path: str) -> dict[str, Any]:
-        return Listing(self._source.root, {}).attrs_of(path)
+        return StoredIteration(self._source.root, {}).attrs_of(path)
 
 
 class _Folder(Standard):
@@ -134,7 +135,7 @@ class Series(Node):
         self._access = _access_of(access)
         self._pattern, settings = parse_pattern(filepath), parse_options(options)
         self._source: Source | None = None
-        self._output: Output | None = None
+        self._writer: SeriesWriter | None = None
         self._slice, self._timeout = iterations or slice(None), timeout
         self.closed = False
         if resume_at is not None and not self._access.name.startswith("append"):
@@ -154,16 +155,16 @@ class Series(Node):
             return
         if iterations is not None or timeout is not None or verify:
             raise ValueError("iterations, timeout and verify apply only to reading")
-        self._output = output = self._open_output(comm, settings, storage, resume_at)
-        super().__init__(output, "")
-        self._own_attrs = output.root
-        self.iterations = WriteIterations(output, linear=self._access.name.endswith("linear"))
-        self._finalizer = weakref.finalize(self, _close_forgotten, output, os.getpid())
+        self._writer = writer = self._open_writer(comm, settings, storage, resume_at)
+        super().__init__(writer, "")
+        self._own_attrs = writer.root
+        self.iterations = WriteIterations(writer, linear=self._access.name.endswith("linear"))
+        self._finalizer = weakref.finalize(self, _close_forgotten, writer, os.getpid())
         atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
 
-    def _open_output(
+    def _open_writer(
         self, comm: Any, settings: Settings, storage: dict[str, Any], resume_at: int | None
-    ) -> Output:
+    ) -> SeriesWriter:
         pattern, append = self._pattern, self._access.name.startswith("append")
         if pattern.path.suffix == ".bp4":
             raise bp5.UnsupportedError(f"{pattern.path}: bp5 reads BP4, but writes only BP5")
@@ -191,8 +192,11 @@ class Series(Node):
             "softwareVersion": bp5.__version__,
             "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
         }
-        return Output(
-            sink, comm, settings, root | layout | Listing(sink.earlier_attrs, {}).attrs_of("")
+        return SeriesWriter(
+            sink,
+            comm,
+            settings,
+            root | layout | StoredIteration(sink.earlier_attrs, {}).attrs_of(""),
         )
 
     @property
@@ -203,7 +207,7 @@ class Series(Node):
         return ((f"data/{index}", iteration) for index, iteration in self.iterations.items())
 
     def set_attribute(self, name: str, value: Any, datatype: Any = None) -> bool:
-        if name in _LAYOUT and self._output and self._output.is_fixed:
+        if name in _LAYOUT and self._writer and self._writer.is_fixed:
             known = self._attrs[name].strip("/")
             if str(value).strip("/") != known:
                 raise ErrorWrongAPIUsage(f"{name} stays {known!r} once the series has iterations")
@@ -240,9 +244,9 @@ class Series(Node):
 
     def write_iterations(self) -> WriteIterations:
         """Asking it for a new index closes the iteration before."""
-        if self._output is None:
+        if self._writer is None:
             raise ErrorWrongAPIUsage("the series is open for reading")
-        return WriteIterations(self._output, linear=True)
+        return WriteIterations(self._writer, linear=True)
 
     def parse_base(self) -> None:
         """The root attributes are read on opening, so nothing is left to do."""
@@ -278,10 +282,10 @@ class Series(Node):
         self.closed = True
         if self._source is not None:
             self._source.close()
-        elif self._output is not None:
+        elif self._writer is not None:
             self._finalizer.detach()
             atexit.unregister(self._finalizer)
-            self._output.close(error)
+            self._writer.close(error)
 
 
 def _access_of(access: Access | str) -> Access:

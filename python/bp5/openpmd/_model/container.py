@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
-from bp5.openpmd._names import ErrorWrongAPIUsage, NoSuchKey
-from bp5.openpmd._node import Context, Node, check_key, made_nodes
+from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
+from bp5.openpmd._model.node import Context, Node, check_key, made_nodes
 
 Child = TypeVar("Child", bound=Node)
 
@@ -19,12 +19,12 @@ class Container(Node, Generic[Child]):
         self._children: dict[str, Child] = {}
 
     def _keys(self) -> list[str]:
-        listing = self._context.listing
-        return sorted(self._children if listing is None else listing.children_of(self._path))
+        stored = self._context.stored
+        return sorted(self._children if stored is None else stored.children_of(self._path))
 
     def _child(self, key: str) -> Child:
         if (child := self._children.get(key)) is None:
-            if self._context.listing is None:
+            if self._context.stored is None:
                 check_key(key)
             elif key not in self._keys():
                 raise NoSuchKey(f"{self._path} has no {key!r}, only {self._keys()}")
@@ -36,7 +36,7 @@ class Container(Node, Generic[Child]):
 
     def __delitem__(self, key: str) -> None:
         child = self._children[key]
-        if self._context.listing or any(getattr(n, "_is_stored", False) for n in made_nodes(child)):
+        if self._context.stored or any(getattr(n, "_is_stored", False) for n in made_nodes(child)):
             raise ErrorWrongAPIUsage(f"{child._path} is stored, and cannot be deleted")
         del self._children[key]
 

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import bp5
-from bp5.openpmd._listing import Listing
-from bp5.openpmd._node import Node
+from bp5.openpmd._bp_backend.step_listing import StoredIteration
+from bp5.openpmd._model.node import Node
 from bp5.openpmd._options import Options, dataset_codec
 
 if TYPE_CHECKING:
-    from bp5.openpmd._output import Output
+    from bp5.openpmd._bp_backend.writer import SeriesWriter
 
 
-class Draft:
+class PendingIteration:
     """The context of an iteration's objects. Without a step, it holds copies of chunks."""
 
-    listing = None
+    stored = None
 
-    def __init__(self, output: "Output", index: int) -> None:
-        self.output, self.index = output, index
-        self.base = output.base_of(index)
+    def __init__(self, writer: "SeriesWriter", index: int) -> None:
+        self.writer, self.index = writer, index
+        self.base = writer.base_of(index)
         self.step: bp5.StepWriter | None = None
         self.is_changed = True
         self.has_components = False
@@ -34,24 +34,24 @@ class Draft:
         """Each stores the buffer of a `Span`, which the caller may still be filling."""
 
     def check_attribute(self, path: str, name: str, value: Any) -> Any:
-        value = self.output.check_attribute(path, name, value)
+        value = self.writer.check_attribute(path, name, value)
         self.is_changed = True
         return value
 
     def note_component(self) -> None:
-        self.output.require_open()
+        self.writer.require_open()
         self.is_changed = self.has_components = True
 
     def owner_of(self, path: str) -> str:
         """The path of the mesh or species that `path` lies in."""
-        folders = (f"{self.base}/{self.output.root[k]}" for k in ("meshesPath", "particlesPath"))
+        folders = (f"{self.base}/{self.writer.root[k]}" for k in ("meshesPath", "particlesPath"))
         folder = next(filter(path.startswith, folders))
         return folder + path.removeprefix(folder).partition("/")[0]
 
     def codec_for(self, path: str, dtype: np.dtype[Any] | None, options: Options = None) -> Any:
         """What to pass to `put` as the compression."""
         codec = dataset_codec(options) if options else None
-        if codec is None and (settings := self.output.settings).codecs:
+        if codec is None and (settings := self.writer.settings).codecs:
             codec = settings.codec_for(path, path.removeprefix(self.base)[1:])
         is_misfit = isinstance(codec, bp5.Zfp) and dtype is not None and dtype.char not in "fdFD"
         return False if is_misfit else codec
@@ -94,10 +94,12 @@ class Draft:
         self.is_changed = self.has_components = False
         self.adds_to_stored |= committed
 
-    def carry_over(self, stored: Listing, nodes: dict[str, Node]) -> dict[str, dict[str, Any]]:
+    def carry_over(
+        self, stored: StoredIteration, nodes: dict[str, Node]
+    ) -> dict[str, dict[str, Any]]:
         """Copy an earlier copy's chunks into the step, and return its attributes by path.
 
-        Unless the draft adds to that copy, a component that it has declared begins afresh.
+        Unless this iteration adds to that copy, a component that it has declared begins afresh.
         """
         assert self.step is not None
         fresh = tuple(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bp5
-from bp5.openpmd._names import LEDGER
+from bp5.openpmd._bp_backend.stored_names import LEDGER
 
 
 class Entry(NamedTuple):
@@ -29,18 +29,18 @@ def differs(value: Any, other: Any) -> bool:
     return type(value) is not type(other) or bool(value != other)
 
 
-class Ledger:
-    """Follows the steps of one writer. After a step that fails, begin a new ledger."""
+class IterationIndex:
+    """Follows the steps of one writer. After a step that fails, begin a new index."""
 
     def __init__(self) -> None:
         self._entry: Entry | None = None
-        self._index = 0
+        self._last_index = 0
         self._base: dict[str, Any] = {}
         self._varying: set[str] = set()
 
     def enter(self, step: int, index: int, attrs: dict[str, Any], *, whole: bool) -> dict[str, Any]:
         """The attributes to set in `step`, whose iteration has `attrs`. With `whole`, all."""
-        last, stride = self._entry, index - self._index
+        last, stride = self._entry, index - self._last_index
         run_start = base_step = step
         if last and stride >= 0 and (last.run_start == last.step or last.stride == stride):
             run_start = last.run_start
@@ -55,7 +55,7 @@ class Ledger:
             varying.update(attrs)
         else:
             self._base, self._varying = attrs, set()
-        self._entry, self._index = Entry(step, base_step, run_start, max(stride, 0)), index
+        self._entry, self._last_index = Entry(step, base_step, run_start, max(stride, 0)), index
         return attrs | {LEDGER: np.array(self._entry, "u8")}
 
 

@@ -12,10 +12,15 @@ from typing import Any
 import numpy as np
 
 import bp5
-from bp5.openpmd._files import has_writer, on_root
-from bp5.openpmd._ledger import entry_in, runs_in
-from bp5.openpmd._listing import Listing, list_retired, list_steps, retired_attrs
-from bp5.openpmd._names import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
+from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
+from bp5.openpmd._bp_backend.publish import has_writer, on_root
+from bp5.openpmd._bp_backend.step_listing import (
+    StoredIteration,
+    list_retired,
+    list_steps,
+    retired_attrs,
+)
+from bp5.openpmd._bp_backend.stored_names import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._pattern import Pattern
 
 _ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")
@@ -120,7 +125,7 @@ class SingleSource:
     def base_of(self, index: int) -> str:
         return "/data" if self._encoding == "variableBased" else f"/data/{index}"
 
-    def listing(self, index: int) -> Listing:
+    def stored(self, index: int) -> StoredIteration:
         steps, step_at = self.steps_of[index], self.reader.steps.__getitem__
         last = step_at(steps[-1])
         if self.root.get(SCHEMA) == _RETIRED_SCHEMA:
@@ -193,11 +198,11 @@ class FileSource:
     def base_of(self, index: int) -> str:
         return f"/data/{index}"
 
-    def listing(self, index: int) -> Listing:
+    def stored(self, index: int) -> StoredIteration:
         path = self._members[index]
         source = self._open(path, index)
         if source.root.get(SCHEMA) == _RETIRED_SCHEMA:
-            return source.listing(index)
+            return source.stored(index)
         steps = range(len(source.reader.steps))
         attrs: dict[str, Any] = {}
         for step in source.reader.steps:

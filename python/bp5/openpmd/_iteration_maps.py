@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import bp5
-from bp5.openpmd._iteration import Iteration
-from bp5.openpmd._names import ErrorWrongAPIUsage, NoSuchKey
-from bp5.openpmd._output import Output
-from bp5.openpmd._sources import Source
+from bp5.openpmd._bp_backend.sources import Source
+from bp5.openpmd._bp_backend.writer import SeriesWriter
+from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
+from bp5.openpmd._model.iteration import Iteration
 
 
 class ReadIterations(Mapping[int, Iteration]):
@@ -55,7 +55,7 @@ class ReadIterations(Mapping[int, Iteration]):
             source, index = self._source, operator.index(index)
             root = {name[1:]: value for name, value in source.root.items()}
             self._last = Iteration.for_reading(
-                partial(source.listing, index), source.base_of(index), index, root
+                partial(source.stored, index), source.base_of(index), index, root
             )
         return self._last
 
@@ -99,30 +99,30 @@ class ReadIterations(Mapping[int, Iteration]):
 class WriteIterations(Mapping[int, Iteration]):
     """Asking for a new index begins that iteration, and is collective."""
 
-    def __init__(self, output: Output, *, linear: bool) -> None:
-        self._output, self._linear = output, linear
+    def __init__(self, writer: SeriesWriter, *, linear: bool) -> None:
+        self._writer, self._linear = writer, linear
 
     def __getitem__(self, index: int) -> Iteration:
         if not 0 <= (index := operator.index(index)) < 2**64:
             raise ErrorWrongAPIUsage(f"{index} cannot be the index of an iteration")
-        return self._output.iteration(index, linear=self._linear)
+        return self._writer.iteration(index, linear=self._linear)
 
     def __contains__(self, index: object) -> bool:
-        return index in self._output.iterations
+        return index in self._writer.iterations
 
     def __iter__(self) -> Iterator[int]:
-        return iter(sorted(self._output.iterations))
+        return iter(sorted(self._writer.iterations))
 
     def __len__(self) -> int:
-        return len(self._output.iterations)
+        return len(self._writer.iterations)
 
     def items(self) -> Iterator[tuple[int, Iteration]]:  # type: ignore[override]
-        return iter(sorted(self._output.iterations.items()))
+        return iter(sorted(self._writer.iterations.items()))
 
     def values(self) -> Iterator[Iteration]:  # type: ignore[override]
         return (iteration for _, iteration in self.items())
 
     def current_iteration(self) -> Iteration | None:
         return next(
-            (it for it in reversed(self._output.iterations.values()) if not it.closed), None
+            (it for it in reversed(self._writer.iterations.values()) if not it.closed), None
         )

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from bp5.openpmd._names import ErrorNoSuchAttribute, ErrorWrongAPIUsage
+from bp5.openpmd._errors import ErrorNoSuchAttribute, ErrorWrongAPIUsage
 
 if TYPE_CHECKING:
-    from bp5.openpmd._listing import Listing
+    from bp5.openpmd._bp_backend.step_listing import StoredIteration
 
 
 class Context(Protocol):
     """What the objects of one iteration share."""
 
     @property
-    def listing(self) -> "Listing | None":
+    def stored(self) -> "StoredIteration | None":
         """What is stored. None while writing."""
 
     def check_attribute(self, path: str, name: str, value: Any) -> Any:
@@ -96,7 +96,7 @@ class Standard:
     def __get__(self, node: "Node | None", owner: type | None = None) -> Any:
         if node is None:
             return self
-        if self.name not in node._attrs and self.default is not None and node._context.listing:
+        if self.name not in node._attrs and self.default is not None and node._context.stored:
             value = self.default
         else:
             value = node.get_attribute(self.name)
@@ -135,15 +135,15 @@ class Node:
 
     @property
     def _attrs(self) -> dict[str, Any]:
-        listing = self._context.listing
-        return self._own_attrs if listing is None else listing.attrs_of(self._path)
+        stored = self._context.stored
+        return self._own_attrs if stored is None else stored.attrs_of(self._path)
 
     def _defaults(self) -> dict[str, Any]:
         """What is written for the attributes that nobody sets."""
         return self._class_defaults
 
     def _all_attrs(self) -> dict[str, Any]:
-        return self._attrs if self._context.listing else self._defaults() | self._attrs
+        return self._attrs if self._context.stored else self._defaults() | self._attrs
 
     @property
     def attributes(self) -> list[str]:
@@ -228,12 +228,12 @@ class Node:
         return ()
 
     def __repr__(self) -> str:
-        from bp5.openpmd._tree import tree_text
+        from bp5.openpmd._model.display import tree_text
 
         return tree_text(self)
 
     def _repr_html_(self) -> str:
-        from bp5.openpmd._tree import tree_html
+        from bp5.openpmd._model.display import tree_html
 
         return tree_html(self)
 

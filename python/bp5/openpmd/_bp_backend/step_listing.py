@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 import bp5
-from bp5.openpmd._names import BOOLEAN, GROUP_TABLE
-from bp5.openpmd._node import ReadOnly
+from bp5.openpmd._bp_backend.stored_names import BOOLEAN, GROUP_TABLE
+from bp5.openpmd._model.node import ReadOnly
 
 _RETIRED_DATA = "/__data__"
 _RETIRED_BOOLEAN = "__openPMD_internal/is_boolean"
 
 
-class Listing(ReadOnly):
+class StoredIteration(ReadOnly):
     """Attributes and variables by path. It is also the context of objects that are being read."""
 
     def __init__(
@@ -55,7 +55,7 @@ class Listing(ReadOnly):
         return [path, *(found for paths in below for found in paths)]
 
     @property
-    def listing(self) -> "Listing":
+    def stored(self) -> "StoredIteration":
         return self
 
 
@@ -66,7 +66,7 @@ def list_steps(
     attrs: Mapping[str, Any],
     *,
     by_table: bool = False,
-) -> Listing:
+) -> StoredIteration:
     """An iteration below `base`. `by_table` hides the groups that its last step does not name."""
     holders: dict[str, list[int]] = {}
     for number in steps:
@@ -81,7 +81,7 @@ def list_steps(
     if by_table and GROUP_TABLE + "/" in attrs:
         table = ((name, value) for name, value in attrs.items() if name.startswith(GROUP_TABLE))
         groups = [name.removeprefix(GROUP_TABLE) for name, value in table if value == steps[-1]]
-    return Listing(attrs, {name: loader(name) for name in holders}, groups)
+    return StoredIteration(attrs, {name: loader(name) for name in holders}, groups)
 
 
 def retired_attrs(step: bp5.Step) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def retired_attrs(step: bp5.Step) -> dict[str, Any]:
     return attrs
 
 
-def list_retired(step: bp5.Step) -> Listing:
+def list_retired(step: bp5.Step) -> StoredIteration:
     def loader(name: str) -> Callable[[], list[bp5.Array]]:
         return lambda: [step[name]]
 
@@ -108,4 +108,4 @@ def list_retired(step: bp5.Step) -> Listing:
         for name in step
         if name.endswith(_RETIRED_DATA)
     }
-    return Listing(retired_attrs(step), data)
+    return StoredIteration(retired_attrs(step), data)

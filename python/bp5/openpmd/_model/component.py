@@ -10,13 +10,14 @@ from numpy.typing import DTypeLike, NDArray
 
 import bp5
 from bp5.device import DeviceArray, locate
-from bp5.openpmd._chunks import box_of, check_box, placed_blocks, read_chunks, shape_of
-from bp5.openpmd._dataset import JOINED, ChunkInfo, Dataset, Span
-from bp5.openpmd._names import SCALAR, ErrorWrongAPIUsage
-from bp5.openpmd._node import Node, Standard
+from bp5.openpmd._enums import SCALAR
+from bp5.openpmd._errors import ErrorWrongAPIUsage
+from bp5.openpmd._model.chunks import box_of, check_box, placed_blocks, read_chunks, shape_of
+from bp5.openpmd._model.descriptors import JOINED, ChunkInfo, Dataset, Span
+from bp5.openpmd._model.node import Node, Standard
 
 if TYPE_CHECKING:
-    from bp5.openpmd._draft import Draft
+    from bp5.openpmd._bp_backend.pending_iteration import PendingIteration
 
 
 def _stored_shape(attrs: dict[str, Any]) -> list[int] | None:
@@ -63,10 +64,10 @@ class RecordComponent(Node):
     @property
     def arrays(self) -> list[bp5.Array]:
         """One array for each step that holds some of its chunks. A constant has none."""
-        listing = self._context.listing
-        if listing is None:
+        stored = self._context.stored
+        if stored is None:
             raise ErrorWrongAPIUsage(f"{self._path} cannot be read while the series is written")
-        load = listing.variables.get(self._path)
+        load = stored.variables.get(self._path)
         return [] if load is None else load()
 
     @property
@@ -86,17 +87,17 @@ class RecordComponent(Node):
 
     @property
     def constant(self) -> bool:
-        if (listing := self._context.listing) is None:
+        if (stored := self._context.stored) is None:
             return self._value is not None or self.empty
-        return self._path not in listing.variables and "value" in self._attrs
+        return self._path not in stored.variables and "value" in self._attrs
 
     @property
     def empty(self) -> bool:
-        return (self._context.listing is not None or self._shape is not None) and 0 in self.shape
+        return (self._context.stored is not None or self._shape is not None) and 0 in self.shape
 
     @property
     def shape(self) -> list[int]:
-        if (listing := self._context.listing) is None:
+        if (stored := self._context.stored) is None:
             return list(self._shape or [1])
         if arrays := self.arrays:
             return list(shape_of(arrays))
@@ -105,11 +106,11 @@ class RecordComponent(Node):
             return own
         record = self._path.rpartition("/")[0]
         for owner in (record, record.rpartition("/")[0]):  # It is left to the siblings.
-            for path in listing.paths_below(owner):
+            for path in stored.paths_below(owner):
                 if "particlePatches" not in path and (
-                    path in listing.variables or _stored_shape(listing.attrs_of(path))
+                    path in stored.variables or _stored_shape(stored.attrs_of(path))
                 ):
-                    return RecordComponent(listing, path).shape
+                    return RecordComponent(stored, path).shape
         raise bp5.DamagedError(f"the constant {self._path} has no shape")
 
     @property
@@ -118,7 +119,7 @@ class RecordComponent(Node):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        if self._context.listing is not None:
+        if self._context.stored is not None:
             arrays = self.arrays
             return arrays[-1].dtype if arrays else self._constant_value().dtype
         if self._dtype is None:
@@ -176,20 +177,20 @@ class RecordComponent(Node):
         return buffer if isinstance(values, DeviceArray) else values
 
     @property
-    def _draft(self) -> "Draft":
-        if self._context.listing is not None:
+    def _pending(self) -> "PendingIteration":
+        if self._context.stored is not None:
             raise ErrorWrongAPIUsage("the series is open for reading")
         return self._context  # type: ignore[return-value]
 
-    def _declare(self) -> "Draft":
+    def _declare(self) -> "PendingIteration":
         """Called before the component gets values."""
-        draft = self._draft
-        draft.output.require_open()
-        return draft
+        pending = self._pending
+        pending.writer.require_open()
+        return pending
 
     def reset_dataset(self, dataset: Dataset) -> Self:
         """Set the dtype and shape. With chunks stored, the shape can only grow, on all ranks."""
-        draft, shape = self._declare(), tuple(dataset.extent)
+        pending, shape = self._declare(), tuple(dataset.extent)
         dtype = self._dtype if dataset.dtype is None else self._storable(dataset.dtype)
         if not shape or min(shape) < 0 or JOINED in shape[1:]:
             fault = "is empty, negative, or joined along a later axis"
@@ -198,9 +199,9 @@ class RecordComponent(Node):
             if dtype != self._dtype or len(shape) != len(old) or any(map(operator.lt, shape, old)):
                 raise ErrorWrongAPIUsage(f"{self._path} has chunks, so it can only grow")
             if shape != old:
-                draft.resize(self._path, shape)
+                pending.resize(self._path, shape)
         else:
-            self._codec = draft.codec_for(self._path, dtype, dataset.options)
+            self._codec = pending.codec_for(self._path, dtype, dataset.options)
         self._dtype, self._shape = dtype, shape
         return self
 
@@ -220,11 +221,11 @@ class RecordComponent(Node):
             self._dtype = self._storable(np.asarray(value).dtype)
         constant = np.array(self._converted(value)).reshape(())
         self._value = self._context.check_attribute(self._path, "value", constant)
-        self._draft.note_component()
+        self._pending.note_component()
         return self
 
     def make_empty(self, dtype: DTypeLike, ndim: int = 1) -> Self:
-        self._draft.note_component()
+        self._pending.note_component()
         return self.reset_dataset(Dataset(dtype, [0] * ndim))
 
     def _converted(self, data: Any) -> Any:
@@ -248,7 +249,7 @@ class RecordComponent(Node):
 
         ``store_chunk(offset, extent)`` returns a `Span` to fill.
         """
-        draft, shape = self._draft, self._shape
+        pending, shape = self._pending, self._shape
         if shape is None or self._value is not None:
             raise ErrorWrongAPIUsage(
                 f"{self._path} needs reset_dataset first, and cannot be constant"
@@ -259,7 +260,7 @@ class RecordComponent(Node):
             offset, extent = (offset, extent) if array is None else (array, offset)
             buffer = np.zeros(shape if extent is None else extent, self.dtype)
             start = None if offset is None else tuple(offset)  # The caller may reuse its list.
-            draft.at_flush(lambda: self._store(buffer, start))
+            pending.at_flush(lambda: self._store(buffer, start))
             return Span(buffer)
         data = self._converted(array)
         if extent is not None and tuple(extent) != data.shape and list(extent) != [JOINED]:
@@ -279,14 +280,14 @@ class RecordComponent(Node):
                 raise ErrorWrongAPIUsage(
                     f"{self._path} is joined: a chunk has no offset, and whole rows"
                 )
-            self._draft.put(self._path, data, bp5.JOINED, None, self._codec)
+            self._pending.put(self._path, data, bp5.JOINED, None, self._codec)
         else:
             start = (0,) * len(shape) if offset is None else tuple(map(operator.index, offset))
             if offset is not None or data.shape != shape:
                 check_box(self._path, start, data.shape, shape)
             if data.size == 0:
                 return
-            self._draft.put(self._path, data, shape, start, self._codec)
+            self._pending.put(self._path, data, shape, start, self._codec)
         self._is_stored = True
 
     def assign(self, data: Any) -> None:
@@ -329,14 +330,16 @@ class RecordComponent(Node):
             if shape[0] != JOINED:  # Only a reader knows that length, from the others.
                 attrs["shape"] = np.array(shape, "u8")
             return False
-        if shape is not None and self._draft.output.is_root:  # The variable exists, chunks or not.
+        if (
+            shape is not None and self._pending.writer.is_root
+        ):  # The variable exists, chunks or not.
             nothing = np.empty((0, *shape[1:]), self.dtype)
             place = bp5.JOINED if shape[0] == JOINED else shape
-            self._draft.put(self._path, nothing, place, None, self._codec)
+            self._pending.put(self._path, nothing, place, None, self._codec)
         return shape is not None
 
     def _shape_among(self, others: Iterable[Node]) -> tuple[int, ...]:
-        prefix = self._draft.owner_of(self._path) + "/"
+        prefix = self._pending.owner_of(self._path) + "/"
         is_patch = "/particlePatches/" in self._path
         for other in others:
             is_sibling = other._path.startswith(prefix)

@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 
 import bp5
-from bp5.openpmd._names import ErrorWrongAPIUsage
-
-
-class OutsideError(ErrorWrongAPIUsage, IndexError):
-    """A chunk leaves its component."""
+from bp5.openpmd._errors import OutsideError
 
 
 def check_box(path: str, start: Sequence[int], count: Sequence[int], shape: Sequence[int]) -> None:

@@ -1,19 +1,10 @@
-"""openPMD-api's enumerations and exceptions, and the names that it keeps in a dataset."""
+"""openPMD-api's enumerations, and its key for a scalar record's component."""
 
 import enum
 
 import numpy as np
 
-import bp5
-
 SCALAR = "\x0bScalar"
-SNAPSHOT = "/data/snapshot"
-GROUP_TABLE = "__openPMD_groups"
-BOOLEAN = "__is_boolean__"
-SCHEMA = "__openPMD_internal/openPMD2_adios2_schema"
-# bp5's additions; docs/openpmd.md explains them.
-LEDGER = "__bp5_openPMD/ledger"
-RESUMED_AT = "__bp5_openPMD/resumed_at"
 
 
 class Access(enum.Enum):
@@ -65,18 +56,3 @@ class Datatype:
     FLOAT, DOUBLE, LONG_DOUBLE = np.dtype("f4"), np.dtype("f8"), np.dtype("g")
     CFLOAT, CDOUBLE = np.dtype("c8"), np.dtype("c16")
     BOOL, STRING = np.dtype(bool), np.dtype(str)
-
-
-Error = bp5.Error
-
-
-class ErrorWrongAPIUsage(Error, ValueError):
-    """The call makes no sense for this object, or not now."""
-
-
-class ErrorNoSuchAttribute(Error, KeyError, AttributeError):
-    """The object has no attribute of that name."""
-
-
-class NoSuchKey(KeyError, IndexError):
-    """A dict raises the one, and openPMD-api the other."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 import bp5
-from bp5.openpmd._component import RecordComponent
-from bp5.openpmd._iteration import Iteration
-from bp5.openpmd._node import Node
+from bp5.openpmd._model.component import RecordComponent
+from bp5.openpmd._model.iteration import Iteration
+from bp5.openpmd._model.node import Node
 from bp5.openpmd._series import Series
 
 

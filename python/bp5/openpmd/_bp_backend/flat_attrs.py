@@ -4,10 +4,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bp5.openpmd._component import RecordComponent
-from bp5.openpmd._iteration import Iteration
-from bp5.openpmd._names import BOOLEAN, SNAPSHOT
-from bp5.openpmd._node import made_nodes
+from bp5.openpmd._bp_backend.stored_names import BOOLEAN, SNAPSHOT
+from bp5.openpmd._model.component import RecordComponent
+from bp5.openpmd._model.iteration import Iteration
+from bp5.openpmd._model.node import made_nodes
 
 FlatDefaults: TypeAlias = dict[str, tuple[dict[str, Any], dict[str, Any]]]
 """By path: an object's defaults, and the same by their full names."""

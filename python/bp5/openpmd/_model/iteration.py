@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from bp5.openpmd._listing import Listing
-from bp5.openpmd._node import Context, Node, ReadOnly, Standard
-from bp5.openpmd._records import Meshes, Particles
+from bp5.openpmd._bp_backend.step_listing import StoredIteration
+from bp5.openpmd._model.node import Context, Node, ReadOnly, Standard
+from bp5.openpmd._model.records import Meshes, Particles
 
 if TYPE_CHECKING:
-    from bp5.openpmd._draft import Draft
+    from bp5.openpmd._bp_backend.pending_iteration import PendingIteration
 
 
 class _OnDemand(ReadOnly):
     """The context of an iteration that is being read. It is listed when first used."""
 
-    def __init__(self, load: Callable[[], Listing]) -> None:
+    def __init__(self, load: Callable[[], StoredIteration]) -> None:
         self._load = load
 
     @cached_property
-    def listing(self) -> Listing:
+    def stored(self) -> StoredIteration:
         return self._load()
 
 
@@ -43,18 +43,18 @@ class Iteration(Node):
 
     @classmethod
     def for_reading(
-        cls, load: Callable[[], Listing], path: str, index: int, root: dict[str, Any]
+        cls, load: Callable[[], StoredIteration], path: str, index: int, root: dict[str, Any]
     ) -> Self:
         return cls(_OnDemand(load), path, index, root)
 
     @classmethod
-    def for_writing(cls, draft: "Draft") -> Self:
-        return cls(draft, draft.base, draft.index, draft.output.root)
+    def for_writing(cls, draft: "PendingIteration") -> Self:
+        return cls(draft, draft.base, draft.index, draft.writer.root)
 
     def _folder(self, name: str) -> str:
         """A member of a file-based series has root attributes of its own."""
-        listing = self._context.listing
-        root = self._root if listing is None else self._root | listing.attrs_of("")
+        stored = self._context.stored
+        root = self._root if stored is None else self._root | stored.attrs_of("")
         return f"{self._path}/{str(root.get(name + 'Path', name)).strip('/')}"
 
     @property
@@ -74,8 +74,8 @@ class Iteration(Node):
         return ((part._path.removeprefix(self._path + "/"), part) for part in parts)
 
     @property
-    def _draft(self) -> "Draft":
-        return cast("Draft", self._context)
+    def _pending(self) -> "PendingIteration":
+        return cast("PendingIteration", self._context)
 
     def _nodes(self) -> Iterable[Node]:
         return self.meshes, self.particles
@@ -84,19 +84,19 @@ class Iteration(Node):
         """So that memory does not grow with the iterations that are done."""
         self._meshes = self._particles = None
         self._carried = {}
-        self._draft.adds_to_stored = False
+        self._pending.adds_to_stored = False
 
     def open(self) -> Self:
         """Never needed for reading. While writing, what follows adds to a closed iteration."""
         if self.closed and not isinstance(self._context, _OnDemand):
-            self._draft.adds_to_stored = True
+            self._pending.adds_to_stored = True
         self.closed = False
         return self
 
     def close(self, flush: bool = True) -> Self:
         self.closed = True
         if not isinstance(self._context, _OnDemand):
-            self._draft.output.finish(self)
+            self._pending.writer.finish(self)
         return self
 
     def __enter__(self) -> Self:
@@ -106,4 +106,4 @@ class Iteration(Node):
         if error is None:
             self.close()
         elif not isinstance(self._context, _OnDemand):
-            self._draft.output.discard(self, error)
+            self._pending.writer.discard(self, error)

@@ -12,12 +12,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import bp5
-from bp5.openpmd import _files
-from bp5.openpmd._ledger import differs
-from bp5.openpmd._listing import Listing
-from bp5.openpmd._names import RESUMED_AT, SCHEMA
+from bp5.openpmd._bp_backend import publish
+from bp5.openpmd._bp_backend.iteration_index import differs
+from bp5.openpmd._bp_backend.sources import FileSource, SingleSource
+from bp5.openpmd._bp_backend.step_listing import StoredIteration
+from bp5.openpmd._bp_backend.stored_names import RESUMED_AT, SCHEMA
 from bp5.openpmd._pattern import Pattern, hidden
-from bp5.openpmd._sources import FileSource, SingleSource
 
 
 def _changes(attrs: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +73,7 @@ class SingleSink:
     def __init__(
         self, path: Path, comm: Any, options: dict[str, Any], *, append: bool, resume_at: int | None
     ) -> None:
-        earlier = _files.on_root(comm, lambda: _find_earlier(path, append, resume_at))
+        earlier = publish.on_root(comm, lambda: _find_earlier(path, append, resume_at))
         self.earlier_attrs, self.earlier_indices = earlier.attrs, earlier.indices
         if earlier.keep_steps is not None:
             options = options | {"keep_steps": earlier.keep_steps}
@@ -99,8 +99,8 @@ class SingleSink:
     def end(self, index: int, *, committed: bool) -> None:
         """The step is all there is."""
 
-    def stored(self, index: int) -> Listing:
-        return SingleSource(bp5.open(self.writer.path, config=False)).listing(index)
+    def stored(self, index: int) -> StoredIteration:
+        return SingleSource(bp5.open(self.writer.path, config=False)).stored(index)
 
     def lacks(self, root: dict[str, Any]) -> bool:
         """Whether closing now would leave attributes after the last step."""
@@ -140,14 +140,14 @@ class FileSink:
         """The member that the background is finishing."""
 
         def look() -> tuple[dict[str, Any], dict[int, Path]]:
-            self._announcement = _files.announce_writer(pattern)
+            self._announcement = publish.announce_writer(pattern)
             members = pattern.members() if append else {}
             for index in reversed(list(members)):
                 if resume_at is not None and index > resume_at:
-                    _files.remove(members.pop(index))
+                    publish.remove(members.pop(index))
             return FileSource(pattern, members).root, members
 
-        self.earlier_attrs, members = _files.on_root(comm, look)
+        self.earlier_attrs, members = publish.on_root(comm, look)
         self.earlier_indices = list(members)
         self._padded = pattern.padded_like(members)
         self._names = {i: path for i, path in members.items() if not path.name.endswith(".old")}
@@ -164,10 +164,10 @@ class FileSink:
             self._settle()
 
         def clear() -> None:
-            _files.require_replaceable(member)
+            publish.require_replaceable(member)
             shutil.rmtree(hidden(member, "new"), ignore_errors=True)
 
-        _files.on_root(self._comm, clear)
+        publish.on_root(self._comm, clear)
         self.writer = bp5.open(hidden(member, "new"), "w", comm=self._comm, **self._options)
         return self.writer.step()
 
@@ -187,7 +187,7 @@ class FileSink:
 
             own = operation.exception()
             try:
-                _files.on_root(self._comm, conclude)
+                publish.on_root(self._comm, conclude)
             except Exception as error:
                 raise own or error from None
 
@@ -199,29 +199,29 @@ class FileSink:
                 shutil.rmtree(hidden(member, "new"), ignore_errors=True)
             return
 
-        def publish() -> None:
+        def put_in_place() -> None:
             if writer.engine == "bp5":
-                _files.publish(member, durable=self._options.get("durable", False))
+                publish.publish(member, durable=self._options.get("durable", False))
                 if index >= self._last:
                     self._last, self._root_of_last = index, root
             elif writer.engine != "null":
-                _files.publish_converted(member, {"hdf5": ".h5", "zarr": ".zarr"}[writer.engine])
+                publish.publish_converted(member, {"hdf5": ".h5", "zarr": ".zarr"}[writer.engine])
 
         root = self._root
         try:
             self._settle()  # Members appear in order.
         finally:
             if writer.is_async and writer.engine == "bp5":
-                closing = writer.close(wait=False, then=publish if self._is_root else None)
+                closing = writer.close(wait=False, then=put_in_place if self._is_root else None)
                 self._closing = None if closing is None else (index, closing)
             else:
                 writer.close(wait=True)
-                _files.on_root(self._comm, publish)
+                publish.on_root(self._comm, put_in_place)
 
-    def stored(self, index: int) -> Listing:
+    def stored(self, index: int) -> StoredIteration:
         if self._closing is not None:
             concurrent.futures.wait([self._closing[1]])
-        return FileSource(self._pattern, self._pattern.members()).listing(index)
+        return FileSource(self._pattern, self._pattern.members()).stored(index)
 
     def close(self, root: dict[str, Any] | None) -> None:
         with self._announcement or contextlib.nullcontext() as lock:

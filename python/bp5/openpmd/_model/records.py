@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
-from bp5.openpmd._component import RecordComponent
-from bp5.openpmd._container import Container
-from bp5.openpmd._names import SCALAR, ErrorWrongAPIUsage, Geometry, NoSuchKey
-from bp5.openpmd._node import Context, Node, Standard
+from bp5.openpmd._enums import SCALAR, Geometry
+from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
+from bp5.openpmd._model.component import RecordComponent
+from bp5.openpmd._model.container import Container
+from bp5.openpmd._model.node import Context, Node, Standard
 
 if TYPE_CHECKING:
     import pandas
 
-    from bp5.openpmd._draft import Draft
+    from bp5.openpmd._bp_backend.pending_iteration import PendingIteration
 
 Component = TypeVar("Component", bound=RecordComponent)
 
@@ -52,22 +53,22 @@ class BaseRecord(Container[Component], RecordComponent):
 
     @property
     def scalar(self) -> bool:
-        if (listing := self._context.listing) is None:
+        if (stored := self._context.stored) is None:
             return self._is_scalar
-        if self._path in listing.variables:
+        if self._path in stored.variables:
             return True
-        return "value" in self._attrs and not listing.children_of(self._path)
+        return "value" in self._attrs and not stored.children_of(self._path)
 
     @property
     def has_values(self) -> bool:
         return self.scalar
 
-    def _declare(self) -> "Draft":
-        draft = super()._declare()
+    def _declare(self) -> "PendingIteration":
+        pending = super()._declare()
         if self._children:
             raise ErrorWrongAPIUsage(f"{self._path} has components, so it cannot be scalar")
         self._is_scalar = True
-        return draft
+        return pending
 
     def _keys(self) -> list[str]:
         return [SCALAR] if self.scalar else super()._keys()
@@ -75,7 +76,7 @@ class BaseRecord(Container[Component], RecordComponent):
     def _child(self, key: str) -> Component:
         if key != SCALAR and not self.scalar:
             return Container._child(self, key)
-        if key == SCALAR and self._context.listing is None:
+        if key == SCALAR and self._context.stored is None:
             self._declare()
         if key == SCALAR and self.scalar:
             return cast(Component, self)

@@ -14,35 +14,36 @@ from typing import Any
 import numpy as np
 
 import bp5
-from bp5.openpmd._draft import Draft
-from bp5.openpmd._gather import FlatDefaults, flatten, gather
-from bp5.openpmd._iteration import Iteration
-from bp5.openpmd._ledger import Ledger
-from bp5.openpmd._names import GROUP_TABLE, SCHEMA, ErrorWrongAPIUsage
-from bp5.openpmd._node import dtype_of, made_nodes
+from bp5.openpmd._bp_backend.flat_attrs import FlatDefaults, flatten, gather
+from bp5.openpmd._bp_backend.iteration_index import IterationIndex
+from bp5.openpmd._bp_backend.pending_iteration import PendingIteration
+from bp5.openpmd._bp_backend.sinks import SingleSink, Sink
+from bp5.openpmd._bp_backend.stored_names import GROUP_TABLE, SCHEMA
+from bp5.openpmd._errors import ErrorWrongAPIUsage
+from bp5.openpmd._model.iteration import Iteration
+from bp5.openpmd._model.node import dtype_of, made_nodes
 from bp5.openpmd._options import Settings
-from bp5.openpmd._sinks import SingleSink, Sink
 
 _ZERO, _ONE, _SCHEMA = np.zeros((), "u1"), np.ones((), "u1"), np.zeros((), "u8")
 # The standard leaves the precision of these open, so another writer may have chosen a lower one.
 _ANY_PRECISION = {"time", "dt", "timeOffset", "position", "gridSpacing", "gridGlobalOffset"}
 
 
-class Output:
+class SeriesWriter:
     """Also the context of the root attributes. Beginning and ending iterations is collective."""
 
-    listing = None
+    stored = None
 
     def __init__(self, sink: Sink, comm: Any, settings: Settings, root: dict[str, Any]) -> None:
         self._sink, self._comm, self.settings, self.root = sink, comm, settings, root
         self.is_root = comm is None or comm.rank == 0
         self.iterations: dict[int, Iteration] = {}
-        self._stored = set(sink.earlier_indices)
+        self._stored_indices = set(sink.earlier_indices)
         self._types = {name: dtype_of(value) for name, value in sink.earlier_attrs.items()}
         self._has_table = settings.use_group_table or GROUP_TABLE + "/" in sink.earlier_attrs
         self._active: Iteration | None = None
         self._waiting: list[Iteration] = []
-        self._ledger = Ledger()
+        self._index = IterationIndex()
         self._queued: deque[tuple[int, bool, bp5.Operation[None]]] = deque()
         """Commits in the background: the index, whether it had an earlier copy, and the result."""
         self._flat_defaults: FlatDefaults = {}
@@ -51,7 +52,7 @@ class Output:
     @property
     def is_fixed(self) -> bool:
         """Whether iterations exist, whose names depend on the encoding and the paths."""
-        return bool(self.iterations or self._stored)
+        return bool(self.iterations or self._stored_indices)
 
     @property
     def _is_variable_based(self) -> bool:
@@ -86,7 +87,7 @@ class Output:
 
     def flush(self) -> None:
         for iteration in self._unfinished():
-            iteration._draft.flush()
+            iteration._pending.flush()
 
     def iteration(self, index: int, *, linear: bool) -> Iteration:
         """With `linear`, the other iterations are closed, and a closed one begins afresh."""
@@ -97,9 +98,9 @@ class Output:
         if linear:
             for earlier in self._unfinished():
                 earlier.close()
-        elif self._active and self._sink.writer.on_any_rank(self._active._draft.has_components):
+        elif self._active and self._sink.writer.on_any_rank(self._active._pending.has_components):
             self._commit()
-        self.iterations[index] = new = Iteration.for_writing(Draft(self, index))
+        self.iterations[index] = new = Iteration.for_writing(PendingIteration(self, index))
         self._waiting.append(new)
         self._advance()
         return new
@@ -110,7 +111,7 @@ class Output:
             return
         if iteration is self._active:
             self._commit()
-        elif iteration not in self._waiting and self._on_any_rank(iteration._draft.is_changed):
+        elif iteration not in self._waiting and self._on_any_rank(iteration._pending.is_changed):
             self._waiting.append(iteration)
         elif iteration not in self._waiting:
             iteration._forget_contents()
@@ -125,28 +126,28 @@ class Output:
         """Give steps to the waiting iterations, up to the first that is still open."""
         while self._active is None and self._waiting:
             iteration = self._waiting.pop(0)
-            draft = iteration._draft
+            pending = iteration._pending
             try:
-                step = self._sink.begin(draft.index)
+                step = self._sink.begin(pending.index)
             except BaseException:
-                self.iterations.pop(draft.index, None)
+                self.iterations.pop(pending.index, None)
                 self._forget_lost()
                 raise
-            self._active, draft.step = iteration, step
+            self._active, pending.step = iteration, step
             self._guarded(self._fill, iteration)
             if iteration.closed:
                 self._commit()
 
     def _fill(self, iteration: Iteration) -> None:
         """Put into its new step what an earlier copy holds, and then the chunks that waited."""
-        draft = iteration._draft
-        assert draft.step is not None
+        pending = iteration._pending
+        assert pending.step is not None
         iteration._carried = {}
-        was_stored = iteration._was_written or draft.adds_to_stored
-        if was_stored and draft.index in self._stored and self.is_root:
+        was_stored = iteration._was_written or pending.adds_to_stored
+        if was_stored and pending.index in self._stored_indices and self.is_root:
             nodes = {node._path: node for node in made_nodes(iteration)}
-            iteration._carried = draft.carry_over(self._sink.stored(draft.index), nodes)
-        draft.take_step(draft.step)
+            iteration._carried = pending.carry_over(self._sink.stored(pending.index), nodes)
+        pending.take_step(pending.step)
 
     def _guarded(self, action: Callable[[Iteration], None], iteration: Iteration) -> None:
         """A failure of `action` discards the active iteration."""
@@ -161,56 +162,56 @@ class Output:
         iteration, self._active = self._active, None
         if iteration is None:
             return
-        draft = iteration._draft
-        step = draft.step
+        pending = iteration._pending
+        step = pending.step
         self._forget_lost()
-        draft.end_step(committed=False)
-        self.iterations.pop(draft.index, None)
+        pending.end_step(committed=False)
+        self.iterations.pop(pending.index, None)
         if step is not None and not step.ended:
             step.abort("".join(traceback.format_exception_only(error)).strip())
-        self._sink.end(draft.index, committed=False)
+        self._sink.end(pending.index, committed=False)
 
     def _forget_lost(self) -> None:
         """After a failure, which in the background may have taken earlier steps with it."""
-        self._ledger = Ledger()
+        self._index = IterationIndex()
         while self._queued:
             index, was_stored, operation = self._queued.pop()
             concurrent.futures.wait([operation])
             if not was_stored and not operation.succeeded():
-                self._stored.discard(index)
+                self._stored_indices.discard(index)
 
     def discard(self, iteration: Iteration, error: BaseException) -> None:
         if iteration is self._active:
             self.abort(error)
             return
-        iteration._draft.end_step(committed=False)
+        iteration._pending.end_step(committed=False)
         if iteration in self._waiting:
             self._waiting.remove(iteration)
 
     def _commit(self) -> None:
         iteration = self._active
         assert iteration is not None
-        draft = iteration._draft
+        pending = iteration._pending
         self._guarded(self._store, iteration)
         self._active = None
-        draft.end_step(committed=True)
-        self._stored.add(draft.index)
+        pending.end_step(committed=True)
+        self._stored_indices.add(pending.index)
         iteration._was_written = True
         if iteration.closed:
             iteration._forget_contents()
-        self._sink.end(draft.index, committed=True)
+        self._sink.end(pending.index, committed=True)
 
     def _store(self, iteration: Iteration) -> None:
         """Add the spans and the attributes to the iteration's step, and commit that."""
-        draft = iteration._draft
-        step = draft.step
+        pending = iteration._pending
+        step = pending.step
         assert step is not None
-        draft.flush()
+        pending.flush()
         attrs = self._attrs_of(iteration, step.index)
         if self.root["iterationEncoding"] != "fileBased":
             # Ranks can differ in their attributes, and so would in the base step.
             whole = not self._is_variable_based or (self._comm and self._comm.size > 1)
-            attrs = self._ledger.enter(step.index, draft.index, attrs, whole=bool(whole))
+            attrs = self._index.enter(step.index, pending.index, attrs, whole=bool(whole))
         root = self._root_attrs()
         self._sink.set_root(root)
         step.attrs.update(attrs)
@@ -218,7 +219,9 @@ class Output:
         while self._queued and self._queued[0][2].succeeded():
             self._queued.popleft()
         if step.operation is not None:
-            self._queued.append((draft.index, draft.index in self._stored, step.operation))
+            self._queued.append(
+                (pending.index, pending.index in self._stored_indices, step.operation)
+            )
         for lasting in (root, attrs) if self._is_variable_based else (root,):
             for name in filterfalse(self._types.__contains__, lasting):
                 self._types[name] = dtype_of(lasting[name])
@@ -248,11 +251,13 @@ class Output:
 
         They need a step. openPMD-api would take one without variables for an empty new copy.
         """
-        if not (self._is_variable_based and self._stored and isinstance(self._sink, SingleSink)):
+        if not (
+            self._is_variable_based and self._stored_indices and isinstance(self._sink, SingleSink)
+        ):
             return
         if self._on_any_rank(self._sink.lacks(self._root_attrs())):
-            again = Iteration.for_writing(Draft(self, max(self._stored)))
-            again._draft.adds_to_stored = True
+            again = Iteration.for_writing(PendingIteration(self, max(self._stored_indices)))
+            again._pending.adds_to_stored = True
             again.close()
 
     def close(self, error: BaseException | None = None) -> None:
@@ -266,7 +271,9 @@ class Output:
                 return
             for iteration in self._unfinished():
                 iteration.close()
-            changed = {index for index, known in self.iterations.items() if known._draft.is_changed}
+            changed = {
+                index for index, known in self.iterations.items() if known._pending.is_changed
+            }
             for index in sorted(
                 changed if self._comm is None else set().union(*self._comm.allgather(changed))
             ):

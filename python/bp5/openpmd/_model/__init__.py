@@ -1,0 +1,1 @@
+"""The objects of a series. They know nothing of how it is stored."""
