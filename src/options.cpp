@@ -1,8 +1,8 @@
-#include "bp5/write/options.hpp"
+#include "bp5/write/input/options.hpp"
 
 #include "bindings.hpp"
 #include "bp5/format/variable.hpp"
-#include "bp5/write/outlet.hpp"
+#include "bp5/write/transport/outlet.hpp"
 
 namespace bp5::python {
 namespace {

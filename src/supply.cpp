@@ -1,4 +1,4 @@
-#include "bp5/write/supply.hpp"
+#include "bp5/write/input/supply.hpp"
 
 #include "bindings.hpp"
 

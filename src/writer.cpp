@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "bp5/comm/sockets.hpp"
-#include "bp5/write/async_writer.hpp"
+#include "bp5/write/background/async_writer.hpp"
 #include "guarded.hpp"
 
 namespace bp5::python {

@@ -2,7 +2,7 @@
 #include "bp5/read/consistency.hpp"
 #include "bp5/read/history.hpp"
 #include "bp5/read/reader.hpp"
-#include "bp5/write/resume.hpp"
+#include "bp5/write/journal/resume.hpp"
 #include "tests/memory_file_system.hpp"
 
 namespace bp5 {

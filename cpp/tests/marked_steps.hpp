@@ -8,7 +8,7 @@
 #include "bp5/comm/sockets.hpp"
 #include "bp5/comm/threads.hpp"
 #include "bp5/read/reader.hpp"
-#include "bp5/write/async_writer.hpp"
+#include "bp5/write/background/async_writer.hpp"
 #include "memory_file_system.hpp"
 #include "support.hpp"
 

@@ -1,4 +1,4 @@
-#include "bp5/write/write_behind.hpp"
+#include "bp5/write/transport/write_behind.hpp"
 
 #include "support.hpp"
 

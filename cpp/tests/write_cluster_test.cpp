@@ -1,4 +1,4 @@
-#include "bp5/write/cluster.hpp"
+#include "bp5/write/blocks/cluster.hpp"
 #include "support.hpp"
 
 namespace bp5 {

@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "bp5/write/placement.hpp"
-#include "bp5/write/profile_file.hpp"
-#include "bp5/write/shm_outlet.hpp"
+#include "bp5/write/journal/profile_file.hpp"
+#include "bp5/write/transport/placement.hpp"
+#include "bp5/write/transport/shm_outlet.hpp"
 
 namespace bp5 {
 namespace {

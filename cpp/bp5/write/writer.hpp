@@ -1,9 +1,9 @@
 #pragma once
 
-#include "bp5/write/attributes.hpp"
-#include "bp5/write/merger.hpp"
-#include "bp5/write/output.hpp"
-#include "bp5/write/payload.hpp"
+#include "bp5/write/blocks/payload.hpp"
+#include "bp5/write/input/attributes.hpp"
+#include "bp5/write/input/output.hpp"
+#include "bp5/write/metadata/merger.hpp"
 
 namespace bp5 {
 

@@ -1,0 +1,60 @@
+#include "bp5/write/background/pool.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "bp5/base/limits.hpp"
+#include "bp5/base/profile.hpp"
+
+namespace bp5 {
+namespace {
+
+/// The least loan stands for the record of its put, so that tiny puts cannot pile up for ever.
+constexpr u64 kLeastLoan = kKiB;
+
+u64 loan_size(u64 size) { return round_up(std::max(size, kLeastLoan), kCacheLine); }
+
+}  // namespace
+
+Pool::Pool(u64 capacity) : capacity_(loan_size(capacity)) {
+  void* const mapped = mmap(nullptr, capacity_, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  madvise(mapped, capacity_, MADV_HUGEPAGE);  // Faults on small pages cost more than the copy.
+  memory_ = static_cast<std::byte*>(mapped);
+}
+
+Pool::~Pool() { munmap(memory_, capacity_); }
+
+std::optional<u64> Pool::place_for(u64 size) const {
+  const u64 next_lap = round_up(taken_, capacity_);
+  if (taken_ == given_back_) return next_lap;
+  const u64 begin = taken_ + size <= next_lap ? taken_ : next_lap;
+  return begin + size - given_back_ <= capacity_ ? std::optional(begin) : std::nullopt;
+}
+
+bool Pool::has_room_for(u64 size) const {
+  const std::scoped_lock lock(mutex_);
+  return place_for(loan_size(size)).has_value();
+}
+
+Pool::Loan Pool::take(u64 size) {
+  const Timed timed(Activity::waiting);
+  std::unique_lock lock(mutex_);
+  std::optional<u64> begin;
+  while (!(begin = place_for(loan_size(size)))) returned_.wait(lock);
+  if (taken_ == given_back_) given_back_ = *begin;
+  taken_ = *begin + loan_size(size);
+  return {memory_ + *begin % capacity_, taken_};
+}
+
+void Pool::give_back(const Loan& loan) {
+  const std::scoped_lock lock(mutex_);
+  given_back_ = loan.end;
+  returned_.notify_one();
+}
+
+void Pool::trim() { madvise(memory_, capacity_, MADV_DONTNEED); }
+
+}  // namespace bp5

@@ -1,0 +1,224 @@
+#include "bp5/write/blocks/block_merging.hpp"
+
+#include <atomic>
+#include <map>
+
+#include "bp5/storage/shared_memory.hpp"
+#include "bp5/write/blocks/cluster.hpp"
+
+namespace bp5 {
+namespace {
+
+constexpr u64 kSegmentHead = 64;  // It counts the ranks that have joined.
+
+/// What all ranks of a node know of a held block.
+struct Piece {
+  std::size_t member = 0;  ///< Its rank, within the node.
+  std::size_t index = 0;   ///< Among that rank's held blocks.
+  Box box;
+  u64 offset = 0;  ///< In the shared memory, if it goes to another rank.
+};
+
+struct Merge {
+  std::size_t member = 0;
+  Box box;
+  std::vector<Piece> pieces;
+};
+
+struct MergePlan {
+  std::vector<Merge> merges;
+  u64 segment_size = kSegmentHead;
+};
+
+/// The blocks of one variable.
+struct Candidates {
+  std::string manner;
+  u64 item_size = 0;
+  bool is_uniform = true;
+  std::vector<Piece> pieces;
+  std::vector<Box> boxes;
+};
+
+/// Blocks that differ in this are not merged: their ranks disagree, or some are to be lossy.
+std::string manner_of(const Held& held) {
+  const Compressor* const codec = held.compressor.get();
+  std::string manner(text_of(std::as_bytes(std::span(held.slot->entry.shape))));
+  manner += name_of(held.cells.dtype, held.cells.marker);
+  return codec != nullptr ? manner + codec->zfp_mode + codec->zfp_parameter : manner;
+}
+
+Bytes describe_blocks(const std::vector<Held>& blocks) {
+  Bytes out;
+  for (std::size_t index = 0; index < blocks.size(); ++index) {
+    const Held& held = blocks[index];
+    if (!held.is_mergeable()) continue;
+    put_sized(out, bytes_of(held.slot->variable().name));
+    put_sized(out, bytes_of(manner_of(held)));
+    put<u64>(out, size_of(held.cells.dtype));
+    put<u64>(out, index);
+    put_sized(out, std::as_bytes(std::span(held.start)));
+    put_sized(out, std::as_bytes(held.cells.view.shape()));
+  }
+  return out;
+}
+
+std::map<std::string, Candidates> candidates_of(const Messages& members) {
+  constexpr std::string_view kField = "block";
+  std::map<std::string, Candidates> variables;
+  for (std::size_t member = 0; member < members.size(); ++member) {
+    for (Cursor cursor(message_region(members[member])); !cursor.done();) {
+      Candidates& variable = variables[cursor.sized(kField).as<std::string>()];
+      const auto manner = cursor.sized(kField).as<std::string>();
+      if (variable.pieces.empty()) variable.manner = manner;
+      variable.is_uniform &= manner == variable.manner;
+      variable.item_size = cursor.get<u64>(kField);
+      variable.pieces.push_back({member, cursor.get<u64>(kField)});
+      variable.boxes.push_back(
+          {cursor.sized(kField).as<Extents>(), cursor.sized(kField).as<Extents>()});
+    }
+  }
+  return variables;
+}
+
+/// Every member makes the same plan.
+MergePlan plan_merges(const Messages& members, u64 limit) {
+  MergePlan plan;
+  Extents loads(members.size());
+  for (const auto& [name, variable] : candidates_of(members)) {
+    if (!variable.is_uniform) continue;
+    for (const Cluster& cluster : cluster_boxes(variable.boxes, limit / variable.item_size)) {
+      if (cluster.size() == 1) continue;
+      Merge& merge = plan.merges.emplace_back(
+          Merge{variable.pieces[cluster[0]].member, bounding_box(variable.boxes, cluster)});
+      for (const std::size_t i : cluster) {
+        Piece& piece = merge.pieces.emplace_back(variable.pieces[i]);
+        piece.box = variable.boxes[i];
+        if (loads[piece.member] < loads[merge.member]) merge.member = piece.member;
+      }
+      loads[merge.member] += volume(merge.box.count) * variable.item_size;
+      for (Piece& piece : merge.pieces) {
+        if (piece.member == merge.member) continue;
+        piece.offset = plan.segment_size;
+        plan.segment_size += round_up(volume(piece.box.count) * variable.item_size, 16);
+      }
+    }
+  }
+  return plan;
+}
+
+class MergedCells final : public Supply {
+ public:
+  MergedCells(Box box, std::vector<Held> parts) : box_(std::move(box)), parts_(std::move(parts)) {}
+
+  ByteSpan cells_from(u64 offset) override {
+    if (whole_.empty()) assemble();
+    return whole_.subspan(offset);
+  }
+
+ private:
+  void assemble() {
+    const u64 item_size = size_of(parts_[0].cells.dtype);
+    const MutableBytes bytes = memory_.take(volume(box_.count) * item_size);
+    const MutableView target{Layout::row_major(box_.count, item_size), bytes.data()};
+    Scratch converted;
+    for (Held& part : std::exchange(parts_, {})) {
+      Cells& cells = part.cells;
+      if (cells.supply || cells.is_big_endian || cells.view.item_size != item_size) {
+        std::byte* const stored = converted.take(cells.stored_size()).data();
+        cells.load(0, cells.view.cells(), stored);
+        cells = cells.relocated(stored);
+      }
+      Box place{part.start, {cells.view.shape().begin(), cells.view.shape().end()}};
+      for (std::size_t axis = 0; axis < place.ndim(); ++axis) place.start[axis] -= box_.start[axis];
+      copy(cells.view, target.part(place));
+    }
+    whole_ = bytes;
+  }
+
+  Box box_;
+  std::vector<Held> parts_;
+  Scratch memory_;
+  ByteSpan whole_;
+};
+
+Cells cells_like(const Cells& model, ExtentSpan count, const std::byte* data) {
+  return {{Layout::row_major(count, size_of(model.dtype)), data}, model.dtype, model.marker};
+}
+
+void carry_out(const MergePlan& plan, std::size_t member, std::vector<Held>& blocks,
+               const std::shared_ptr<SharedMemory>& segment) {
+  for (const Merge& merge : plan.merges) {
+    std::vector<Held> parts;
+    Held* place = nullptr;
+    for (const Piece& piece : merge.pieces) {
+      if (piece.member != member) continue;
+      if (place == nullptr) place = &blocks[piece.index];
+      parts.push_back(std::exchange(blocks[piece.index], {}));
+    }
+    if (merge.member != member || place == nullptr) continue;
+    const Held model = parts[0];
+    for (const Piece& piece : merge.pieces) {
+      if (piece.member == member) continue;
+      parts.push_back({model.slot, piece.box.start,
+                       cells_like(model.cells, piece.box.count, segment->data() + piece.offset),
+                       segment});
+    }
+    *place = {model.slot, merge.box.start, cells_like(model.cells, merge.box.count, nullptr),
+              nullptr, model.compressor};
+    place->cells.supply = std::make_shared<MergedCells>(merge.box, std::move(parts));
+  }
+  std::erase_if(blocks, [](const Held& held) { return held.slot == nullptr; });
+}
+
+void hand_over(const MergePlan& plan, std::size_t member, const std::vector<Held>& blocks,
+               const SharedMemory& segment) {
+  for (const Merge& merge : plan.merges) {
+    for (const Piece& piece : merge.pieces) {
+      if (piece.member != member || merge.member == member) continue;
+      const Cells& cells = blocks[piece.index].cells;
+      cells.load(0, cells.view.cells(), segment.data() + piece.offset);
+    }
+  }
+}
+
+}  // namespace
+
+void merge_within_rank(std::vector<Held>& blocks, u64 limit) {
+  carry_out(plan_merges({describe_blocks(blocks)}, limit), 0, blocks, nullptr);
+}
+
+void merge_within_node(std::vector<Held>& blocks, u64 limit, Team& team,
+                       const std::string& segment_name) {
+  const Messages members = team.share_within_node(describe_blocks(blocks));
+  std::size_t member = team.rank() - team.node_leader();
+  MergePlan plan;
+  std::shared_ptr<SharedMemory> segment;
+  const auto joined = [&]() -> std::atomic<u64>& {
+    return *reinterpret_cast<std::atomic<u64>*>(segment->data());
+  };
+  const auto join = [&] {
+    plan = plan_merges(members, limit);
+    segment = std::make_shared<SharedMemory>(concat(segment_name, "-", team.node_leader()),
+                                             plan.segment_size);
+    ++joined();
+    return Bytes();
+  };
+  const auto fill_segment = [&] {
+    segment->forget_name();
+    if (joined() != members.size()) fail(Fault::unsupported, "the ranks share no memory");
+    hand_over(plan, member, blocks, *segment);
+    return Bytes();
+  };
+  try {
+    team.run({.activity = "merging blocks", .contribute = join, .aborts = true});
+    team.run({.activity = "merging blocks", .contribute = fill_segment, .aborts = true});
+  } catch (const std::exception&) {
+    if (team.is_broken()) throw;
+    segment.reset();
+    member = 0;
+    plan = plan_merges({describe_blocks(blocks)}, limit);
+  }
+  carry_out(plan, member, blocks, segment);
+}
+
+}  // namespace bp5

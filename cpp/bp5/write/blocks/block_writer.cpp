@@ -1,0 +1,163 @@
+#include "bp5/write/blocks/block_writer.hpp"
+
+namespace bp5 {
+namespace {
+
+constexpr u64 kWriteSize = 256 * kKiB;
+constexpr u64 kSizeWorthAnnouncing = kMiB;
+
+/// Runs `store` with a `MinMax` to update, or with null if the variable has no bounds.
+template <class Store>
+void with_bounds(const Cells& cells, const Variable& variable, Entry& entry, const Store& store) {
+  if (!variable.has_minmax || !is_ordered(variable.dtype)) return store(nullptr);
+  MinMax minmax(variable.dtype);
+  const bool is_supplied = cells.supply && cells.supply->has_bounds();
+  store(is_supplied ? nullptr : &minmax);
+  if (is_supplied) minmax.update(cells.supply->bounds());
+  minmax.mark_if_only_nan();
+  append(entry.minmax, minmax.bounds());
+}
+
+}  // namespace
+
+/// A frame's length is not known in advance. A short one is collected first. A long one reserves
+/// the most that it could need and gives the rest back, which leaves a hole if another rank has
+/// reserved since.
+class BlockWriter::SubfileSink final : public FrameSink {
+ public:
+  SubfileSink(BlockWriter& owner, u64 bound)
+      : owner_(&owner),
+        room_(room_for(bound)),
+        most_collected_(owner.subfile_->is_shared() ? 16 * kMiB : kSmallBlock) {
+    restart();
+  }
+
+  void append(ByteSpan bytes) override {
+    Bytes& collected = owner_->collected_;
+    if (!position_ && collected.size() + bytes.size() <= most_collected_)
+      return bp5::append(collected, bytes);
+    if (!position_) {
+      position_ = owner_->subfile_->reserve(room_, owner_->subfile_->alignment_for(room_));
+      write(collected);
+    }
+    write(bytes);
+  }
+
+  void restart() override {
+    size_ = 0;
+    owner_->collected_.clear();
+    owner_->checksummer_.start(owner_->checksumming_);
+  }
+
+  void finish(Entry& entry) {
+    if (!position_) return owner_->write_frame(owner_->collected_, entry);
+    const ByteSpan checksums = owner_->checksummer_.result();
+    owner_->subfile_->write(*position_ + size_, checksums);
+    owner_->subfile_->give_back(*position_, room_, size_ + checksums.size());
+    entry.locations.push_back(*position_);
+    entry.frame_sizes.push_back(size_);
+  }
+
+ private:
+  void write(ByteSpan bytes) {
+    const Timed timed(Activity::statistics);
+    owner_->checksummer_.update(bytes);
+    owner_->subfile_->write(position_.value() + size_, bytes);
+    size_ += bytes.size();
+  }
+
+  BlockWriter* owner_;
+  u64 room_;
+  u64 most_collected_;
+  std::optional<u64> position_;
+  u64 size_ = 0;
+};
+
+void BlockWriter::begin_step(Subfile& subfile, const Checksumming& checksumming) {
+  subfile_ = &subfile;
+  checksumming_ = checksumming;
+  buffered_ = 0;
+  waiting_.clear();
+}
+
+void BlockWriter::write(const Cells& cells, const Compressor* compressor, const Variable& variable,
+                        Entry& entry) {
+  with_bounds(cells, variable, entry, [&](MinMax* minmax) {
+    if (!variable.framed) return write_plain(cells, minmax, entry);
+    SubfileSink sink(*this, Framer::bound(cells.stored_size()));
+    framer_.encode(cells, compressor, minmax, sink);
+    sink.finish(entry);
+  });
+}
+
+Bytes BlockWriter::make_frame(const Cells& cells, const Compressor* compressor,
+                              const Variable& variable, Entry& entry) {
+  struct MemorySink final : FrameSink {
+    void append(ByteSpan bytes) override { bp5::append(frame, bytes); }
+    void restart() override { frame.clear(); }
+    Bytes frame;
+  } sink;
+  with_bounds(cells, variable, entry,
+              [&](MinMax* minmax) { framer_.encode(cells, compressor, minmax, sink); });
+  return std::move(sink.frame);
+}
+
+void BlockWriter::write_frame(ByteSpan frame, Entry& entry) {
+  write_plain({{Layout::row_major(std::array{u64{frame.size()}}, 1), frame.data()}, DType::uint8},
+              nullptr, entry);
+  entry.frame_sizes.push_back(frame.size());
+}
+
+void BlockWriter::write_plain(const Cells& cells, MinMax* minmax, Entry& entry) {
+  const u64 size = cells.stored_size();
+  if (size == 0) {
+    entry.locations.push_back(0);
+  } else if (size < kSmallBlock) {
+    write_small(cells, size, minmax, entry);
+  } else {
+    write_large(cells, size, minmax, entry);
+  }
+}
+
+void BlockWriter::write_small(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
+  static_assert(kSmallBlock <= kTileSize, "a small block has one checksum");
+  if (!has_room_for(size)) flush();
+  const Timed timed(Activity::statistics);
+  const MutableBytes block = buffer_.take(kBufferSize + kRangeUnit).subspan(buffered_, size);
+  cells.load(0, cells.view.cells(), block.data());
+  if (minmax != nullptr) minmax->update(block);
+  waiting_.push_back({&entry, entry.locations.size()});
+  entry.locations.push_back(buffered_);
+  buffered_ += size;
+  if (checksumming_.tile_size == 0) return;
+  store(block.data() + size, checksumming_.of_tile(block));
+  buffered_ += sizeof(u32);
+}
+
+void BlockWriter::write_large(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
+  const u64 room = size + checksumming_.size_after(size);
+  u64 position = subfile_->reserve(room, subfile_->alignment_for(size));
+  if (size >= kSizeWorthAnnouncing) subfile_->expect(position, room);
+  entry.locations.push_back(position);
+  checksummer_.start(checksumming_);
+  const Timed timed(Activity::statistics);
+  for (CellStream stream(cells, band_); stream.remaining() > 0;) {
+    // Aligned writes let the page cache use large pages, and never touch one twice.
+    const ByteSpan piece = stream.next(kWriteSize - position % kWriteSize);
+    checksummer_.update(piece);
+    if (minmax != nullptr) minmax->update(piece);
+    subfile_->write(position, piece, stream.remaining() == 0 ? checksummer_.result() : ByteSpan());
+    position += piece.size();
+  }
+}
+
+void BlockWriter::flush() {
+  if (buffered_ == 0) return;
+  const u64 position = subfile_->reserve(buffered_);
+  subfile_->write(position, buffer_.take(buffered_));
+  for (const auto& [entry, block] : waiting_) entry->locations[block] += position;
+  waiting_.clear();
+  buffered_ = 0;
+}
+
+}  // namespace bp5

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "bp5/base/minmax.hpp"
+#include "bp5/format/codec.hpp"
+#include "bp5/write/input/cells.hpp"
+
+namespace bp5 {
+
+/// Takes a frame from front to back, one call at a time but from any thread.
+class FrameSink {
+ public:
+  virtual ~FrameSink() = default;
+  virtual void append(ByteSpan bytes) = 0;
+  /// Forgets all that was appended.
+  virtual void restart() = 0;
+};
+
+/// Turns blocks into operator frames.
+class Framer {
+ public:
+  explicit Framer(std::size_t threads) : workers_(threads) {}
+
+  /// No frame of a block of `plain_size` bytes is longer, nor is any attempt at one.
+  static u64 bound(u64 plain_size);
+
+  /// Without a compressor, or where it does not help, the frame is a null frame. `minmax` may be
+  /// null.
+  void encode(const Cells& cells, const Compressor* compressor, MinMax* minmax, FrameSink& sink);
+
+ private:
+  struct Worker {
+    Scratch plain;
+    Bytes packed;
+  };
+
+  // These return false if a null frame must take the place of whatever they have appended.
+  bool encode_blosc(const Cells& cells, const Compressor& compressor, MinMax* minmax,
+                    FrameSink& sink);
+  static bool encode_whole(const Cells& cells, const Compressor& compressor, MinMax* minmax,
+                           FrameSink& sink);
+
+  std::vector<Worker> workers_;
+};
+
+}  // namespace bp5

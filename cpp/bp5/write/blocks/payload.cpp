@@ -1,0 +1,267 @@
+#include "bp5/write/blocks/payload.hpp"
+
+#include "bp5/base/parallel.hpp"
+#include "bp5/write/blocks/block_merging.hpp"
+#include "bp5/write/transport/placement.hpp"
+#include "bp5/write/transport/shm_outlet.hpp"
+
+namespace bp5 {
+namespace {
+
+Bytes encode_numbers(ExtentSpan numbers) {
+  const ByteSpan bytes = std::as_bytes(numbers);
+  return {bytes.begin(), bytes.end()};
+}
+
+Bytes encode_number(u64 number) { return encode_numbers({&number, 1}); }
+
+u64 number_at(const Bytes& numbers, std::size_t i) {
+  return load<u64>(&numbers.at(i * sizeof(u64)));
+}
+
+std::size_t compression_threads(const Team& team, const WriteOptions& options) {
+  if (options.threads > 0) return options.threads;
+  const std::size_t neighbours = std::ranges::count(team.nodes(), team.nodes()[team.rank()]);
+  return std::clamp<std::size_t>(usable_processors() / neighbours, 1, 8);
+}
+
+}  // namespace
+
+Payload::Payload(const Directory& directory, Team& team, const WriteOptions& options,
+                 const RunSettings& settings, const VariableTable& table, Journal* journal)
+    : team_(&team),
+      table_(&table),
+      journal_(journal),
+      options_(options),
+      settings_(settings),
+      subfile_of_(assign_subfiles(team.nodes(), settings.subfile_count)),
+      blocks_(compression_threads(team, options)) {
+  team.run({
+      .activity = "opening the subfiles",
+      .contribute =
+          [&] {
+            open_outlet(directory);
+            subfile_.emplace(*outlet_, subfile_of_[team.rank()], options.alignment);
+            join_shared_state();
+            return Bytes();
+          },
+  });
+  const Bytes ranks_apart = team.run({
+      .activity = "sharing the subfiles",
+      .contribute =
+          [&] {
+            outlet_->start();
+            return encode_number(can_write_through() ? 0 : 1);
+          },
+      .decide =
+          [&](const Messages& apart) {
+            if (options_.durable) journal_->sync_names();
+            return encode_number(std::ranges::count(apart, encode_number(1)));
+          },
+  });
+  holds_blocks_ = number_at(ranks_apart, 0) > 0;
+  if (shared_memory_) {
+    shared_memory_->forget_name();
+    if (!holds_blocks_) subfile_->share(shared().next);
+  }
+  if (options.aggregation == Aggregation::everyone_writes_serial) find_turn();
+  seek_to_committed([] {});
+}
+
+void Payload::open_outlet(const Directory& directory) {
+  const std::size_t own = team_->rank();
+  if (options_.aggregation != Aggregation::two_level_shm) {
+    const auto files = std::make_shared<FileOutlet>(directory);
+    files->open(subfile_of_[own]);
+    outlet_ = options_.transport ? options_.transport : files;
+    return;
+  }
+  const Extents group_of = assign_aggregators(team_->nodes(), options_.aggregators);
+  Extents subfiles;
+  std::size_t member = 0;
+  for (std::size_t rank = 0; rank < group_of.size(); ++rank) {
+    if (rank == own) member = subfiles.size();
+    if (group_of[rank] == group_of[own]) subfiles.push_back(subfile_of_[rank]);
+  }
+  const std::string name = concat("/bp5-", settings_.token, "-group-", group_of[own]);
+  outlet_ = std::make_shared<ShmOutlet>(directory, name, options_.shm_size, member, subfiles);
+}
+
+void Payload::join_shared_state() {
+  const u64 number = subfile_->number();
+  if (std::ranges::count(subfile_of_, number) == 1) return;
+  if (any_subfile_spans_nodes(team_->nodes(), subfile_of_)) return;
+  try {
+    shared_memory_.emplace(concat("/bp5-", settings_.token, "-", number), sizeof(SharedState));
+    ++shared().members;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): holding blocks needs no shared memory.
+  }
+}
+
+bool Payload::can_write_through() {
+  // A transport may call MPI, which the threads that compress must not.
+  if (options_.transport || options_.aggregation == Aggregation::data_size_based) return false;
+  const u64 members = std::ranges::count(subfile_of_, subfile_->number());
+  if (members == 1) return true;
+  // Ranks of one machine that run in separate containers each get a segment of their own.
+  return options_.aggregation != Aggregation::everyone_writes_serial && shared_memory_ &&
+         shared().members == members;
+}
+
+void Payload::find_turn() {
+  const auto [previous, next] = neighbours_of(team_->rank(), team_->nodes());
+  if (previous && subfile_of_[*previous] == subfile_->number()) turn_after_ = previous;
+  if (next && subfile_of_[*next] == subfile_->number()) turn_before_ = next;
+}
+
+void Payload::seek_to_committed(const std::function<void()>& prepare) {
+  const Bytes sizes = team_->run({
+      .activity = "finding the ends of the subfiles",
+      .decide =
+          [&](const Messages&) {
+            prepare();
+            return encode_numbers(journal_->subfile_sizes());
+          },
+  });
+  subfile_->seek(number_at(sizes, subfile_->number()));
+  subfile_->take_end();
+  team_->run({.activity = "waiting for the others"});  // None may reserve until all have sought.
+}
+
+void Payload::begin_step(u64 step) {
+  step_ = step;
+  outlet_->release_flushed();  // Only now, so that this step takes over the pages.
+  start_blocks();
+}
+
+void Payload::start_blocks() {
+  const u32 seed = checksum_seed(settings_.generation, step_, subfile_->number());
+  blocks_.begin_step(*subfile_, {options_.checksums ? kTileSize : 0, seed});
+}
+
+void Payload::write(Slot& slot, ExtentSpan start, const Cells& cells,
+                    const Compressor* compressor) {
+  table_->add_block(slot, start, cells.view.shape());
+  blocks_.write(cells, compressor, slot.variable(), slot.entry);
+}
+
+void Payload::add(Slot& slot, const Put& put) {
+  if (holds_blocks_ ||
+      (options_.merging != Merging::none && slot.definition.kind == Kind::global)) {
+    held_.push_back(Held::of(slot, put));
+  } else {
+    write(slot, put.start, put.cells, put.compressor.get());
+  }
+}
+
+void Payload::merge_held(const std::function<void()>& check) {
+  if (options_.merging != Merging::node) return;
+  const auto contribute = [&] {
+    check();
+    return Bytes();
+  };
+  team_->run({.activity = kWritingStep, .contribute = contribute, .aborts = true});
+  merge_within_node(held_, options_.merge_limit, *team_,
+                    concat("/bp5-", settings_.token, "-merge-", ++merges_));
+}
+
+u64 Payload::prepare_held() {
+  if (options_.merging == Merging::rank) merge_within_rank(held_, options_.merge_limit);
+  u64 room = 0;
+  for (Held& held : held_) {
+    Slot& slot = *held.slot;
+    table_->add_block(slot, held.start, held.cells.view.shape());
+    if (slot.variable().framed) {
+      held.frame =
+          blocks_.make_frame(held.cells, held.compressor.get(), slot.variable(), slot.entry);
+      held.owner.reset();
+      held.cells.supply.reset();
+    }
+    const u64 size = held.frame.empty() ? held.cells.stored_size() : held.frame.size();
+    room += BlockWriter::room_for(size) + subfile_->alignment_for(size) - kRangeUnit;
+  }
+  return room;
+}
+
+Extents Payload::allot(const Extents& rooms) const {
+  const bool balances = options_.aggregation == Aggregation::data_size_based;
+  const Extents subfiles =
+      balances ? balance_subfiles(rooms, settings_.subfile_count) : subfile_of_;
+  Extents next(journal_->subfile_sizes().begin(), journal_->subfile_sizes().end());
+  Extents places;
+  for (std::size_t rank = 0; rank < rooms.size(); ++rank) {
+    const u64 position = round_up(next[subfiles[rank]], kRangeUnit);
+    next[subfiles[rank]] = position + rooms[rank];
+    places.insert(places.end(), {subfiles[rank], position});
+  }
+  return places;
+}
+
+void Payload::place(const std::function<void()>& check) {
+  merge_held(check);
+  if (!holds_blocks_) return;
+  const Bytes places = team_->run({
+      .activity = kWritingStep,
+      .contribute =
+          [&] {
+            check();
+            return encode_number(prepare_held());
+          },
+      .decide =
+          [&](const Messages& messages) {
+            Extents rooms;
+            for (const Bytes& message : messages) rooms.push_back(number_at(message, 0));
+            return encode_numbers(allot(rooms));
+          },
+      .aborts = true,
+  });
+  subfile_->move_to(number_at(places, 2 * team_->rank()));
+  subfile_->seek(number_at(places, 2 * team_->rank() + 1));
+  start_blocks();
+}
+
+void Payload::write_rest() {
+  try {
+    if (holds_blocks_) {
+      outlet_->begin(subfile_->number());
+    } else if (options_.merging == Merging::rank) {
+      merge_within_rank(held_, options_.merge_limit);
+    }
+    for (Held& next : held_) {
+      const Held held = std::move(next);
+      if (!holds_blocks_) {
+        write(*held.slot, held.start, held.cells, held.compressor.get());
+      } else if (held.frame.empty()) {
+        blocks_.write(held.cells, nullptr, held.slot->variable(), held.slot->entry);
+      } else {
+        blocks_.write_frame(held.frame, held.slot->entry);
+      }
+    }
+    held_.clear();
+    blocks_.flush();
+  } catch (const std::exception&) {
+    settle_quietly();
+    throw;
+  }
+  outlet_->settle(options_.durable);
+}
+
+Part Payload::finish() {
+  team_->in_turn(turn_after_, turn_before_, [&] { write_rest(); });
+  return {.subfile = subfile_->number(), .end = subfile_->take_end()};
+}
+
+void Payload::settle_quietly() {
+  try {
+    outlet_->settle(false);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the step has failed already.
+  }
+}
+
+void Payload::roll_back() {
+  held_.clear();
+  settle_quietly();
+  seek_to_committed([&] { journal_->roll_back(); });
+}
+
+}  // namespace bp5

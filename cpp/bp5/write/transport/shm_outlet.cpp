@@ -1,0 +1,165 @@
+#include "bp5/write/transport/shm_outlet.hpp"
+
+#include <semaphore.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+
+#include "bp5/base/error.hpp"
+#include "bp5/base/limits.hpp"
+
+namespace bp5 {
+namespace {
+
+constexpr u64 kLine = kCacheLine;
+constexpr u64 kLeastRing = 16 * kKiB;
+
+}  // namespace
+
+void ShmOutlet::check_size(u64 segment_size, u64 members) {
+  if (segment_size / members >= kLeastRing + kLine) return;
+  fail(Fault::bad_value, "shm_size is ", segment_size, ", but ", members, " ranks need at least ",
+       members * (kLeastRing + kLine));
+}
+
+// Zeroed memory is a valid state of all three, once the semaphores are set up.
+struct alignas(kLine) ShmOutlet::Head {
+  sem_t requests;
+  std::atomic<u64> members;
+  std::atomic<bool> is_stopped;
+};
+
+struct alignas(kLine) ShmOutlet::Ring {
+  sem_t free_slots;
+  std::atomic<u64> sent;
+  std::atomic<int> failure;  ///< An `errno`. No request is carried out until it is cleared.
+};
+
+/// The bytes to be written follow it.
+struct alignas(kLine) ShmOutlet::Request {
+  u64 subfile;
+  u64 position;
+  u64 size;  ///< 0 asks for a sync.
+};
+
+ShmOutlet::ShmOutlet(const Directory& directory, const std::string& name, u64 segment_size,
+                     std::size_t member, std::span<const u64> subfiles)
+    : directory_(directory),
+      member_(member),
+      member_count_(subfiles.size()),
+      subfile_(subfiles[member]),
+      ring_size_((segment_size - kLine) / member_count_ / kLine * kLine),
+      slot_capacity_(std::min(256 * kKiB, std::bit_floor(ring_size_ / 3))),
+      slot_count_((ring_size_ - kLine) / (kLine + slot_capacity_)),
+      memory_(name, kLine + member_count_ * ring_size_),
+      files_(directory) {
+  static_assert(sizeof(Head) == kLine && sizeof(Ring) == kLine && sizeof(Request) == kLine);
+  sem_init(&ring(member).free_slots, 1, slot_count_);
+  ++head().members;
+  if (member > 0) return;
+  sem_init(&head().requests, 1, 0);
+  for (const u64 subfile : subfiles) files_.open(subfile);
+}
+
+ShmOutlet::Head& ShmOutlet::head() const { return *reinterpret_cast<Head*>(memory_.data()); }
+
+ShmOutlet::Ring& ShmOutlet::ring(std::size_t member) const {
+  return *reinterpret_cast<Ring*>(memory_.data() + kLine + member * ring_size_);
+}
+
+ShmOutlet::Request& ShmOutlet::slot(std::size_t member, u64 turn) const {
+  auto* const first = reinterpret_cast<std::byte*>(&ring(member) + 1);
+  return *reinterpret_cast<Request*>(first + turn % slot_count_ * (kLine + slot_capacity_));
+}
+
+void ShmOutlet::start() {
+  memory_.forget_name();
+  if (head().members != member_count_) {
+    fail(Fault::unsupported, "TwoLevelShm needs the ranks of a node to share /dev/shm");
+  }
+  if (member_ > 0) return;
+  drainer_ = std::thread([this, profile = Profile::current()] {
+    const Profiling profiling(profile);
+    drain();
+  });
+}
+
+void ShmOutlet::await_slot() {
+  const Timed timed(Activity::waiting);
+  for (timespec deadline{}; !head().is_stopped;) {
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    ++deadline.tv_sec;
+    if (sem_timedwait(&ring(member_).free_slots, &deadline) == 0) return;
+  }
+  fail(Fault::aborted, "the aggregator has closed ", directory_.path);
+}
+
+void ShmOutlet::send(const Request& request, ByteSpan bytes) {
+  await_slot();
+  Request& target = slot(member_, ring(member_).sent);
+  target = request;
+  const Timed timed(Activity::copying);
+  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(&target + 1));
+  ++ring(member_).sent;
+  sem_post(&head().requests);
+}
+
+void ShmOutlet::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) {
+  if (ring(member_).failure != 0) settle(false);  // Throws.
+  for (ByteSpan rest : {bytes, tail}) {
+    while (!rest.empty()) {
+      const u64 size = std::min<u64>(rest.size(), slot_capacity_);
+      send({subfile, position, size}, rest.first(size));
+      position += size;
+      rest = rest.subspan(size);
+    }
+  }
+}
+
+void ShmOutlet::settle(bool sync) {
+  if (sync) send({subfile_}, {});
+  for (u64 i = 0; i < slot_count_; ++i) await_slot();
+  for (u64 i = 0; i < slot_count_; ++i) sem_post(&ring(member_).free_slots);
+  if (const int code = ring(member_).failure.exchange(0); code != 0) {
+    fail_io(code, directory_.path_of(subfile_name(subfile_)));
+  }
+}
+
+void ShmOutlet::drain() {
+  std::vector<u64> served(member_count_);
+  for (std::size_t member = 0;; member = (member + 1) % member_count_) {
+    while (sem_wait(&head().requests) != 0) continue;  // A signal has interrupted it.
+    if (head().is_stopped) return;
+    while (served[member] == ring(member).sent) member = (member + 1) % member_count_;
+    serve(ring(member), slot(member, served[member]++));
+    sem_post(&ring(member).free_slots);
+  }
+}
+
+void ShmOutlet::serve(Ring& from, const Request& request) {
+  if (from.failure != 0) return;
+  try {
+    if (request.size == 0) return files_.sync(request.subfile);
+    const ByteSpan bytes(reinterpret_cast<const std::byte*>(&request + 1), request.size);
+    files_.write(request.subfile, request.position, bytes, {});
+  } catch (const Error& error) {
+    from.failure = error.code() != 0 ? error.code() : EIO;
+  } catch (const std::bad_alloc&) {
+    from.failure = ENOMEM;
+  }
+}
+
+void ShmOutlet::stop() {
+  if (!drainer_.joinable()) return;
+  head().is_stopped = true;
+  sem_post(&head().requests);
+  drainer_.join();
+}
+
+void ShmOutlet::close() {
+  stop();
+  files_.close();
+}
+
+}  // namespace bp5
