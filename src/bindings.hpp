@@ -9,7 +9,7 @@
 #include "bp5/base/view.hpp"
 #include "bp5/format/codec.hpp"
 #include "bp5/format/marker.hpp"
-#include "bp5/write/input/supply.hpp"
+#include "bp5/write/input/array_source.hpp"
 
 namespace bp5::python {
 

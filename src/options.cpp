@@ -2,7 +2,7 @@
 
 #include "bindings.hpp"
 #include "bp5/format/variable.hpp"
-#include "bp5/write/transport/outlet.hpp"
+#include "bp5/write/transport/transport.hpp"
 
 namespace bp5::python {
 namespace {

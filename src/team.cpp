@@ -1,7 +1,7 @@
 #include "bp5/comm/team.hpp"
 
 #include "bindings.hpp"
-#include "bp5/write/transport/placement.hpp"
+#include "bp5/write/transport/subfile_assignment.hpp"
 
 namespace bp5::python {
 namespace {

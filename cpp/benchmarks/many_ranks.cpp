@@ -10,7 +10,7 @@
 #include <new>
 
 #include "bp5/comm/threads.hpp"
-#include "bp5/write/writer.hpp"
+#include "bp5/write/sync_writer.hpp"
 
 namespace {
 

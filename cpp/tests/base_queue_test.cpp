@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "bp5/base/queue.hpp"
-#include "bp5/write/background/pool.hpp"
+#include "bp5/write/background/copy_ring.hpp"
 #include "support.hpp"
 
 namespace bp5 {

@@ -2,7 +2,7 @@
 
 #include "bp5/comm/threads.hpp"
 #include "bp5/read/reader.hpp"
-#include "bp5/write/writer.hpp"
+#include "bp5/write/sync_writer.hpp"
 #include "memory_file_system.hpp"
 #include "support.hpp"
 

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "bp5/storage/lustre.hpp"
-#include "bp5/write/transport/placement.hpp"
+#include "bp5/write/transport/subfile_assignment.hpp"
 #include "marked_steps.hpp"
 
 namespace bp5::marked {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "bp5/write/background/background.hpp"
+#include "bp5/write/background/worker.hpp"
 
 namespace bp5 {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "bp5/storage/shared_memory.hpp"
-#include "bp5/write/blocks/cluster.hpp"
+#include "bp5/write/blocks/box_clustering.hpp"
 
 namespace bp5 {
 namespace {

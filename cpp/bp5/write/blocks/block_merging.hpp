@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bp5/comm/team.hpp"
-#include "bp5/write/blocks/held.hpp"
+#include "bp5/write/blocks/pending_block.hpp"
 
 namespace bp5 {
 

@@ -6,7 +6,7 @@
 
 #include "bp5/format/codec.hpp"
 #include "bp5/format/variable.hpp"
-#include "bp5/write/input/cells.hpp"
+#include "bp5/write/input/input_array.hpp"
 
 namespace bp5 {
 

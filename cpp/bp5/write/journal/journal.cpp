@@ -4,7 +4,7 @@
 
 #include "bp5/format/checksums.hpp"
 #include "bp5/format/step_block.hpp"
-#include "bp5/write/journal/claim.hpp"
+#include "bp5/write/journal/open_dataset.hpp"
 
 namespace bp5 {
 

@@ -2,7 +2,7 @@
 
 #include "bp5/write/input/options.hpp"
 #include "bp5/write/journal/resume.hpp"
-#include "bp5/write/metadata/parcel.hpp"
+#include "bp5/write/metadata/step_metadata.hpp"
 
 namespace bp5 {
 

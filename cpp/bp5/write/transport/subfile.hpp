@@ -3,7 +3,7 @@
 #include <atomic>
 #include <utility>
 
-#include "bp5/write/transport/outlet.hpp"
+#include "bp5/write/transport/transport.hpp"
 
 namespace bp5 {
 

@@ -1,10 +1,10 @@
-#include "bp5/write/writer.hpp"
+#include "bp5/write/sync_writer.hpp"
 
 #include <random>
 
 #include "bp5/write/journal/profile_file.hpp"
-#include "bp5/write/transport/placement.hpp"
-#include "bp5/write/transport/shm_outlet.hpp"
+#include "bp5/write/transport/shm_transport.hpp"
+#include "bp5/write/transport/subfile_assignment.hpp"
 
 namespace bp5 {
 namespace {

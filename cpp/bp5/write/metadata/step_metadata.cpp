@@ -1,4 +1,4 @@
-#include "bp5/write/metadata/parcel.hpp"
+#include "bp5/write/metadata/step_metadata.hpp"
 
 namespace bp5 {
 

@@ -1,4 +1,4 @@
-#include "bp5/write/metadata/merger.hpp"
+#include "bp5/write/metadata/metadata_merger.hpp"
 
 #include "bp5/write/input/attributes.hpp"
 

@@ -1,4 +1,4 @@
-#include "bp5/write/background/pool.hpp"
+#include "bp5/write/background/copy_ring.hpp"
 
 #include <sys/mman.h>
 

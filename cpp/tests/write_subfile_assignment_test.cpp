@@ -1,7 +1,7 @@
 #include <set>
 
 #include "bp5/base/box.hpp"
-#include "bp5/write/transport/placement.hpp"
+#include "bp5/write/transport/subfile_assignment.hpp"
 #include "support.hpp"
 
 namespace bp5 {

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "bp5/storage/shared_memory.hpp"
-#include "bp5/write/transport/outlet.hpp"
+#include "bp5/write/transport/transport.hpp"
 
 namespace bp5 {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "bp5/write/blocks/payload.hpp"
+#include "bp5/write/blocks/data_writer.hpp"
 #include "bp5/write/input/attributes.hpp"
-#include "bp5/write/input/output.hpp"
-#include "bp5/write/metadata/merger.hpp"
+#include "bp5/write/input/writer.hpp"
+#include "bp5/write/metadata/metadata_merger.hpp"
 
 namespace bp5 {
 

@@ -1,4 +1,4 @@
-#include "bp5/write/transport/placement.hpp"
+#include "bp5/write/transport/subfile_assignment.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -2,7 +2,7 @@
 
 #include "bp5/comm/team.hpp"
 #include "bp5/format/record.hpp"
-#include "bp5/write/metadata/parcel.hpp"
+#include "bp5/write/metadata/step_metadata.hpp"
 
 namespace bp5 {
 

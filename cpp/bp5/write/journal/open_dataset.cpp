@@ -1,4 +1,4 @@
-#include "bp5/write/journal/claim.hpp"
+#include "bp5/write/journal/open_dataset.hpp"
 
 #include <cerrno>
 

@@ -1,4 +1,4 @@
-#include "bp5/write/blocks/cluster.hpp"
+#include "bp5/write/blocks/box_clustering.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
-#include "bp5/write/blocks/payload.hpp"
+#include "bp5/write/blocks/data_writer.hpp"
 
 #include "bp5/base/parallel.hpp"
 #include "bp5/write/blocks/block_merging.hpp"
-#include "bp5/write/transport/placement.hpp"
-#include "bp5/write/transport/shm_outlet.hpp"
+#include "bp5/write/transport/shm_transport.hpp"
+#include "bp5/write/transport/subfile_assignment.hpp"
 
 namespace bp5 {
 namespace {

@@ -1,4 +1,4 @@
-#include "bp5/write/background/background.hpp"
+#include "bp5/write/background/worker.hpp"
 
 namespace bp5 {
 

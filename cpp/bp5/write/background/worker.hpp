@@ -4,8 +4,8 @@
 #include <variant>
 
 #include "bp5/base/queue.hpp"
-#include "bp5/write/background/pool.hpp"
-#include "bp5/write/writer.hpp"
+#include "bp5/write/background/copy_ring.hpp"
+#include "bp5/write/sync_writer.hpp"
 
 namespace bp5 {
 

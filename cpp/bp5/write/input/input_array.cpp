@@ -1,4 +1,4 @@
-#include "bp5/write/input/cells.hpp"
+#include "bp5/write/input/input_array.hpp"
 
 #include <algorithm>
 #include <cstdlib>

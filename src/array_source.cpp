@@ -1,4 +1,4 @@
-#include "bp5/write/input/supply.hpp"
+#include "bp5/write/input/array_source.hpp"
 
 #include "bindings.hpp"
 

@@ -3,7 +3,7 @@
 #include "bp5/comm/team.hpp"
 #include "bp5/storage/shared_memory.hpp"
 #include "bp5/write/blocks/block_writer.hpp"
-#include "bp5/write/blocks/held.hpp"
+#include "bp5/write/blocks/pending_block.hpp"
 #include "bp5/write/journal/journal.hpp"
 
 namespace bp5 {

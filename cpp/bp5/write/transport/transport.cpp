@@ -1,4 +1,4 @@
-#include "bp5/write/transport/outlet.hpp"
+#include "bp5/write/transport/transport.hpp"
 
 #include <utility>
 

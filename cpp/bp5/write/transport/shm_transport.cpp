@@ -1,4 +1,4 @@
-#include "bp5/write/transport/shm_outlet.hpp"
+#include "bp5/write/transport/shm_transport.hpp"
 
 #include <semaphore.h>
 
