@@ -5,10 +5,10 @@
 namespace bp5::python {
 namespace {
 
-/// Calls an object that follows the protocol `Supply` in _core.pyi.
-class PythonSupply final : public Supply {
+/// Calls an object that follows the protocol `ArraySource` in _core.pyi.
+class PythonArraySource final : public ArraySource {
  public:
-  explicit PythonSupply(const py::object& source)
+  explicit PythonArraySource(const py::object& source)
       : source_(keep_alive(source)), piece_(keep_alive(py::none())) {}
 
   ByteSpan cells_from(u64 offset) override { return piece("cells_from", offset); }
@@ -27,16 +27,17 @@ class PythonSupply final : public Supply {
     return source_->attr("zfp_size")().cast<u64>();
   }
 
-  std::shared_ptr<Supply> snapshot() override {
+  std::shared_ptr<ArraySource> snapshot() override {
     const py::gil_scoped_acquire locked;
-    return python_supply(source_->attr("snapshot")());
+    return python_array_source(source_->attr("snapshot")());
   }
 
  private:
   ByteSpan piece(const char* method, u64 offset) {
     const py::gil_scoped_acquire locked;
     const auto array = py::array::ensure(source_->attr(method)(offset), py::array::c_style);
-    if (!array || array.size() == 0) throw std::logic_error("a supply has handed out no bytes");
+    if (!array || array.size() == 0)
+      throw std::logic_error("an array source has handed out no bytes");
     *piece_ = array;
     return {static_cast<const std::byte*>(array.data()), static_cast<std::size_t>(array.nbytes())};
   }
@@ -47,8 +48,8 @@ class PythonSupply final : public Supply {
 
 }  // namespace
 
-std::shared_ptr<Supply> python_supply(const py::object& source) {
-  return source.is_none() ? nullptr : std::make_shared<PythonSupply>(source);
+std::shared_ptr<ArraySource> python_array_source(const py::object& source) {
+  return source.is_none() ? nullptr : std::make_shared<PythonArraySource>(source);
 }
 
 }  // namespace bp5::python

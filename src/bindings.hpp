@@ -46,7 +46,7 @@ void describe_layout(const py::array& array, Layout& layout);
 MutableView writable_view(py::array& array);
 
 /// Null for None.
-std::shared_ptr<Supply> python_supply(const py::object& source);
+std::shared_ptr<ArraySource> python_array_source(const py::object& source);
 
 /// Calls `bp5._codecs`.
 const Decompressor& python_decompressor();

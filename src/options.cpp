@@ -8,9 +8,9 @@ namespace bp5::python {
 namespace {
 
 /// Calls a `bp5._write.mpiio.MpiIoTransport`.
-class PythonOutlet final : public Outlet {
+class PythonTransport final : public Transport {
  public:
-  explicit PythonOutlet(const py::object& transport) : transport_(keep_alive(transport)) {}
+  explicit PythonTransport(const py::object& transport) : transport_(keep_alive(transport)) {}
 
   void begin(u64 subfile) override {
     Profile::count_open();
@@ -85,7 +85,7 @@ void register_options(py::module_& module) {
       .def(
           "use_transport",
           [](WriteOptions& self, const py::object& transport) {
-            self.transport = std::make_shared<PythonOutlet>(transport);
+            self.transport = std::make_shared<PythonTransport>(transport);
           },
           "transport"_a);
 }

@@ -8,30 +8,30 @@
 namespace bp5::python {
 namespace {
 
-using GuardedWriter = Guarded<Output>;
+using GuardedWriter = Guarded<Writer>;
 
-bool describe_cells(const py::array& array, Cells& cells) {
+bool describe_input(const py::array& array, InputArray& input) {
   const std::optional<ElementType> type = element_type_of(array.dtype());
   if (!type) return false;
-  describe_layout(array, cells.view);
-  cells.view.data = static_cast<const std::byte*>(array.data());
-  cells.dtype = type->dtype;
-  cells.marker = type->marker;
-  cells.is_big_endian = type->is_big_endian;
+  describe_layout(array, input.view);
+  input.view.data = static_cast<const std::byte*>(array.data());
+  input.dtype = type->dtype;
+  input.marker = type->marker;
+  input.is_big_endian = type->is_big_endian;
   return true;
 }
 
-void require_cells(const py::array& array, Cells& cells, std::string_view what,
+void require_input(const py::array& array, InputArray& input, std::string_view what,
                    std::string_view name) {
-  if (describe_cells(array, cells)) return;
+  if (describe_input(array, input)) return;
   fail(Fault::bad_type, what, " '", name, "': BP5 cannot store the dtype ",
        std::string(py::str(array.dtype())));
 }
 
 bool put_through(GuardedWriter& guarded, const Put& put) {
   const bool is_done =
-      guarded.try_use([&](Output& writer) { return writer.is_quick(put) && writer.put(put); });
-  return is_done || guarded.use([&](Output& writer) { return writer.put(put); });
+      guarded.try_use([&](Writer& writer) { return writer.is_quick(put) && writer.put(put); });
+  return is_done || guarded.use([&](Writer& writer) { return writer.put(put); });
 }
 
 /// Takes a tuple of plain integers that are not negative, and nothing else.
@@ -61,13 +61,13 @@ bool put_if_plain(const PlainPutTarget& target, PyObject* name, PyObject* data, 
   Put put;
   put.name = {static_cast<const char*>(PyUnicode_DATA(name)),
               static_cast<std::size_t>(PyUnicode_GET_LENGTH(name))};
-  if (!describe_cells(py::reinterpret_borrow<py::array>(data), put.cells)) return false;
-  put.kind = put.cells.view.ndim == 0 ? Kind::scalar : Kind::global;
+  if (!describe_input(py::reinterpret_borrow<py::array>(data), put.input)) return false;
+  put.kind = put.input.view.ndim == 0 ? Kind::scalar : Kind::global;
   static constexpr std::array<u64, kMaxDims> kOrigin{};
   std::array<u64, kMaxDims> shape_memory;
   std::array<u64, kMaxDims> start_memory;
   if (shape == Py_None && start == Py_None) {
-    put.shape = put.cells.view.shape();
+    put.shape = put.input.view.shape();
     put.start = ExtentSpan(kOrigin).first(put.shape.size());
   } else {
     if (put.kind == Kind::scalar || !read_plain_tuple(shape, shape_memory, put.shape)) return false;
@@ -107,19 +107,19 @@ py::object make_plain_put(const std::shared_ptr<GuardedWriter>& writer) {
 
 bool put_any(GuardedWriter& writer, std::string_view name, const py::object& data, Kind kind,
              const Extents& shape, const Extents& start, bool lend,
-             const std::shared_ptr<Compressor>& compressor, const py::object& supply) {
+             const std::shared_ptr<Compressor>& compressor, const py::object& source) {
   Put put{.name = name, .kind = kind, .shape = shape, .start = start, .compressor = compressor};
   // Python keeps what it lends, since letting go of it needs the GIL.
   if (lend) put.lender = std::shared_ptr<const void>(std::shared_ptr<void>(), data.ptr());
   if (py::isinstance<py::bytes>(data)) {
-    put.cells.dtype = DType::string;
+    put.input.dtype = DType::string;
     put.text = data.cast<std::string_view>();
   } else {
-    require_cells(data, put.cells, "variable", name);
+    require_input(data, put.input, "variable", name);
   }
-  if (!supply.is_none()) {
-    put.cells = put.cells.relocated(nullptr);
-    put.cells.supply = python_supply(supply);
+  if (!source.is_none()) {
+    put.input = put.input.relocated(nullptr);
+    put.input.source = python_array_source(source);
   }
   return put_through(writer, put);
 }
@@ -133,13 +133,13 @@ void set_attribute(GuardedWriter& writer, const std::string& name, const py::obj
     attribute.is_array = true;
     attribute.strings = value.cast<std::vector<std::string>>();
   } else {
-    Cells cells;
-    require_cells(value, cells, "attribute", name);
-    attribute = {name, cells.dtype, cells.view.ndim > 0, Bytes(cells.stored_size()),
-                 {},   cells.marker};
-    if (!attribute.numbers.empty()) cells.load(0, cells.view.cells(), attribute.numbers.data());
+    InputArray input;
+    require_input(value, input, "attribute", name);
+    attribute = {name, input.dtype, input.view.ndim > 0, Bytes(input.stored_size()),
+                 {},   input.marker};
+    if (!attribute.numbers.empty()) input.load(0, input.view.cells(), attribute.numbers.data());
   }
-  const auto set = [&](Output& core) {
+  const auto set = [&](Writer& core) {
     core.set_attribute(std::move(attribute), with_step);
     return true;
   };
@@ -173,23 +173,23 @@ std::shared_ptr<GuardedWriter> open_as(const std::string& path, bool discard,
 std::shared_ptr<GuardedWriter> open_async(const std::string& path, bool discard,
                                           const std::shared_ptr<Team>& team,
                                           const std::map<std::size_t, int>& sockets,
-                                          const WriteOptions& options, u64 pool_size,
+                                          const WriteOptions& options, u64 ring_size,
                                           bool gives_way, bool writes_behind, const Queue& queue,
                                           const std::string& key) {
-  const auto background_team =
+  const auto worker_team =
       std::make_shared<Team>(socket_comm(team->rank(), team->nodes(), sockets));
-  return open_as<AsyncWriter>(path, discard, team, background_team, options,
-                              AsyncOptions{pool_size, gives_way, writes_behind}, queue, key);
+  return open_as<AsyncWriter>(path, discard, team, worker_team, options,
+                              AsyncOptions{ring_size, gives_way, writes_behind}, queue, key);
 }
 
 template <auto Method>
 auto call_async(GuardedWriter& guarded) {
-  return guarded.use([](Output& writer) { return (dynamic_cast<AsyncWriter&>(writer).*Method)(); });
+  return guarded.use([](Writer& writer) { return (dynamic_cast<AsyncWriter&>(writer).*Method)(); });
 }
 
 template <auto Method, class... Arguments>
 auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
-  return guarded.use([&](Output& writer) { return (writer.*Method)(arguments...); });
+  return guarded.use([&](Writer& writer) { return (writer.*Method)(arguments...); });
 }
 
 }  // namespace
@@ -197,27 +197,27 @@ auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
 void register_writer(py::module_& module) {
   module.def("sizes_after_cutting", &sizes_after_cutting, "path"_a, "keep_steps"_a);
   py::class_<GuardedWriter, std::shared_ptr<GuardedWriter>>(module, "Writer")
-      .def_static("open", &open_as<Writer, std::shared_ptr<Team>, WriteOptions>, Unlocked(),
+      .def_static("open", &open_as<SyncWriter, std::shared_ptr<Team>, WriteOptions>, Unlocked(),
                   "path"_a, "discard"_a, "team"_a, "options"_a)
       .def_static("open_async", &open_async, Unlocked(), "path"_a, "discard"_a, "team"_a,
                   "sockets"_a, "options"_a, "pool_size"_a, "gives_way"_a, "writes_behind"_a,
                   "queue"_a, "key"_a)
       .def_property_readonly("last_task", &call_async<&AsyncWriter::last_task>)
       .def("wait", &call_async<&AsyncWriter::wait>)
-      .def_property_readonly("step", &call_writer<&Output::step>)
+      .def_property_readonly("step", &call_writer<&Writer::step>)
       .def_property_readonly(
           "warnings",
-          [](GuardedWriter& self) { return to_texts(call_writer<&Output::warnings>(self)); })
+          [](GuardedWriter& self) { return to_texts(call_writer<&Writer::warnings>(self)); })
       .def("make_plain_put", &make_plain_put)
       .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
            "compressor"_a.none(true), "supply"_a = py::none())
       .def("set_attribute", &set_attribute, "name"_a, "value"_a, "with_step"_a)
-      .def("resize", &call_writer<&Output::resize, std::string, Extents>, "name"_a, "shape"_a)
-      .def("begin_step", &call_writer<&Output::begin_step>)
-      .def("commit", &call_writer<&Output::commit>)
-      .def("abort", &call_writer<&Output::abort, std::string>, "cause"_a)
-      .def("close", &call_writer<&Output::close>)
-      .def("abandon", &call_writer<&Output::abandon>);
+      .def("resize", &call_writer<&Writer::resize, std::string, Extents>, "name"_a, "shape"_a)
+      .def("begin_step", &call_writer<&Writer::begin_step>)
+      .def("commit", &call_writer<&Writer::commit>)
+      .def("abort", &call_writer<&Writer::abort, std::string>, "cause"_a)
+      .def("close", &call_writer<&Writer::close>)
+      .def("abandon", &call_writer<&Writer::abandon>);
 }
 
 }  // namespace bp5::python

@@ -53,34 +53,34 @@ struct Job {
   u64 nodes, ranks_per_node, arrays, scalars, steps;
 };
 
-Cells cells_of(const double& value, ExtentSpan shape) {
+InputArray input_of(const double& value, ExtentSpan shape) {
   return {{Layout::row_major(shape, sizeof value), reinterpret_cast<const std::byte*>(&value)},
           DType::float64};
 }
 
 /// Each array has one cell for each rank, which holds the rank's number.
-void put_ranks(Writer& writer, const Job& job, u64 first, u64 count) {
+void put_ranks(SyncWriter& writer, const Job& job, u64 first, u64 count) {
   const u64 one = 1;
   const u64 length = job.nodes * job.ranks_per_node;
   for (u64 array = 0; array < job.arrays; ++array) {
     const std::string name = "atm/field_" + std::to_string(array);
     for (u64 rank = first; rank < first + count; ++rank) {
       const auto value = static_cast<double>(rank);
-      writer.put({name, Kind::global, cells_of(value, {&one, 1}), {}, {&length, 1}, {&rank, 1}});
+      writer.put({name, Kind::global, input_of(value, {&one, 1}), {}, {&length, 1}, {&rank, 1}});
     }
   }
   for (u64 scalar = 0; scalar < job.scalars; ++scalar) {
     const auto value = static_cast<double>(scalar);
-    writer.put({"atm/scalar_" + std::to_string(scalar), Kind::scalar, cells_of(value, {})});
+    writer.put({"atm/scalar_" + std::to_string(scalar), Kind::scalar, input_of(value, {})});
   }
 }
 
 void run_rank(const Job& job, const std::shared_ptr<Comm>& comm) {
   is_root_thread = comm->rank() == 0;
   const u64 node = comm->nodes()[comm->rank()];
-  Writer writer({&posix_file_system(), job.path},
-                std::make_shared<Team>(std::make_shared<CopyingComm>(comm)),
-                {.subfiles = job.nodes, .threads = 1});
+  SyncWriter writer({&posix_file_system(), job.path},
+                    std::make_shared<Team>(std::make_shared<CopyingComm>(comm)),
+                    {.subfiles = job.nodes, .threads = 1});
   for (u64 step = 0; step < job.steps; ++step) {
     if (is_root_thread) root_peak = root_heap;
     const double began = thread_seconds();

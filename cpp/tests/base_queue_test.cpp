@@ -59,18 +59,18 @@ TEST(Task, RunsOrIsCancelledButNotBoth) {
   EXPECT_FALSE(cancelled.run([] { FAIL(); }));
 }
 
-TEST(Pool, NeverLendsAByteTwice) {
+TEST(CopyRing, NeverLendsAByteTwice) {
   Random random(1);
   Queue queue;
-  Pool pool(20'000);
+  CopyRing ring(20'000);
   for (u64 i = 0; i < 2000; ++i) {
     const u64 size = 1 + random.below(i % 10 == 0 ? 20'000 : 3000);
-    const Pool::Loan loan = pool.take(size);
+    const CopyRing::Loan loan = ring.take(size);
     const Bytes filling(size, static_cast<std::byte>(i));
     std::memcpy(loan.data, filling.data(), size);
-    queue.submit("", [&pool, loan, filling] {
+    queue.submit("", [&ring, loan, filling] {
       EXPECT_EQ(std::memcmp(loan.data, filling.data(), filling.size()), 0);
-      pool.give_back(loan);
+      ring.give_back(loan);
     });
   }
   queue.drain();

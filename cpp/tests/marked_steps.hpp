@@ -48,7 +48,7 @@ inline Attribute attribute_of(const std::string& name, const Extents& values) {
   return {name, DType::uint64, true, to_bytes(std::as_bytes(std::span(values)))};
 }
 
-inline void put_step(Output& writer, const Job& job, u64 rank, u64 mark) {
+inline void put_step(Writer& writer, const Job& job, u64 rank, u64 mark) {
   const auto put = [&](std::string_view name, Kind kind, u64 cells, u64 start, u64 count) {
     const Extents values = values_of(mark, writer.step(), cells);
     const std::size_t ndim = kind == Kind::global ? 1 : 0;
@@ -79,7 +79,7 @@ bool succeeds(Action action) {
 inline Report write_at_once(const Directory& directory, const Job& job,
                             const std::shared_ptr<Team>& team) {
   Report report;
-  std::optional<Writer> writer;
+  std::optional<SyncWriter> writer;
   report.opened = succeeds([&] { writer.emplace(directory, team, job.options); });
   if (!report.opened) return report;
   for (const u64 mark : job.attempts) {
@@ -100,7 +100,7 @@ inline Report write_in_background(const Directory& directory, const Job& job,
   Queue queue;
   AsyncWriter writer(directory, team,
                      std::make_shared<Team>(socket_comm(team->rank(), job.nodes, sockets)),
-                     job.options, {.pool_size = 2 * kKiB}, queue, "");
+                     job.options, {.ring_size = 2 * kKiB}, queue, "");
   const std::shared_ptr<Task> opening = writer.last_task();
   std::vector<std::pair<u64, std::shared_ptr<Task>>> steps;
   for (const u64 mark : job.attempts) {

@@ -15,7 +15,7 @@ std::vector<Box> boxes_in(const std::vector<std::string>& rows) {
   return boxes;
 }
 
-TEST(Cluster, FindsTheFewestCuboidsOfSimpleShapes) {
+TEST(BoxClustering, FindsTheFewestCuboidsOfSimpleShapes) {
   EXPECT_EQ(cluster_boxes({}, 1000).size(), 0U);
   EXPECT_EQ(cluster_boxes(boxes_in({"###", "###"}), 1000).size(), 1U);
   EXPECT_EQ(cluster_boxes(boxes_in({"##.##", "##.##"}), 1000).size(), 2U);
@@ -24,13 +24,13 @@ TEST(Cluster, FindsTheFewestCuboidsOfSimpleShapes) {
   EXPECT_EQ(cluster_boxes(boxes_in({"####", "####"}), 4 * 12).size(), 2U);
 }
 
-TEST(Cluster, KeepsBoxesThatNoCutSeparates) {
+TEST(BoxClustering, KeepsBoxesThatNoCutSeparates) {
   const std::vector<Box> pinwheel{
       {{0, 0}, {1, 2}}, {{0, 2}, {2, 1}}, {{2, 1}, {1, 2}}, {{1, 0}, {2, 1}}};
   EXPECT_EQ(cluster_boxes(pinwheel, 1000).size(), 4U);
 }
 
-TEST(Cluster, NeverInventsCellsOrMergesAnOverlap) {
+TEST(BoxClustering, NeverInventsCellsOrMergesAnOverlap) {
   Random random(1);
   std::size_t merged = 0;
   for (int round = 0; round < 500; ++round) {
@@ -43,7 +43,7 @@ TEST(Cluster, NeverInventsCellsOrMergesAnOverlap) {
       }
     }
     std::vector<int> uses(boxes.size());
-    for (const Cluster& cluster : cluster_boxes(boxes, 4)) {
+    for (const BoxCluster& cluster : cluster_boxes(boxes, 4)) {
       for (const std::size_t i : cluster) ++uses[i];
       if (cluster.size() == 1) continue;
       ++merged;

@@ -12,13 +12,13 @@ namespace {
 using Operation = MemoryFileSystem::Operation;
 using Outcome = MemoryFileSystem::Outcome;
 
-Cells cells_of(const Extents& values, ExtentSpan count) {
+InputArray input_of(const Extents& values, ExtentSpan count) {
   return {{Layout::row_major(count, 8), reinterpret_cast<const std::byte*>(values.data())},
           DType::uint64};
 }
 
-void put_scalar(Writer& writer, std::string_view name, u64 value) {
-  writer.put({name, Kind::scalar, cells_of({value}, {})});
+void put_scalar(SyncWriter& writer, std::string_view name, u64 value) {
+  writer.put({name, Kind::scalar, input_of({value}, {})});
 }
 
 Attribute text_attribute(const std::string& name, const std::string& text) {
@@ -47,33 +47,33 @@ Extents read_whole(Reader& reader, std::size_t step, std::string_view name) {
 class Dataset : public testing::Test {
  protected:
   void write(const Extents& nodes, const WriteOptions& options,
-             const std::function<void(Writer&, u64 rank)>& job) {
+             const std::function<void(SyncWriter&, u64 rank)>& job) {
     run_on_threads(nodes, [&](const std::shared_ptr<Comm>& comm) {
-      Writer writer(directory, std::make_shared<Team>(comm), options);
+      SyncWriter writer(directory, std::make_shared<Team>(comm), options);
       job(writer, comm->rank());
       writer.close();
     });
   }
 
   /// Begins a step with one row of "field" and `rank % 3` cells of "joined" from each rank.
-  static void put_sample(Writer& writer, u64 rank, u64 ranks, u64 row) {
+  static void put_sample(SyncWriter& writer, u64 rank, u64 ranks, u64 row) {
     const u64 step = writer.step();
     writer.begin_step();
     put_scalar(writer, "step", step);
     writer.put({"field",
                 Kind::global,
-                cells_of(ramp(step, rank * row, (rank + 1) * row), Extents{1, row}),
+                input_of(ramp(step, rank * row, (rank + 1) * row), Extents{1, row}),
                 {},
                 Extents{ranks, row},
                 Extents{rank, 0}});
     writer.put(
         {"joined", Kind::joined,
-         cells_of(ramp(step, joined_before(rank), joined_before(rank + 1)), Extents{rank % 3})});
-    writer.put({"rank", Kind::local_value, cells_of(ramp(step, rank, rank + 1), {})});
+         input_of(ramp(step, joined_before(rank), joined_before(rank + 1)), Extents{rank % 3})});
+    writer.put({"rank", Kind::local_value, input_of(ramp(step, rank, rank + 1), {})});
   }
 
   void write_samples(const Extents& nodes, const WriteOptions& options, u64 steps, u64 row) {
-    write(nodes, options, [&](Writer& writer, u64 rank) {
+    write(nodes, options, [&](SyncWriter& writer, u64 rank) {
       for (u64 step = 0; step < steps; ++step) {
         put_sample(writer, rank, nodes.size(), row);
         writer.commit();
@@ -140,7 +140,7 @@ TEST_P(DatasetOnNodes, AFullDiskLosesOnlyItsStep) {
                           operation.path.ends_with(concat("/", file)) && room >= 0;
       return is_hit ? Outcome{room-- > 0 ? 0 : ENOSPC, 3} : Outcome();
     });
-    write(GetParam(), {.subfiles = 1}, [&](Writer& writer, u64 rank) {
+    write(GetParam(), {.subfiles = 1}, [&](SyncWriter& writer, u64 rank) {
       put_sample(writer, rank, ranks, kSmallRow);
       writer.commit();
       if (rank == 0) room = 1;
@@ -159,7 +159,7 @@ TEST_P(DatasetOnNodes, AFullDiskLosesOnlyItsStep) {
 TEST_P(DatasetOnNodes, DurableStepsSurviveAPowerLoss) {
   const u64 ranks = GetParam().size();
   run_on_threads(GetParam(), [&](const std::shared_ptr<Comm>& comm) {
-    Writer writer(directory, std::make_shared<Team>(comm), {.durable = true});
+    SyncWriter writer(directory, std::make_shared<Team>(comm), {.durable = true});
     put_sample(writer, comm->rank(), ranks, kLargeRow);
     writer.commit();
     put_sample(writer, comm->rank(), ranks, kLargeRow);
@@ -182,7 +182,7 @@ TEST_F(Dataset, RoundTripsBlocksThatTakeSeveralThreads) {
 }
 
 TEST_F(Dataset, RanksThatDisagreeOrAbortPublishNothing) {
-  write({0, 0, 1, 1}, {.subfiles = 2}, [](Writer& writer, u64 rank) {
+  write({0, 0, 1, 1}, {.subfiles = 2}, [](SyncWriter& writer, u64 rank) {
     put_sample(writer, rank, rank == 3 ? 5 : 4, kLargeRow);
     EXPECT_FAULT(writer.commit(), mismatch, "'field' has the shape");
     put_sample(writer, rank, 4, kLargeRow);
@@ -199,7 +199,7 @@ TEST_F(Dataset, RanksThatDisagreeOrAbortPublishNothing) {
 }
 
 TEST_F(Dataset, AnAttributeThatFailedAStepCanBeCorrected) {
-  write({0, 0}, {}, [](Writer& writer, u64 rank) {
+  write({0, 0}, {}, [](SyncWriter& writer, u64 rank) {
     const Attribute text = text_attribute("a", "text");
     const Attribute number{.name = "a", .numbers = packed<double>({1})};
     writer.set_attribute(rank == 0 ? text : number, false);
@@ -215,7 +215,7 @@ TEST_F(Dataset, AnAttributeThatFailedAStepCanBeCorrected) {
 }
 
 TEST_F(Dataset, AReaderFollowsAnAppendThatReplacesTheClosingStep) {
-  write({0}, {}, [](Writer& writer, u64) {
+  write({0}, {}, [](SyncWriter& writer, u64) {
     writer.begin_step();
     put_scalar(writer, "old", 1);
     writer.commit();
@@ -246,7 +246,7 @@ TEST(VariableTable, RefusesBlocksThatCouldNotBeReadBack) {
   VariableTable table(true, false);
   const Extents one{1};
   for (const Kind kind : {Kind::global, Kind::local}) {
-    EXPECT_FAULT(table.admit({"x", kind, cells_of(one, {})}), bad_value, "one dimension");
+    EXPECT_FAULT(table.admit({"x", kind, input_of(one, {})}), bad_value, "one dimension");
   }
 }
 

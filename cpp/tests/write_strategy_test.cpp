@@ -25,8 +25,8 @@ TEST(Strategies, WorkOn256Ranks) {
     MemoryFileSystem files;
     const Directory directory{&files, "run.bp"};
     run_on_threads(nodes, [&](const std::shared_ptr<Comm>& comm) {
-      Writer writer(directory, std::make_shared<Team>(comm),
-                    {.subfiles = 12, .aggregation = strategy, .shm_size = kMiB});
+      SyncWriter writer(directory, std::make_shared<Team>(comm),
+                        {.subfiles = 12, .aggregation = strategy, .shm_size = kMiB});
       const u64 rank = comm->rank();
       const u64 one = 1;
       for (u64 step = 0; step < 2; ++step) {

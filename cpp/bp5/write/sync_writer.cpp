@@ -30,26 +30,27 @@ void check_options(const WriteOptions& options, ExtentSpan nodes) {
   if (options.aggregation != Aggregation::two_level_shm) return;
   Extents members(nodes.size());
   for (const u64 group : assign_aggregators(nodes, options.aggregators)) ++members[group];
-  ShmOutlet::check_size(options.shm_size, std::ranges::max(members));
+  ShmTransport::check_size(options.shm_size, std::ranges::max(members));
 }
 
 }  // namespace
 
-Writer::Writer(const Directory& directory, std::shared_ptr<Team> team, const WriteOptions& options)
+SyncWriter::SyncWriter(const Directory& directory, std::shared_ptr<Team> team,
+                       const WriteOptions& options)
     : directory_(directory), team_(std::move(team)), options_(options) {
   const Profiling profiling(options_.profile.get());
   const Timed timed(Activity::metadata);
   try {
     const RunSettings settings = open();
-    payload_.emplace(directory, *team_, options_, settings, *variables_,
-                     journal_ ? &*journal_ : nullptr);
+    data_writer_.emplace(directory, *team_, options_, settings, *variables_,
+                         journal_ ? &*journal_ : nullptr);
   } catch (const std::exception&) {
     abandon();
     throw;
   }
 }
 
-RunSettings Writer::open() {
+RunSettings SyncWriter::open() {
   const Bytes reply = team_->run({
       .activity = "opening a dataset for writing",
       .contribute =
@@ -73,7 +74,7 @@ RunSettings Writer::open() {
   return settings;
 }
 
-Bytes Writer::open_on_root(const Messages& requests) {
+Bytes SyncWriter::open_on_root(const Messages& requests) {
   for (std::size_t rank = 1; rank < requests.size(); ++rank) {
     if (requests[rank] == requests[0]) continue;
     fail(Fault::mismatch, "rank 0 opens ", text_of(requests[0]), ", but rank ", rank, " opens ",
@@ -102,20 +103,20 @@ Bytes Writer::open_on_root(const Messages& requests) {
   return reply;
 }
 
-void Writer::begin_step() {
+void SyncWriter::begin_step() {
   phase_.require_no_step();
   if (!fatal_.empty()) fail(Fault::aborted, "no more steps can be written: ", fatal_);
-  payload_->begin_step(step_);
+  data_writer_->begin_step(step_);
   phase_.is_in_step = true;
 }
 
-bool Writer::is_quick(const Put& put) const {
-  if (put.cells.supply) return false;
-  if (put.kind == Kind::scalar || !payload_) return true;
-  return !put.compressor && !put.lender && payload_->is_quick(put.cells.stored_size());
+bool SyncWriter::is_quick(const Put& put) const {
+  if (put.input.source) return false;
+  if (put.kind == Kind::scalar || !data_writer_) return true;
+  return !put.compressor && !put.lender && data_writer_->is_quick(put.input.stored_size());
 }
 
-bool Writer::put(const Put& put) {
+bool SyncWriter::put(const Put& put) {
   phase_.require_step();
   if (step_failure_) std::rethrow_exception(step_failure_);
   if (put.kind == Kind::local_value && put.shape.empty()) {
@@ -129,17 +130,17 @@ bool Writer::put(const Put& put) {
   const Timed timed(Activity::metadata);
   Slot& slot = variables_->admit(put);
   try {
-    if (put.cells.dtype == DType::string) {
+    if (put.input.dtype == DType::string) {
       slot.entry.value = put.text;
     } else if (is_value(slot.variable().kind)) {
-      slot.entry.value.resize(size_of(put.cells.dtype));
-      put.cells.load(0, 1, std::as_writable_bytes(std::span(slot.entry.value)).data());
+      slot.entry.value.resize(size_of(put.input.dtype));
+      put.input.load(0, 1, std::as_writable_bytes(std::span(slot.entry.value)).data());
     } else if (put.kind == Kind::local_value) {
-      Put one{.cells = put.cells, .start = put.start};
-      one.cells.view.ndim = one.cells.view.lengths[0] = 1;
-      payload_->add(slot, one);
+      Put one{.input = put.input, .start = put.start};
+      one.input.view.ndim = one.input.view.lengths[0] = 1;
+      data_writer_->add(slot, one);
     } else {
-      payload_->add(slot, put);
+      data_writer_->add(slot, put);
     }
   } catch (const std::exception&) {
     step_failure_ = std::current_exception();
@@ -151,72 +152,72 @@ bool Writer::put(const Put& put) {
   return slot.variable().framed;
 }
 
-void Writer::resize(const std::string& name, const Extents& shape) {
+void SyncWriter::resize(const std::string& name, const Extents& shape) {
   phase_.require_step();
   variables_->resize(name, shape);
 }
 
-void Writer::set_attribute(Attribute attribute, bool with_step) {
+void SyncWriter::set_attribute(Attribute attribute, bool with_step) {
   with_step ? phase_.require_step() : phase_.require_open();
   attributes_.set(std::move(attribute), with_step);
 }
 
-Parcel Writer::own_parcel(Part part) {
-  Parcel parcel{.definitions = variables_->unagreed(), .attributes = attributes_.all()};
+StepMetadata SyncWriter::own_metadata(WriterRecord record) {
+  StepMetadata metadata{.definitions = variables_->unagreed(), .attributes = attributes_.all()};
   std::vector<RecordItem> items;
   items.reserve(variables_->in_step().size());
   for (const Slot* slot : variables_->in_step()) {
     items.push_back({slot->serial, &slot->variable(), &slot->entry});
-    part.has_local_values |= slot->variable().kind == Kind::local_value;
+    record.has_local_values |= slot->variable().kind == Kind::local_value;
   }
   sort_items(items);
-  part.record = encoder_.encode(items, 0, parcel.formats);
-  parcel.parts.push_back(std::move(part));
-  return parcel;
+  record.bytes = encoder_.encode(items, 0, metadata.formats);
+  metadata.records.push_back(std::move(record));
+  return metadata;
 }
 
-Messages Writer::combine_on_node(Messages parcels) {
-  return {encode_parcel(node_merger_->merge(std::move(parcels)))};
+Messages SyncWriter::combine_on_node(Messages messages) {
+  return {encode_step_metadata(node_merger_->merge(std::move(messages)))};
 }
 
-Parcel Writer::commit_on_root(Messages parcels, bool is_closing) {
-  Parcel step = root_merger_->finish(std::move(parcels), journal_->subfile_sizes());
+StepMetadata SyncWriter::commit_on_root(Messages messages, bool is_closing) {
+  StepMetadata step = root_merger_->finish(std::move(messages), journal_->subfile_sizes());
   if (is_closing && step.attributes.empty() && !journal_->owes_attributes()) return {};
   for (const Attribute& attribute : step.attributes) attributes_.check_foreign(attribute);
-  Parcel news{.definitions = std::move(step.definitions)};
+  StepMetadata news{.definitions = std::move(step.definitions)};
   const std::vector<Attribute> attributes = step.attributes;
   journal_->commit(std::move(step), is_closing);
   attributes_.commit(attributes);
   return news;
 }
 
-void Writer::publish() {
+void SyncWriter::publish() {
   const auto check = [&] {
     if (step_failure_) std::rethrow_exception(step_failure_);
   };
-  payload_->place(check);
+  data_writer_->place(check);
   const Bytes news = team_->run({
       .activity = kWritingStep,
       .contribute =
           [&] {
             check();
-            return encode_parcel(own_parcel(payload_->finish()));
+            return encode_step_metadata(own_metadata(data_writer_->finish()));
           },
-      .combine = [&](Messages parcels) { return combine_on_node(std::move(parcels)); },
+      .combine = [&](Messages messages) { return combine_on_node(std::move(messages)); },
       .decide =
-          [&](Messages parcels) {
-            return encode_parcel(commit_on_root(std::move(parcels), false));
+          [&](Messages messages) {
+            return encode_step_metadata(commit_on_root(std::move(messages), false));
           },
       .aborts = true,
   });
-  for (const Definition& definition : decode_parcel(news).definitions)
+  for (const Definition& definition : decode_step_metadata(news).definitions)
     variables_->learn(definition);
   variables_->end_step(true);
   attributes_.commit(attributes_.all());
   ++step_;
 }
 
-void Writer::commit() {
+void SyncWriter::commit() {
   phase_.require_step();
   phase_.is_in_step = false;
   const Profiling profiling(options_.profile.get());
@@ -229,10 +230,10 @@ void Writer::commit() {
   }
 }
 
-void Writer::discard_step() {
+void SyncWriter::discard_step() {
   step_failure_ = nullptr;
   try {
-    payload_->roll_back();
+    data_writer_->roll_back();
   } catch (const std::exception& error) {
     fatal_ = concat("a failed step could not be cleared away: ", error.what());
   }
@@ -243,7 +244,7 @@ void Writer::discard_step() {
   attributes_.drop_step();
 }
 
-void Writer::abort(const std::string& cause) {
+void SyncWriter::abort(const std::string& cause) {
   phase_.require_step();
   step_failure_ = std::make_exception_ptr(Error(Fault::aborted, cause));
   try {
@@ -252,8 +253,8 @@ void Writer::abort(const std::string& cause) {
   }
 }
 
-void Writer::close() {
-  if (!payload_) return;
+void SyncWriter::close() {
+  if (!data_writer_) return;
   try {
     if (phase_.is_in_step) abort("it closed the dataset within the step");
     if (team_->is_broken()) return abandon();
@@ -261,14 +262,14 @@ void Writer::close() {
         .activity = "closing the dataset",
         .contribute =
             [&] {
-              payload_->close();
-              return encode_parcel(own_parcel({}));
+              data_writer_->close();
+              return encode_step_metadata(own_metadata({}));
             },
-        .combine = [&](Messages parcels) { return combine_on_node(std::move(parcels)); },
+        .combine = [&](Messages messages) { return combine_on_node(std::move(messages)); },
         .decide =
-            [&](Messages parcels) {
+            [&](Messages messages) {
               if (!fatal_.empty()) journal_->roll_back();
-              commit_on_root(std::move(parcels), true);
+              commit_on_root(std::move(messages), true);
               journal_->close();
               return Bytes();
             },
@@ -281,7 +282,7 @@ void Writer::close() {
   if (options_.profile) store_profiles(directory_, *team_, *options_.profile);
 }
 
-void Writer::abandon() {
+void SyncWriter::abandon() {
   try {
     if (journal_) journal_->close();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays as a crash would leave it.
@@ -289,8 +290,8 @@ void Writer::abandon() {
   release();
 }
 
-void Writer::release() {
-  payload_.reset();
+void SyncWriter::release() {
+  data_writer_.reset();
   journal_.reset();
   phase_ = {.is_open = false};
 }

@@ -8,10 +8,10 @@
 namespace bp5 {
 
 /// Does everything on the caller's thread.
-class Writer final : public Output {
+class SyncWriter final : public Writer {
  public:
   /// Collective.
-  Writer(const Directory& directory, std::shared_ptr<Team> team, const WriteOptions& options);
+  SyncWriter(const Directory& directory, std::shared_ptr<Team> team, const WriteOptions& options);
 
   u64 step() override { return step_; }
   std::vector<std::string> warnings() override { return warnings_; }
@@ -28,7 +28,7 @@ class Writer final : public Output {
   /// Makes the step fail with `failure` when it is committed.
   void doom_step(std::exception_ptr failure) { step_failure_ = std::move(failure); }
   /// For idle time: sends a little of the older data to the disk. False if there is none.
-  bool flush_some() { return payload_ && payload_->flush_some(); }
+  bool flush_some() { return data_writer_ && data_writer_->flush_some(); }
 
  private:
   /// Collective.
@@ -37,10 +37,10 @@ class Writer final : public Output {
   Bytes open_on_root(const Messages& requests);
   /// Collective.
   void publish();
-  Parcel own_parcel(Part part);
-  Messages combine_on_node(Messages parcels);
+  StepMetadata own_metadata(WriterRecord record);
+  Messages combine_on_node(Messages messages);
   /// Returns what the other ranks must learn from the step.
-  Parcel commit_on_root(Messages parcels, bool is_closing);
+  StepMetadata commit_on_root(Messages messages, bool is_closing);
   /// Collective.
   void discard_step();
   void release();
@@ -50,9 +50,9 @@ class Writer final : public Output {
   WriteOptions options_;
   std::optional<Journal> journal_;  ///< On rank 0.
   std::optional<VariableTable> variables_;
-  std::optional<Merger> node_merger_;
-  std::optional<Merger> root_merger_;
-  std::optional<Payload> payload_;  ///< Until closed.
+  std::optional<MetadataMerger> node_merger_;
+  std::optional<MetadataMerger> root_merger_;
+  std::optional<DataWriter> data_writer_;  ///< Until closed.
   PendingAttributes attributes_;
   RecordEncoder encoder_;
   std::vector<std::string> warnings_;

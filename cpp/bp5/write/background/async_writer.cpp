@@ -3,12 +3,12 @@
 namespace bp5 {
 namespace {
 
-/// A copy of the ZFP stream that another supply has made.
-class CopiedStream final : public Supply {
+/// A copy of the ZFP stream that another source has made.
+class CopiedStream final : public ArraySource {
  public:
   CopiedStream(ByteSpan stream, Bytes bounds)
       : owned_(stream.begin(), stream.end()), stream_(owned_), bounds_(std::move(bounds)) {}
-  CopiedStream(Supply& source, MutableBytes room) : stream_(room) {
+  CopiedStream(ArraySource& source, MutableBytes room) : stream_(room) {
     for (u64 at = 0; at < room.size();) {
       at = std::ranges::copy(source.zfp_from(at), &room[at]).out - room.data();
     }
@@ -23,7 +23,7 @@ class CopiedStream final : public Supply {
   Bytes bounds() override { return bounds_; }
   u64 zfp_size() override { return stream_.size(); }
   ByteSpan zfp_from(u64 offset) override { return stream_.subspan(offset); }
-  std::shared_ptr<Supply> snapshot() override {
+  std::shared_ptr<ArraySource> snapshot() override {
     return std::make_shared<CopiedStream>(stream_, bounds_);
   }
 
@@ -33,18 +33,18 @@ class CopiedStream final : public Supply {
   Bytes bounds_;
 };
 
-/// The length of the stream to be copied in place of the cells, or 0.
-u64 supplied_stream_size(const Put& put) {
+/// The length of the stream to be copied in place of the input, or 0.
+u64 source_stream_size(const Put& put) {
   constexpr u64 kSurelySaved = kKiB;  // More than any frame's head.
-  if (!put.cells.supply || !put.compressor || put.compressor->codec != Operator::zfp) return 0;
-  const u64 size = put.cells.supply->zfp_size();
-  return size + kSurelySaved < put.cells.stored_size() ? size : 0;
+  if (!put.input.source || !put.compressor || put.compressor->codec != Operator::zfp) return 0;
+  const u64 size = put.input.source->zfp_size();
+  return size + kSurelySaved < put.input.stored_size() ? size : 0;
 }
 
 }  // namespace
 
 AsyncWriter::AsyncWriter(const Directory& directory, std::shared_ptr<Team> team,
-                         std::shared_ptr<Team> background_team, const WriteOptions& options,
+                         std::shared_ptr<Team> worker_team, const WriteOptions& options,
                          const AsyncOptions& async_options, Queue queue, std::string key)
     : team_(std::move(team)),
       options_(options),
@@ -52,14 +52,14 @@ AsyncWriter::AsyncWriter(const Directory& directory, std::shared_ptr<Team> team,
       writes_behind_(async_options.writes_behind),
       queue_(std::move(queue)),
       key_(std::move(key)),
-      background_(std::make_shared<Background>(async_options.pool_size)),
+      worker_(std::make_shared<Worker>(async_options.ring_size)),
       variables_(false, false) {
   opening_ = new_task();
   if (options.mode != WriteMode::append) step_ = 0;
-  queue_.submit(key_, [=, background = background_, task = opening_,
-                       ranks = std::move(background_team)]() mutable {
-    background->open(*task, directory, std::move(ranks), options);
-  });
+  queue_.submit(key_,
+                [=, worker = worker_, task = opening_, ranks = std::move(worker_team)]() mutable {
+                  worker->open(*task, directory, std::move(ranks), options);
+                });
 }
 
 std::shared_ptr<Task> AsyncWriter::new_task() {
@@ -68,28 +68,28 @@ std::shared_ptr<Task> AsyncWriter::new_task() {
 
 void AsyncWriter::submit() {
   if (batch_.empty()) return;
-  const auto orders = std::make_shared<std::vector<Order>>(std::exchange(batch_, {}));
-  const auto carry_out = [orders, background = background_] {
-    for (Order& order : *orders) background->carry_out(order);
+  const auto commands = std::make_shared<std::vector<Command>>(std::exchange(batch_, {}));
+  const auto execute = [commands, worker = worker_] {
+    for (Command& command : *commands) worker->execute(command);
   };
-  const auto flush_some = [background = std::weak_ptr(background_)] {
-    const auto alive = background.lock();
+  const auto flush_some = [worker = std::weak_ptr(worker_)] {
+    const auto alive = worker.lock();
     return alive && alive->flush_some();
   };
-  queue_.submit(key_, carry_out, writes_behind_ ? flush_some : std::function<bool()>());
+  queue_.submit(key_, execute, writes_behind_ ? flush_some : std::function<bool()>());
 }
 
 u64 AsyncWriter::step() {
   if (!step_) {
     opening_->wait();
-    step_ = background_->step_count;
+    step_ = worker_->step_count;
   }
   return *step_;
 }
 
 std::vector<std::string> AsyncWriter::warnings() {
   opening_->wait();
-  return background_->warnings;
+  return worker_->warnings;
 }
 
 Task* AsyncWriter::setback() {
@@ -104,13 +104,13 @@ void AsyncWriter::recover() {
   submit();
   queue_.wait(key_);
   if (setback() == nullptr) return;
-  step_ = background_->step_count;
+  step_ = worker_->step_count;
   std::shared_ptr<Task> unseen;
   for (const std::shared_ptr<Task>& task : std::exchange(tasks_, {})) {
     if (!unseen && task->state() == Task::State::failed && !task->is_seen.exchange(true))
       unseen = task;
   }
-  batch_.emplace_back(order::Resume());
+  batch_.emplace_back(command::Resume());
   variables_ = {false, false};
   attributes_ = {};
   if (unseen) unseen->rethrow();
@@ -127,31 +127,31 @@ void AsyncWriter::begin_step() {
   const Task* const task = setback();
   if (task != nullptr && (team_->size() == 1 || task->is_seen)) recover();
   step();
-  batch_.emplace_back(order::Begin());
+  batch_.emplace_back(command::Begin());
   phase_.is_in_step = true;
 }
 
 bool AsyncWriter::is_quick(const Put& put) const {
-  const u64 size = put.cells.stored_size();
-  return !put.compressor && !put.cells.supply && size < BlockWriter::kSmallBlock &&
-         background_->pool.can_hold(size) && background_->pool.has_room_for(size);
+  const u64 size = put.input.stored_size();
+  return !put.compressor && !put.input.source && size < BlockWriter::kSmallBlock &&
+         worker_->ring.can_hold(size) && worker_->ring.has_room_for(size);
 }
 
-bool AsyncWriter::take_copy(order::Block& block, bool is_framed) {
-  Cells& cells = block.put.cells;
-  const bool needs_copy = cells.dtype != DType::string && !block.put.lender;
-  const u64 stream_size = needs_copy && is_framed ? supplied_stream_size(block.put) : 0;
-  const u64 size = stream_size > 0 ? stream_size : cells.stored_size() * (needs_copy ? 1 : 0);
-  Pool& pool = background_->pool;
-  if (!pool.can_hold(size)) return false;
-  if (!pool.has_room_for(size)) submit();
-  block.loan = pool.take(size);
+bool AsyncWriter::take_copy(command::Block& block, bool is_framed) {
+  InputArray& input = block.put.input;
+  const bool needs_copy = input.dtype != DType::string && !block.put.lender;
+  const u64 stream_size = needs_copy && is_framed ? source_stream_size(block.put) : 0;
+  const u64 size = stream_size > 0 ? stream_size : input.stored_size() * (needs_copy ? 1 : 0);
+  CopyRing& ring = worker_->ring;
+  if (!ring.can_hold(size)) return false;
+  if (!ring.has_room_for(size)) submit();
+  block.loan = ring.take(size);
   if (stream_size > 0) {
-    cells.supply =
-        std::make_shared<CopiedStream>(*cells.supply, MutableBytes(block.loan.data, size));
+    input.source =
+        std::make_shared<CopiedStream>(*input.source, MutableBytes(block.loan.data, size));
   } else if (needs_copy) {
-    if (size > 0) cells.load(0, cells.view.cells(), block.loan.data);
-    cells = cells.relocated(block.loan.data);
+    if (size > 0) input.load(0, input.view.cells(), block.loan.data);
+    input = input.relocated(block.loan.data);
   }
   return true;
 }
@@ -160,16 +160,17 @@ bool AsyncWriter::put(const Put& put) {
   phase_.require_step();
   const Profiling profiling(options_.profile.get());
   const bool is_framed = variables_.admit(put).variable().framed;
-  auto block = std::make_unique<order::Block>(order::Block{put,
-                                                           std::string(put.name),
-                                                           std::string(put.text),
-                                                           {put.shape.begin(), put.shape.end()},
-                                                           {put.start.begin(), put.start.end()}});
+  auto block =
+      std::make_unique<command::Block>(command::Block{put,
+                                                      std::string(put.name),
+                                                      std::string(put.text),
+                                                      {put.shape.begin(), put.shape.end()},
+                                                      {put.start.begin(), put.start.end()}});
   bool fits = false;
   try {
     fits = take_copy(*block, is_framed);
   } catch (const std::exception&) {
-    block->failure = std::current_exception();  // The background gives the loan back.
+    block->failure = std::current_exception();  // The worker gives the loan back.
     batch_.emplace_back(std::move(block));
     throw;
   }
@@ -182,13 +183,13 @@ bool AsyncWriter::put(const Put& put) {
 void AsyncWriter::resize(const std::string& name, const Extents& shape) {
   phase_.require_step();
   variables_.resize(name, shape);
-  batch_.emplace_back(order::Resize{name, shape});
+  batch_.emplace_back(command::Resize{name, shape});
 }
 
 void AsyncWriter::set_attribute(Attribute attribute, bool with_step) {
   with_step ? phase_.require_step() : phase_.require_open();
   attributes_.set(attribute, with_step);
-  batch_.emplace_back(order::SetAttribute{std::move(attribute), with_step});
+  batch_.emplace_back(command::SetAttribute{std::move(attribute), with_step});
 }
 
 void AsyncWriter::agree(std::string_view activity, const std::string& failure) {
@@ -201,11 +202,11 @@ void AsyncWriter::agree(std::string_view activity, const std::string& failure) {
   });
 }
 
-void AsyncWriter::end_step(Order order, bool is_kept) {
+void AsyncWriter::end_step(Command command, bool is_kept) {
   phase_.is_in_step = false;
   variables_.end_step(is_kept);
   is_kept ? attributes_.commit(attributes_.all()) : attributes_.drop_step();
-  batch_.push_back(std::move(order));
+  batch_.push_back(std::move(command));
   submit();
 }
 
@@ -216,12 +217,12 @@ void AsyncWriter::commit() {
     const bool has_failed = task != nullptr && task->state() == Task::State::failed;
     agree(kWritingStep, has_failed ? "an earlier step has failed" : "");
   } catch (const std::exception&) {
-    end_step(order::Abort(), false);
+    end_step(command::Abort(), false);
     recover();
     throw;
   }
   step_ = step() + 1;
-  end_step(order::Commit{new_task()}, true);
+  end_step(command::Commit{new_task()}, true);
 }
 
 void AsyncWriter::abort(const std::string& cause) {
@@ -230,13 +231,13 @@ void AsyncWriter::abort(const std::string& cause) {
     agree(kWritingStep, cause.empty() ? "it aborted the step" : cause);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller has an exception of its own.
   }
-  end_step(order::Abort(), false);
+  end_step(command::Abort(), false);
   queue_.wait(key_);
 }
 
 void AsyncWriter::finish(bool is_collective) {
   phase_ = {.is_open = false};
-  batch_.emplace_back(order::Close{new_task(), is_collective});
+  batch_.emplace_back(command::Close{new_task(), is_collective});
   submit();
 }
 

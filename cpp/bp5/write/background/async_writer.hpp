@@ -7,11 +7,11 @@
 namespace bp5 {
 
 struct AsyncOptions {
-  u64 pool_size = 256 * kMiB;
-  /// Whether the background waits for the end of the step or a full pool, so that it takes neither
+  u64 ring_size = 256 * kMiB;
+  /// Whether the worker waits for the end of the step or a full ring, so that it takes neither
   /// processor nor memory bandwidth from the caller's puts.
   bool gives_way = true;
-  /// Whether the background uses the time between steps as `WriteBehind` describes.
+  /// Whether the worker uses the time between steps as `WriteBehind` describes.
   bool writes_behind = true;
 };
 
@@ -19,11 +19,11 @@ struct AsyncOptions {
 ///
 /// Opening, committing and closing return before they are done. Their failures are thrown once: by
 /// `wait`, or else by `commit` on all ranks at the same step or, for a rank alone, by `begin_step`.
-class AsyncWriter final : public Output {
+class AsyncWriter final : public Writer {
  public:
-  /// Collective. `team` is for the caller's thread, and `background_team` for the queue's.
+  /// Collective. `team` is for the caller's thread, and `worker_team` for the queue's.
   AsyncWriter(const Directory& directory, std::shared_ptr<Team> team,
-              std::shared_ptr<Team> background_team, const WriteOptions& options,
+              std::shared_ptr<Team> worker_team, const WriteOptions& options,
               const AsyncOptions& async_options, Queue queue, std::string key);
 
   /// Counts on the success of the steps that are queued. When appending, it waits for the opening.
@@ -31,7 +31,7 @@ class AsyncWriter final : public Output {
   /// Waits for the opening.
   std::vector<std::string> warnings() override;
   void begin_step() override;
-  /// Lent cells must stay until the step's task has finished, or the step has been discarded.
+  /// A lent input must stay until the step's task has finished, or the step has been discarded.
   bool put(const Put& put) override;
   bool is_quick(const Put& put) const override;
   void resize(const std::string& name, const Extents& shape) override;
@@ -49,14 +49,14 @@ class AsyncWriter final : public Output {
  private:
   std::shared_ptr<Task> new_task();
   void submit();
-  /// Returns false if the pool is too small, so that the caller must wait for the block itself.
-  bool take_copy(order::Block& block, bool is_framed);
+  /// Returns false if the ring is too small, so that the caller must wait for the block itself.
+  bool take_copy(command::Block& block, bool is_framed);
   /// Collective. Throws on all ranks if `failure` is set on one.
   void agree(std::string_view activity, const std::string& failure);
   /// The first task that has failed or was cancelled, or null.
   Task* setback();
   void recover();
-  void end_step(Order order, bool is_kept);
+  void end_step(Command command, bool is_kept);
   void finish(bool is_collective);
 
   std::shared_ptr<Team> team_;
@@ -65,12 +65,12 @@ class AsyncWriter final : public Output {
   bool writes_behind_;
   Queue queue_;
   std::string key_;
-  std::shared_ptr<Background> background_;
-  std::vector<Order> batch_;
+  std::shared_ptr<Worker> worker_;
+  std::vector<Command> batch_;
   std::deque<std::shared_ptr<Task>> tasks_;  ///< Since the last that is known to have succeeded.
   std::shared_ptr<Task> opening_;
   std::shared_ptr<Task> last_task_;
-  /// What this rank has put, for refusing at once what the background would refuse later.
+  /// What this rank has put, for refusing at once what the worker would refuse later.
   VariableTable variables_;
   PendingAttributes attributes_;
   Phase phase_;

@@ -17,7 +17,7 @@ u64 loan_size(u64 size) { return round_up(std::max(size, kLeastLoan), kCacheLine
 
 }  // namespace
 
-Pool::Pool(u64 capacity) : capacity_(loan_size(capacity)) {
+CopyRing::CopyRing(u64 capacity) : capacity_(loan_size(capacity)) {
   void* const mapped = mmap(nullptr, capacity_, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) throw std::bad_alloc();
@@ -25,21 +25,21 @@ Pool::Pool(u64 capacity) : capacity_(loan_size(capacity)) {
   memory_ = static_cast<std::byte*>(mapped);
 }
 
-Pool::~Pool() { munmap(memory_, capacity_); }
+CopyRing::~CopyRing() { munmap(memory_, capacity_); }
 
-std::optional<u64> Pool::place_for(u64 size) const {
+std::optional<u64> CopyRing::place_for(u64 size) const {
   const u64 next_lap = round_up(taken_, capacity_);
   if (taken_ == given_back_) return next_lap;
   const u64 begin = taken_ + size <= next_lap ? taken_ : next_lap;
   return begin + size - given_back_ <= capacity_ ? std::optional(begin) : std::nullopt;
 }
 
-bool Pool::has_room_for(u64 size) const {
+bool CopyRing::has_room_for(u64 size) const {
   const std::scoped_lock lock(mutex_);
   return place_for(loan_size(size)).has_value();
 }
 
-Pool::Loan Pool::take(u64 size) {
+CopyRing::Loan CopyRing::take(u64 size) {
   const Timed timed(Activity::waiting);
   std::unique_lock lock(mutex_);
   std::optional<u64> begin;
@@ -49,12 +49,12 @@ Pool::Loan Pool::take(u64 size) {
   return {memory_ + *begin % capacity_, taken_};
 }
 
-void Pool::give_back(const Loan& loan) {
+void CopyRing::give_back(const Loan& loan) {
   const std::scoped_lock lock(mutex_);
   given_back_ = loan.end;
   returned_.notify_one();
 }
 
-void Pool::trim() { madvise(memory_, capacity_, MADV_DONTNEED); }
+void CopyRing::trim() { madvise(memory_, capacity_, MADV_DONTNEED); }
 
 }  // namespace bp5

@@ -10,17 +10,17 @@ namespace bp5 {
 
 /// A ring of memory for copies, which are given back in the order in which they were taken. Only
 /// the pages that are needed become resident. One thread takes, and another gives back.
-class Pool {
+class CopyRing {
  public:
   struct Loan {
     std::byte* data = nullptr;
     u64 end = 0;  ///< How much had been taken in all, with this.
   };
 
-  explicit Pool(u64 capacity);
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
-  ~Pool();
+  explicit CopyRing(u64 capacity);
+  CopyRing(const CopyRing&) = delete;
+  CopyRing& operator=(const CopyRing&) = delete;
+  ~CopyRing();
 
   /// Whether `take` can ever succeed, and whether it would not have to wait now.
   bool can_hold(u64 size) const { return size <= capacity_; }

@@ -2,11 +2,11 @@
 
 namespace bp5 {
 
-void Background::open(Task& task, const Directory& directory, std::shared_ptr<Team> team,
-                      const WriteOptions& options) {
+void Worker::open(Task& task, const Directory& directory, std::shared_ptr<Team> team,
+                  const WriteOptions& options) {
   task.run([&] {
     try {
-      Writer& writer = writer_.emplace(directory, std::move(team), options);
+      SyncWriter& writer = writer_.emplace(directory, std::move(team), options);
       step_count = writer.step();
       warnings = writer.warnings();
       is_local_ = !directory.file_system->is_parallel(directory.path);
@@ -18,11 +18,11 @@ void Background::open(Task& task, const Directory& directory, std::shared_ptr<Te
   });
 }
 
-void Background::carry_out(Order& order) {
-  std::visit([this](auto& specific) { obey(specific); }, order);
+void Worker::execute(Command& command) {
+  std::visit([this](auto& specific) { handle(specific); }, command);
 }
 
-void Background::within_step(const std::function<void(Writer&)>& action) {
+void Worker::within_step(const std::function<void(SyncWriter&)>& action) {
   if (!writer_ || step_failure_ || is_step_cancelled_) return;
   try {
     action(*writer_);
@@ -31,39 +31,39 @@ void Background::within_step(const std::function<void(Writer&)>& action) {
   }
 }
 
-void Background::obey(order::Begin& /*order*/) {
+void Worker::handle(command::Begin& /*command*/) {
   step_failure_ = open_failure_;
   is_step_cancelled_ = false;
-  within_step([&](Writer& writer) {
+  within_step([&](SyncWriter& writer) {
     writer.begin_step();
     is_in_step_ = true;
   });
   is_step_cancelled_ = is_halted_;
 }
 
-void Background::obey(std::unique_ptr<order::Block>& order) {
-  within_step([&](Writer& writer) {
-    if (order->failure) std::rethrow_exception(order->failure);
-    Put& put = order->put;
-    put.name = order->name;
-    put.text = order->text;
-    put.shape = order->shape;
-    put.start = order->start;
+void Worker::handle(std::unique_ptr<command::Block>& command) {
+  within_step([&](SyncWriter& writer) {
+    if (command->failure) std::rethrow_exception(command->failure);
+    Put& put = command->put;
+    put.name = command->name;
+    put.text = command->text;
+    put.shape = command->shape;
+    put.start = command->start;
     writer.put(put);
   });
-  if (order->loan.data != nullptr) pool.give_back(order->loan);
-  order.reset();
+  if (command->loan.data != nullptr) ring.give_back(command->loan);
+  command.reset();
 }
 
-void Background::obey(order::Resize& order) {
-  within_step([&](Writer& writer) { writer.resize(order.name, order.shape); });
+void Worker::handle(command::Resize& command) {
+  within_step([&](SyncWriter& writer) { writer.resize(command.name, command.shape); });
 }
 
-void Background::obey(order::SetAttribute& order) {
-  const auto set = [&](Writer& writer) {
-    writer.set_attribute(std::move(order.attribute), order.with_step);
+void Worker::handle(command::SetAttribute& command) {
+  const auto set = [&](SyncWriter& writer) {
+    writer.set_attribute(std::move(command.attribute), command.with_step);
   };
-  if (order.with_step) return within_step(set);
+  if (command.with_step) return within_step(set);
   try {
     if (writer_) set(*writer_);
   } catch (const std::exception&) {
@@ -71,13 +71,13 @@ void Background::obey(order::SetAttribute& order) {
   }
 }
 
-void Background::discard_step() {
+void Worker::discard_step() {
   if (writer_ && std::exchange(is_in_step_, false)) writer_->abort("the step was cancelled");
 }
 
-void Background::obey(order::Commit& order) {
-  if (is_step_cancelled_) order.task->cancel();
-  const bool has_run = order.task->run([&] {
+void Worker::handle(command::Commit& command) {
+  if (is_step_cancelled_) command.task->cancel();
+  const bool has_run = command.task->run([&] {
     is_halted_ = true;  // Stays so if anything throws.
     if (!step_failure_) step_failure_ = std::exchange(attribute_failure_, nullptr);
     if (!writer_ || !std::exchange(is_in_step_, false)) std::rethrow_exception(step_failure_);
@@ -89,14 +89,14 @@ void Background::obey(order::Commit& order) {
   if (!has_run) discard_step();
 }
 
-void Background::obey(order::Abort& /*order*/) { discard_step(); }
+void Worker::handle(command::Abort& /*command*/) { discard_step(); }
 
-void Background::obey(order::Resume& /*order*/) { is_halted_ = false; }
+void Worker::handle(command::Resume& /*command*/) { is_halted_ = false; }
 
-void Background::obey(order::Close& order) {
-  pool.trim();
-  order.task->run([&] {
-    if (writer_) order.is_collective ? writer_->close() : writer_->abandon();
+void Worker::handle(command::Close& command) {
+  ring.trim();
+  command.task->run([&] {
+    if (writer_) command.is_collective ? writer_->close() : writer_->abandon();
     if (attribute_failure_) std::rethrow_exception(attribute_failure_);
   });
   writer_.reset();

@@ -9,8 +9,8 @@
 
 namespace bp5 {
 
-/// The calls of `Output`, with all that they need to be carried out later.
-namespace order {
+/// The calls of `Writer`, with all that they need to be carried out later.
+namespace command {
 
 struct Begin {};
 struct Block {
@@ -19,7 +19,7 @@ struct Block {
   std::string text;
   Extents shape;
   Extents start;
-  Pool::Loan loan;
+  CopyRing::Loan loan;
   std::exception_ptr failure;  ///< Of copying, which dooms the step.
 };
 struct Resize {
@@ -41,43 +41,43 @@ struct Close {
   bool is_collective = true;
 };
 
-}  // namespace order
+}  // namespace command
 
-using Order =
-    std::variant<order::Begin, std::unique_ptr<order::Block>, order::Resize, order::SetAttribute,
-                 order::Commit, order::Abort, order::Resume, order::Close>;
+using Command = std::variant<command::Begin, std::unique_ptr<command::Block>, command::Resize,
+                             command::SetAttribute, command::Commit, command::Abort,
+                             command::Resume, command::Close>;
 
 /// A step that fails cancels those after it, until it is told to resume. Even then, every rank
 /// ends every step, so the ranks stay in step whenever each of them learns of a failure.
-class Background {
+class Worker {
  public:
-  explicit Background(u64 pool_size) : pool(pool_size) {}
+  explicit Worker(u64 ring_size) : ring(ring_size) {}
 
   void open(Task& task, const Directory& directory, std::shared_ptr<Team> team,
             const WriteOptions& options);
-  void carry_out(Order& order);
+  void execute(Command& command);
   /// Parallel file systems send their pages off by themselves.
   bool flush_some() { return writer_ && is_local_ && !is_in_step_ && writer_->flush_some(); }
 
   // For the caller's thread too.
-  Pool pool;
+  CopyRing ring;
   std::atomic<u64> step_count = 0;
   std::vector<std::string> warnings;  ///< Set by the time that opening has finished.
 
  private:
-  void obey(order::Begin& order);
-  void obey(std::unique_ptr<order::Block>& order);
-  void obey(order::Resize& order);
-  void obey(order::SetAttribute& order);
-  void obey(order::Commit& order);
-  void obey(order::Abort& order);
-  void obey(order::Resume& order);
-  void obey(order::Close& order);
+  void handle(command::Begin& command);
+  void handle(std::unique_ptr<command::Block>& command);
+  void handle(command::Resize& command);
+  void handle(command::SetAttribute& command);
+  void handle(command::Commit& command);
+  void handle(command::Abort& command);
+  void handle(command::Resume& command);
+  void handle(command::Close& command);
   /// Runs `action` unless the step is lost, which it is if `action` throws.
-  void within_step(const std::function<void(Writer&)>& action);
+  void within_step(const std::function<void(SyncWriter&)>& action);
   void discard_step();
 
-  std::optional<Writer> writer_;
+  std::optional<SyncWriter> writer_;
   std::exception_ptr open_failure_;
   std::exception_ptr step_failure_;
   std::exception_ptr attribute_failure_;  ///< Of one outside a step. The next end throws it.

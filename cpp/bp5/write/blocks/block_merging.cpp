@@ -11,10 +11,10 @@ namespace {
 
 constexpr u64 kSegmentHead = 64;  // It counts the ranks that have joined.
 
-/// What all ranks of a node know of a held block.
+/// What all ranks of a node know of a pending block.
 struct Piece {
   std::size_t member = 0;  ///< Its rank, within the node.
-  std::size_t index = 0;   ///< Among that rank's held blocks.
+  std::size_t index = 0;   ///< Among that rank's pending blocks.
   Box box;
   u64 offset = 0;  ///< In the shared memory, if it goes to another rank.
 };
@@ -40,24 +40,24 @@ struct Candidates {
 };
 
 /// Blocks that differ in this are not merged: their ranks disagree, or some are to be lossy.
-std::string manner_of(const Held& held) {
-  const Compressor* const codec = held.compressor.get();
-  std::string manner(text_of(std::as_bytes(std::span(held.slot->entry.shape))));
-  manner += name_of(held.cells.dtype, held.cells.marker);
+std::string manner_of(const PendingBlock& block) {
+  const Compressor* const codec = block.compressor.get();
+  std::string manner(text_of(std::as_bytes(std::span(block.slot->entry.shape))));
+  manner += name_of(block.input.dtype, block.input.marker);
   return codec != nullptr ? manner + codec->zfp_mode + codec->zfp_parameter : manner;
 }
 
-Bytes describe_blocks(const std::vector<Held>& blocks) {
+Bytes describe_blocks(const std::vector<PendingBlock>& blocks) {
   Bytes out;
   for (std::size_t index = 0; index < blocks.size(); ++index) {
-    const Held& held = blocks[index];
-    if (!held.is_mergeable()) continue;
-    put_sized(out, bytes_of(held.slot->variable().name));
-    put_sized(out, bytes_of(manner_of(held)));
-    put<u64>(out, size_of(held.cells.dtype));
+    const PendingBlock& block = blocks[index];
+    if (!block.is_mergeable()) continue;
+    put_sized(out, bytes_of(block.slot->variable().name));
+    put_sized(out, bytes_of(manner_of(block)));
+    put<u64>(out, size_of(block.input.dtype));
     put<u64>(out, index);
-    put_sized(out, std::as_bytes(std::span(held.start)));
-    put_sized(out, std::as_bytes(held.cells.view.shape()));
+    put_sized(out, std::as_bytes(std::span(block.start)));
+    put_sized(out, std::as_bytes(block.input.view.shape()));
   }
   return out;
 }
@@ -86,7 +86,7 @@ MergePlan plan_merges(const Messages& members, u64 limit) {
   Extents loads(members.size());
   for (const auto& [name, variable] : candidates_of(members)) {
     if (!variable.is_uniform) continue;
-    for (const Cluster& cluster : cluster_boxes(variable.boxes, limit / variable.item_size)) {
+    for (const BoxCluster& cluster : cluster_boxes(variable.boxes, limit / variable.item_size)) {
       if (cluster.size() == 1) continue;
       Merge& merge = plan.merges.emplace_back(
           Merge{variable.pieces[cluster[0]].member, bounding_box(variable.boxes, cluster)});
@@ -106,9 +106,10 @@ MergePlan plan_merges(const Messages& members, u64 limit) {
   return plan;
 }
 
-class MergedCells final : public Supply {
+class MergedSource final : public ArraySource {
  public:
-  MergedCells(Box box, std::vector<Held> parts) : box_(std::move(box)), parts_(std::move(parts)) {}
+  MergedSource(Box box, std::vector<PendingBlock> parts)
+      : box_(std::move(box)), parts_(std::move(parts)) {}
 
   ByteSpan cells_from(u64 offset) override {
     if (whole_.empty()) assemble();
@@ -117,77 +118,77 @@ class MergedCells final : public Supply {
 
  private:
   void assemble() {
-    const u64 item_size = size_of(parts_[0].cells.dtype);
+    const u64 item_size = size_of(parts_[0].input.dtype);
     const MutableBytes bytes = memory_.take(volume(box_.count) * item_size);
     const MutableView target{Layout::row_major(box_.count, item_size), bytes.data()};
     Scratch converted;
-    for (Held& part : std::exchange(parts_, {})) {
-      Cells& cells = part.cells;
-      if (cells.supply || cells.is_big_endian || cells.view.item_size != item_size) {
-        std::byte* const stored = converted.take(cells.stored_size()).data();
-        cells.load(0, cells.view.cells(), stored);
-        cells = cells.relocated(stored);
+    for (PendingBlock& part : std::exchange(parts_, {})) {
+      InputArray& input = part.input;
+      if (input.source || input.is_big_endian || input.view.item_size != item_size) {
+        std::byte* const stored = converted.take(input.stored_size()).data();
+        input.load(0, input.view.cells(), stored);
+        input = input.relocated(stored);
       }
-      Box place{part.start, {cells.view.shape().begin(), cells.view.shape().end()}};
+      Box place{part.start, {input.view.shape().begin(), input.view.shape().end()}};
       for (std::size_t axis = 0; axis < place.ndim(); ++axis) place.start[axis] -= box_.start[axis];
-      copy(cells.view, target.part(place));
+      copy(input.view, target.part(place));
     }
     whole_ = bytes;
   }
 
   Box box_;
-  std::vector<Held> parts_;
+  std::vector<PendingBlock> parts_;
   Scratch memory_;
   ByteSpan whole_;
 };
 
-Cells cells_like(const Cells& model, ExtentSpan count, const std::byte* data) {
+InputArray input_like(const InputArray& model, ExtentSpan count, const std::byte* data) {
   return {{Layout::row_major(count, size_of(model.dtype)), data}, model.dtype, model.marker};
 }
 
-void carry_out(const MergePlan& plan, std::size_t member, std::vector<Held>& blocks,
+void carry_out(const MergePlan& plan, std::size_t member, std::vector<PendingBlock>& blocks,
                const std::shared_ptr<SharedMemory>& segment) {
   for (const Merge& merge : plan.merges) {
-    std::vector<Held> parts;
-    Held* place = nullptr;
+    std::vector<PendingBlock> parts;
+    PendingBlock* place = nullptr;
     for (const Piece& piece : merge.pieces) {
       if (piece.member != member) continue;
       if (place == nullptr) place = &blocks[piece.index];
       parts.push_back(std::exchange(blocks[piece.index], {}));
     }
     if (merge.member != member || place == nullptr) continue;
-    const Held model = parts[0];
+    const PendingBlock model = parts[0];
     for (const Piece& piece : merge.pieces) {
       if (piece.member == member) continue;
       parts.push_back({model.slot, piece.box.start,
-                       cells_like(model.cells, piece.box.count, segment->data() + piece.offset),
+                       input_like(model.input, piece.box.count, segment->data() + piece.offset),
                        segment});
     }
-    *place = {model.slot, merge.box.start, cells_like(model.cells, merge.box.count, nullptr),
+    *place = {model.slot, merge.box.start, input_like(model.input, merge.box.count, nullptr),
               nullptr, model.compressor};
-    place->cells.supply = std::make_shared<MergedCells>(merge.box, std::move(parts));
+    place->input.source = std::make_shared<MergedSource>(merge.box, std::move(parts));
   }
-  std::erase_if(blocks, [](const Held& held) { return held.slot == nullptr; });
+  std::erase_if(blocks, [](const PendingBlock& block) { return block.slot == nullptr; });
 }
 
-void hand_over(const MergePlan& plan, std::size_t member, const std::vector<Held>& blocks,
+void hand_over(const MergePlan& plan, std::size_t member, const std::vector<PendingBlock>& blocks,
                const SharedMemory& segment) {
   for (const Merge& merge : plan.merges) {
     for (const Piece& piece : merge.pieces) {
       if (piece.member != member || merge.member == member) continue;
-      const Cells& cells = blocks[piece.index].cells;
-      cells.load(0, cells.view.cells(), segment.data() + piece.offset);
+      const InputArray& input = blocks[piece.index].input;
+      input.load(0, input.view.cells(), segment.data() + piece.offset);
     }
   }
 }
 
 }  // namespace
 
-void merge_within_rank(std::vector<Held>& blocks, u64 limit) {
+void merge_within_rank(std::vector<PendingBlock>& blocks, u64 limit) {
   carry_out(plan_merges({describe_blocks(blocks)}, limit), 0, blocks, nullptr);
 }
 
-void merge_within_node(std::vector<Held>& blocks, u64 limit, Team& team,
+void merge_within_node(std::vector<PendingBlock>& blocks, u64 limit, Team& team,
                        const std::string& segment_name) {
   const Messages members = team.share_within_node(describe_blocks(blocks));
   std::size_t member = team.rank() - team.node_leader();

@@ -8,12 +8,13 @@ constexpr u64 kSizeWorthAnnouncing = kMiB;
 
 /// Runs `store` with a `MinMax` to update, or with null if the variable has no bounds.
 template <class Store>
-void with_bounds(const Cells& cells, const Variable& variable, Entry& entry, const Store& store) {
+void with_bounds(const InputArray& input, const Variable& variable, Entry& entry,
+                 const Store& store) {
   if (!variable.has_minmax || !is_ordered(variable.dtype)) return store(nullptr);
   MinMax minmax(variable.dtype);
-  const bool is_supplied = cells.supply && cells.supply->has_bounds();
-  store(is_supplied ? nullptr : &minmax);
-  if (is_supplied) minmax.update(cells.supply->bounds());
+  const bool source_has_bounds = input.source && input.source->has_bounds();
+  store(source_has_bounds ? nullptr : &minmax);
+  if (source_has_bounds) minmax.update(input.source->bounds());
   minmax.mark_if_only_nan();
   append(entry.minmax, minmax.bounds());
 }
@@ -80,25 +81,25 @@ void BlockWriter::begin_step(Subfile& subfile, const Checksumming& checksumming)
   waiting_.clear();
 }
 
-void BlockWriter::write(const Cells& cells, const Compressor* compressor, const Variable& variable,
-                        Entry& entry) {
-  with_bounds(cells, variable, entry, [&](MinMax* minmax) {
-    if (!variable.framed) return write_plain(cells, minmax, entry);
-    SubfileSink sink(*this, Framer::bound(cells.stored_size()));
-    framer_.encode(cells, compressor, minmax, sink);
+void BlockWriter::write(const InputArray& input, const Compressor* compressor,
+                        const Variable& variable, Entry& entry) {
+  with_bounds(input, variable, entry, [&](MinMax* minmax) {
+    if (!variable.framed) return write_plain(input, minmax, entry);
+    SubfileSink sink(*this, Framer::bound(input.stored_size()));
+    framer_.encode(input, compressor, minmax, sink);
     sink.finish(entry);
   });
 }
 
-Bytes BlockWriter::make_frame(const Cells& cells, const Compressor* compressor,
+Bytes BlockWriter::make_frame(const InputArray& input, const Compressor* compressor,
                               const Variable& variable, Entry& entry) {
   struct MemorySink final : FrameSink {
     void append(ByteSpan bytes) override { bp5::append(frame, bytes); }
     void restart() override { frame.clear(); }
     Bytes frame;
   } sink;
-  with_bounds(cells, variable, entry,
-              [&](MinMax* minmax) { framer_.encode(cells, compressor, minmax, sink); });
+  with_bounds(input, variable, entry,
+              [&](MinMax* minmax) { framer_.encode(input, compressor, minmax, sink); });
   return std::move(sink.frame);
 }
 
@@ -108,23 +109,23 @@ void BlockWriter::write_frame(ByteSpan frame, Entry& entry) {
   entry.frame_sizes.push_back(frame.size());
 }
 
-void BlockWriter::write_plain(const Cells& cells, MinMax* minmax, Entry& entry) {
-  const u64 size = cells.stored_size();
+void BlockWriter::write_plain(const InputArray& input, MinMax* minmax, Entry& entry) {
+  const u64 size = input.stored_size();
   if (size == 0) {
     entry.locations.push_back(0);
   } else if (size < kSmallBlock) {
-    write_small(cells, size, minmax, entry);
+    write_small(input, size, minmax, entry);
   } else {
-    write_large(cells, size, minmax, entry);
+    write_large(input, size, minmax, entry);
   }
 }
 
-void BlockWriter::write_small(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
+void BlockWriter::write_small(const InputArray& input, u64 size, MinMax* minmax, Entry& entry) {
   static_assert(kSmallBlock <= kTileSize, "a small block has one checksum");
   if (!has_room_for(size)) flush();
   const Timed timed(Activity::statistics);
   const MutableBytes block = buffer_.take(kBufferSize + kRangeUnit).subspan(buffered_, size);
-  cells.load(0, cells.view.cells(), block.data());
+  input.load(0, input.view.cells(), block.data());
   if (minmax != nullptr) minmax->update(block);
   waiting_.push_back({&entry, entry.locations.size()});
   entry.locations.push_back(buffered_);
@@ -134,14 +135,14 @@ void BlockWriter::write_small(const Cells& cells, u64 size, MinMax* minmax, Entr
   buffered_ += sizeof(u32);
 }
 
-void BlockWriter::write_large(const Cells& cells, u64 size, MinMax* minmax, Entry& entry) {
+void BlockWriter::write_large(const InputArray& input, u64 size, MinMax* minmax, Entry& entry) {
   const u64 room = size + checksumming_.size_after(size);
   u64 position = subfile_->reserve(room, subfile_->alignment_for(size));
   if (size >= kSizeWorthAnnouncing) subfile_->expect(position, room);
   entry.locations.push_back(position);
   checksummer_.start(checksumming_);
   const Timed timed(Activity::statistics);
-  for (CellStream stream(cells, band_); stream.remaining() > 0;) {
+  for (InputStream stream(input, band_); stream.remaining() > 0;) {
     // Aligned writes let the page cache use large pages, and never touch one twice.
     const ByteSpan piece = stream.next(kWriteSize - position % kWriteSize);
     checksummer_.update(piece);

@@ -20,10 +20,10 @@ class BlockWriter {
   void begin_step(Subfile& subfile, const Checksumming& checksumming);
 
   /// Adds the block's location and bounds to `entry`, which it borrows until `flush`.
-  void write(const Cells& cells, const Compressor* compressor, const Variable& variable,
+  void write(const InputArray& input, const Compressor* compressor, const Variable& variable,
              Entry& entry);
   /// The two halves of `write` for a framed variable: first the bounds, later the location.
-  Bytes make_frame(const Cells& cells, const Compressor* compressor, const Variable& variable,
+  Bytes make_frame(const InputArray& input, const Compressor* compressor, const Variable& variable,
                    Entry& entry);
   void write_frame(ByteSpan frame, Entry& entry);
   void flush();
@@ -47,9 +47,9 @@ class BlockWriter {
 
   class SubfileSink;
 
-  void write_plain(const Cells& cells, MinMax* minmax, Entry& entry);
-  void write_small(const Cells& cells, u64 size, MinMax* minmax, Entry& entry);
-  void write_large(const Cells& cells, u64 size, MinMax* minmax, Entry& entry);
+  void write_plain(const InputArray& input, MinMax* minmax, Entry& entry);
+  void write_small(const InputArray& input, u64 size, MinMax* minmax, Entry& entry);
+  void write_large(const InputArray& input, u64 size, MinMax* minmax, Entry& entry);
 
   Subfile* subfile_ = nullptr;
   Checksumming checksumming_;

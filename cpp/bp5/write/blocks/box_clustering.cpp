@@ -23,7 +23,7 @@ struct Cut {
 
 /// The histogram has a bin for each slab between neighbouring faces of boxes, so that its length
 /// does not depend on the number of cells.
-Cut best_cut_along(std::span<const Box> boxes, const Cluster& cluster, const Box& bounds,
+Cut best_cut_along(std::span<const Box> boxes, const BoxCluster& cluster, const Box& bounds,
                    std::size_t axis) {
   Extents faces;
   for (const std::size_t i : cluster)
@@ -72,7 +72,7 @@ Cut best_cut_along(std::span<const Box> boxes, const Cluster& cluster, const Box
   return best;
 }
 
-bool fills(std::span<const Box> boxes, const Cluster& cluster, const Box& bounds) {
+bool fills(std::span<const Box> boxes, const BoxCluster& cluster, const Box& bounds) {
   u64 cells = 0;
   std::vector<BoxView> members;
   for (const std::size_t i : cluster) {
@@ -84,7 +84,7 @@ bool fills(std::span<const Box> boxes, const Cluster& cluster, const Box& bounds
 
 }  // namespace
 
-Box bounding_box(std::span<const Box> boxes, const Cluster& cluster) {
+Box bounding_box(std::span<const Box> boxes, const BoxCluster& cluster) {
   Box bounds = boxes[cluster.front()];
   for (const std::size_t i : cluster) {
     for (std::size_t axis = 0; axis < bounds.ndim(); ++axis) {
@@ -96,14 +96,14 @@ Box bounding_box(std::span<const Box> boxes, const Cluster& cluster) {
   return bounds;
 }
 
-std::vector<Cluster> cluster_boxes(std::span<const Box> boxes, u64 most_cells) {
-  std::vector<Cluster> clusters;
-  std::vector<Cluster> pending(1);
+std::vector<BoxCluster> cluster_boxes(std::span<const Box> boxes, u64 most_cells) {
+  std::vector<BoxCluster> clusters;
+  std::vector<BoxCluster> pending(1);
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     (volume(boxes[i].count) > 0 ? pending[0] : clusters.emplace_back()).push_back(i);
   }
   while (!pending.empty() && !pending.back().empty()) {
-    Cluster cluster = std::move(pending.back());
+    BoxCluster cluster = std::move(pending.back());
     pending.pop_back();
     const Box bounds = bounding_box(boxes, cluster);
     if (volume(bounds.count) <= most_cells && fills(boxes, cluster, bounds)) {

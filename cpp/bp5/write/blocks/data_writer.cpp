@@ -27,8 +27,8 @@ std::size_t compression_threads(const Team& team, const WriteOptions& options) {
 
 }  // namespace
 
-Payload::Payload(const Directory& directory, Team& team, const WriteOptions& options,
-                 const RunSettings& settings, const VariableTable& table, Journal* journal)
+DataWriter::DataWriter(const Directory& directory, Team& team, const WriteOptions& options,
+                       const RunSettings& settings, const VariableTable& table, Journal* journal)
     : team_(&team),
       table_(&table),
       journal_(journal),
@@ -40,8 +40,8 @@ Payload::Payload(const Directory& directory, Team& team, const WriteOptions& opt
       .activity = "opening the subfiles",
       .contribute =
           [&] {
-            open_outlet(directory);
-            subfile_.emplace(*outlet_, subfile_of_[team.rank()], options.alignment);
+            open_transport(directory);
+            subfile_.emplace(*transport_, subfile_of_[team.rank()], options.alignment);
             join_shared_state();
             return Bytes();
           },
@@ -50,7 +50,7 @@ Payload::Payload(const Directory& directory, Team& team, const WriteOptions& opt
       .activity = "sharing the subfiles",
       .contribute =
           [&] {
-            outlet_->start();
+            transport_->start();
             return encode_number(can_write_through() ? 0 : 1);
           },
       .decide =
@@ -59,21 +59,21 @@ Payload::Payload(const Directory& directory, Team& team, const WriteOptions& opt
             return encode_number(std::ranges::count(apart, encode_number(1)));
           },
   });
-  holds_blocks_ = number_at(ranks_apart, 0) > 0;
+  writes_at_commit_ = number_at(ranks_apart, 0) > 0;
   if (shared_memory_) {
     shared_memory_->forget_name();
-    if (!holds_blocks_) subfile_->share(shared().next);
+    if (!writes_at_commit_) subfile_->share(shared().next);
   }
   if (options.aggregation == Aggregation::everyone_writes_serial) find_turn();
   seek_to_committed([] {});
 }
 
-void Payload::open_outlet(const Directory& directory) {
+void DataWriter::open_transport(const Directory& directory) {
   const std::size_t own = team_->rank();
   if (options_.aggregation != Aggregation::two_level_shm) {
-    const auto files = std::make_shared<FileOutlet>(directory);
+    const auto files = std::make_shared<FileTransport>(directory);
     files->open(subfile_of_[own]);
-    outlet_ = options_.transport ? options_.transport : files;
+    transport_ = options_.transport ? options_.transport : files;
     return;
   }
   const Extents group_of = assign_aggregators(team_->nodes(), options_.aggregators);
@@ -84,22 +84,22 @@ void Payload::open_outlet(const Directory& directory) {
     if (group_of[rank] == group_of[own]) subfiles.push_back(subfile_of_[rank]);
   }
   const std::string name = concat("/bp5-", settings_.token, "-group-", group_of[own]);
-  outlet_ = std::make_shared<ShmOutlet>(directory, name, options_.shm_size, member, subfiles);
+  transport_ = std::make_shared<ShmTransport>(directory, name, options_.shm_size, member, subfiles);
 }
 
-void Payload::join_shared_state() {
+void DataWriter::join_shared_state() {
   const u64 number = subfile_->number();
   if (std::ranges::count(subfile_of_, number) == 1) return;
   if (any_subfile_spans_nodes(team_->nodes(), subfile_of_)) return;
   try {
     shared_memory_.emplace(concat("/bp5-", settings_.token, "-", number), sizeof(SharedState));
     ++shared().members;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): holding blocks needs no shared memory.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): pending blocks need no shared memory.
   }
 }
 
-bool Payload::can_write_through() {
-  // A transport may call MPI, which the threads that compress must not.
+bool DataWriter::can_write_through() {
+  // The caller's transport may call MPI, which the threads that compress must not.
   if (options_.transport || options_.aggregation == Aggregation::data_size_based) return false;
   const u64 members = std::ranges::count(subfile_of_, subfile_->number());
   if (members == 1) return true;
@@ -108,13 +108,13 @@ bool Payload::can_write_through() {
          shared().members == members;
 }
 
-void Payload::find_turn() {
+void DataWriter::find_turn() {
   const auto [previous, next] = neighbours_of(team_->rank(), team_->nodes());
   if (previous && subfile_of_[*previous] == subfile_->number()) turn_after_ = previous;
   if (next && subfile_of_[*next] == subfile_->number()) turn_before_ = next;
 }
 
-void Payload::seek_to_committed(const std::function<void()>& prepare) {
+void DataWriter::seek_to_committed(const std::function<void()>& prepare) {
   const Bytes sizes = team_->run({
       .activity = "finding the ends of the subfiles",
       .decide =
@@ -128,62 +128,62 @@ void Payload::seek_to_committed(const std::function<void()>& prepare) {
   team_->run({.activity = "waiting for the others"});  // None may reserve until all have sought.
 }
 
-void Payload::begin_step(u64 step) {
+void DataWriter::begin_step(u64 step) {
   step_ = step;
-  outlet_->release_flushed();  // Only now, so that this step takes over the pages.
+  transport_->release_flushed();  // Only now, so that this step takes over the pages.
   start_blocks();
 }
 
-void Payload::start_blocks() {
+void DataWriter::start_blocks() {
   const u32 seed = checksum_seed(settings_.generation, step_, subfile_->number());
   blocks_.begin_step(*subfile_, {options_.checksums ? kTileSize : 0, seed});
 }
 
-void Payload::write(Slot& slot, ExtentSpan start, const Cells& cells,
-                    const Compressor* compressor) {
-  table_->add_block(slot, start, cells.view.shape());
-  blocks_.write(cells, compressor, slot.variable(), slot.entry);
+void DataWriter::write(Slot& slot, ExtentSpan start, const InputArray& input,
+                       const Compressor* compressor) {
+  table_->add_block(slot, start, input.view.shape());
+  blocks_.write(input, compressor, slot.variable(), slot.entry);
 }
 
-void Payload::add(Slot& slot, const Put& put) {
-  if (holds_blocks_ ||
+void DataWriter::add(Slot& slot, const Put& put) {
+  if (writes_at_commit_ ||
       (options_.merging != Merging::none && slot.definition.kind == Kind::global)) {
-    held_.push_back(Held::of(slot, put));
+    pending_.push_back(PendingBlock::of(slot, put));
   } else {
-    write(slot, put.start, put.cells, put.compressor.get());
+    write(slot, put.start, put.input, put.compressor.get());
   }
 }
 
-void Payload::merge_held(const std::function<void()>& check) {
+void DataWriter::merge_pending(const std::function<void()>& check) {
   if (options_.merging != Merging::node) return;
   const auto contribute = [&] {
     check();
     return Bytes();
   };
   team_->run({.activity = kWritingStep, .contribute = contribute, .aborts = true});
-  merge_within_node(held_, options_.merge_limit, *team_,
+  merge_within_node(pending_, options_.merge_limit, *team_,
                     concat("/bp5-", settings_.token, "-merge-", ++merges_));
 }
 
-u64 Payload::prepare_held() {
-  if (options_.merging == Merging::rank) merge_within_rank(held_, options_.merge_limit);
+u64 DataWriter::prepare_pending() {
+  if (options_.merging == Merging::rank) merge_within_rank(pending_, options_.merge_limit);
   u64 room = 0;
-  for (Held& held : held_) {
-    Slot& slot = *held.slot;
-    table_->add_block(slot, held.start, held.cells.view.shape());
+  for (PendingBlock& block : pending_) {
+    Slot& slot = *block.slot;
+    table_->add_block(slot, block.start, block.input.view.shape());
     if (slot.variable().framed) {
-      held.frame =
-          blocks_.make_frame(held.cells, held.compressor.get(), slot.variable(), slot.entry);
-      held.owner.reset();
-      held.cells.supply.reset();
+      block.frame =
+          blocks_.make_frame(block.input, block.compressor.get(), slot.variable(), slot.entry);
+      block.owner.reset();
+      block.input.source.reset();
     }
-    const u64 size = held.frame.empty() ? held.cells.stored_size() : held.frame.size();
+    const u64 size = block.frame.empty() ? block.input.stored_size() : block.frame.size();
     room += BlockWriter::room_for(size) + subfile_->alignment_for(size) - kRangeUnit;
   }
   return room;
 }
 
-Extents Payload::allot(const Extents& rooms) const {
+Extents DataWriter::allot(const Extents& rooms) const {
   const bool balances = options_.aggregation == Aggregation::data_size_based;
   const Extents subfiles =
       balances ? balance_subfiles(rooms, settings_.subfile_count) : subfile_of_;
@@ -197,15 +197,15 @@ Extents Payload::allot(const Extents& rooms) const {
   return places;
 }
 
-void Payload::place(const std::function<void()>& check) {
-  merge_held(check);
-  if (!holds_blocks_) return;
+void DataWriter::place(const std::function<void()>& check) {
+  merge_pending(check);
+  if (!writes_at_commit_) return;
   const Bytes places = team_->run({
       .activity = kWritingStep,
       .contribute =
           [&] {
             check();
-            return encode_number(prepare_held());
+            return encode_number(prepare_pending());
           },
       .decide =
           [&](const Messages& messages) {
@@ -220,46 +220,46 @@ void Payload::place(const std::function<void()>& check) {
   start_blocks();
 }
 
-void Payload::write_rest() {
+void DataWriter::write_rest() {
   try {
-    if (holds_blocks_) {
-      outlet_->begin(subfile_->number());
+    if (writes_at_commit_) {
+      transport_->begin(subfile_->number());
     } else if (options_.merging == Merging::rank) {
-      merge_within_rank(held_, options_.merge_limit);
+      merge_within_rank(pending_, options_.merge_limit);
     }
-    for (Held& next : held_) {
-      const Held held = std::move(next);
-      if (!holds_blocks_) {
-        write(*held.slot, held.start, held.cells, held.compressor.get());
-      } else if (held.frame.empty()) {
-        blocks_.write(held.cells, nullptr, held.slot->variable(), held.slot->entry);
+    for (PendingBlock& next : pending_) {
+      const PendingBlock block = std::move(next);
+      if (!writes_at_commit_) {
+        write(*block.slot, block.start, block.input, block.compressor.get());
+      } else if (block.frame.empty()) {
+        blocks_.write(block.input, nullptr, block.slot->variable(), block.slot->entry);
       } else {
-        blocks_.write_frame(held.frame, held.slot->entry);
+        blocks_.write_frame(block.frame, block.slot->entry);
       }
     }
-    held_.clear();
+    pending_.clear();
     blocks_.flush();
   } catch (const std::exception&) {
     settle_quietly();
     throw;
   }
-  outlet_->settle(options_.durable);
+  transport_->settle(options_.durable);
 }
 
-Part Payload::finish() {
+WriterRecord DataWriter::finish() {
   team_->in_turn(turn_after_, turn_before_, [&] { write_rest(); });
   return {.subfile = subfile_->number(), .end = subfile_->take_end()};
 }
 
-void Payload::settle_quietly() {
+void DataWriter::settle_quietly() {
   try {
-    outlet_->settle(false);
+    transport_->settle(false);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the step has failed already.
   }
 }
 
-void Payload::roll_back() {
-  held_.clear();
+void DataWriter::roll_back() {
+  pending_.clear();
   settle_quietly();
   seek_to_committed([&] { journal_->roll_back(); });
 }

@@ -18,13 +18,13 @@ struct RunSettings {
 };
 
 /// A rank's blocks on their way into a subfile. They are written as they come if the ranks of each
-/// subfile can share a counter and the strategy allows it. Otherwise they are held until the step
-/// ends and rank 0 places them. Blocks that may be merged are held in any case.
-class Payload {
+/// subfile can share a counter and the strategy allows it. Otherwise they are pending until the
+/// step ends and rank 0 places them. Blocks that may be merged are pending in any case.
+class DataWriter {
  public:
   /// Collective. Borrows `team`, `table` and `journal`, which only rank 0 has.
-  Payload(const Directory& directory, Team& team, const WriteOptions& options,
-          const RunSettings& settings, const VariableTable& table, Journal* journal);
+  DataWriter(const Directory& directory, Team& team, const WriteOptions& options,
+             const RunSettings& settings, const VariableTable& table, Journal* journal);
 
   void begin_step(u64 step);
   void add(Slot& slot, const Put& put);
@@ -34,11 +34,11 @@ class Payload {
   /// Collective. Runs `check` first, on whose failure every rank throws.
   void place(const std::function<void()>& check);
   /// Collective. Writes what is left, and tells where it went.
-  Part finish();
+  WriterRecord finish();
   /// Collective. Discards the step.
   void roll_back();
-  bool flush_some() { return outlet_->flush_some(); }
-  void close() { outlet_->close(); }
+  bool flush_some() { return transport_->flush_some(); }
+  void close() { transport_->close(); }
 
  private:
   /// Zeroed memory is a valid atomic, and a lock-free one works across processes.
@@ -48,7 +48,7 @@ class Payload {
     std::atomic<u64> next;
   };
 
-  void open_outlet(const Directory& directory);
+  void open_transport(const Directory& directory);
   void join_shared_state();
   void find_turn();
   SharedState& shared() { return *reinterpret_cast<SharedState*>(shared_memory_->data()); }
@@ -57,11 +57,11 @@ class Payload {
   void seek_to_committed(const std::function<void()>& prepare);
   void start_blocks();
 
-  void write(Slot& slot, ExtentSpan start, const Cells& cells, const Compressor* compressor);
+  void write(Slot& slot, ExtentSpan start, const InputArray& input, const Compressor* compressor);
   /// Collective.
-  void merge_held(const std::function<void()>& check);
-  /// Returns the room that the held blocks need.
-  u64 prepare_held();
+  void merge_pending(const std::function<void()>& check);
+  /// Returns the room that the pending blocks need.
+  u64 prepare_pending();
   /// On rank 0: a subfile and a position for each rank.
   Extents allot(const Extents& rooms) const;
   void write_rest();
@@ -79,10 +79,10 @@ class Payload {
   std::optional<std::size_t> turn_after_;
   std::optional<std::size_t> turn_before_;
   std::optional<SharedMemory> shared_memory_;
-  std::shared_ptr<Outlet> outlet_;
+  std::shared_ptr<Transport> transport_;
   std::optional<Subfile> subfile_;
-  bool holds_blocks_ = false;
-  std::vector<Held> held_;
+  bool writes_at_commit_ = false;
+  std::vector<PendingBlock> pending_;
   BlockWriter blocks_;
 };
 

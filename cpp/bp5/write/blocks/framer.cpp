@@ -15,10 +15,10 @@ constexpr u64 kLeastChunk = 256 * kKiB;
 constexpr u64 kMostChunk = kMiB;
 
 /// Bytes `[begin, end)` of the stored form.
-ByteSpan plain_bytes(const Cells& cells, u64 begin, u64 end, Scratch& scratch) {
-  if (cells.is_as_stored()) return {cells.view.data + begin, end - begin};
+ByteSpan plain_bytes(const InputArray& input, u64 begin, u64 end, Scratch& scratch) {
+  if (input.is_as_stored()) return {input.view.data + begin, end - begin};
   const MutableBytes bytes = scratch.take(end - begin);
-  cells.load(begin / size_of(cells.dtype), end / size_of(cells.dtype), bytes.data());
+  input.load(begin / size_of(input.dtype), end / size_of(input.dtype), bytes.data());
   return bytes;
 }
 
@@ -55,62 +55,62 @@ u64 Framer::bound(u64 plain_size) {
   return plain_size + kBloscOverhead * (plain_size / kLeastChunk + 2);
 }
 
-void Framer::encode(const Cells& cells, const Compressor* compressor, MinMax* minmax,
+void Framer::encode(const InputArray& input, const Compressor* compressor, MinMax* minmax,
                     FrameSink& sink) {
   const Timed timed(Activity::compression);
-  if (compressor != nullptr && cells.stored_size() >= kLeastCompressed) {
+  if (compressor != nullptr && input.stored_size() >= kLeastCompressed) {
     const bool is_blosc = compressor->codec == Operator::blosc;
-    if (is_blosc ? encode_blosc(cells, *compressor, minmax, sink)
-                 : encode_whole(cells, *compressor, minmax, sink)) {
+    if (is_blosc ? encode_blosc(input, *compressor, minmax, sink)
+                 : encode_whole(input, *compressor, minmax, sink)) {
       return;
     }
     sink.restart();
   }
-  sink.append(encode_null_head(cells.stored_size()));
-  for (CellStream stream(cells, workers_[0].plain); stream.remaining() > 0;) {
+  sink.append(encode_null_head(input.stored_size()));
+  for (InputStream stream(input, buffers_[0].plain); stream.remaining() > 0;) {
     const ByteSpan piece = stream.next(kLeastChunk);
     if (minmax != nullptr) minmax->update(piece);
     sink.append(piece);
   }
 }
 
-bool Framer::encode_blosc(const Cells& cells, const Compressor& compressor, MinMax* minmax,
+bool Framer::encode_blosc(const InputArray& input, const Compressor& compressor, MinMax* minmax,
                           FrameSink& sink) {
-  const u64 size = cells.stored_size();
+  const u64 size = input.stored_size();
   const u64 chunk_size = std::clamp(std::bit_floor(size / 4), kLeastChunk, kMostChunk);
   const u64 count = divide_up(size, chunk_size);
   const Bytes head = encode_blosc_head(size, count);
   sink.append(head);
   u64 total = head.size();
-  Turnstile in_order;
-  Turnstile supplied;
+  Turnstile append_in_order;
+  Turnstile fetch_in_order;
   Profile* const profile = Profile::current();
-  parallel_for(count, workers_.size(), [&](std::size_t chunk, std::size_t number) {
+  parallel_for(count, buffers_.size(), [&](std::size_t chunk, std::size_t number) {
     const Profiling profiling(profile);
     const Timed timed(Activity::compression);
     try {
-      Worker& worker = workers_[number];
+      Buffers& buffers = buffers_[number];
       const u64 begin = chunk * chunk_size;
       ByteSpan plain;
       const auto fetch = [&] {
-        plain = plain_bytes(cells, begin, std::min(size, begin + chunk_size), worker.plain);
+        plain = plain_bytes(input, begin, std::min(size, begin + chunk_size), buffers.plain);
       };
-      cells.supply ? supplied.pass(chunk, fetch) : fetch();
+      input.source ? fetch_in_order.pass(chunk, fetch) : fetch();
       if (plain.empty()) return;  // Another chunk has failed.
       std::optional<MinMax> own;
-      if (minmax != nullptr) own.emplace(cells.dtype).update(plain);
-      if (!compressor.compress(plain, {cells.dtype}, worker.packed) ||
-          worker.packed.size() > plain.size() + kBloscOverhead) {
+      if (minmax != nullptr) own.emplace(input.dtype).update(plain);
+      if (!compressor.compress(plain, {input.dtype}, buffers.packed) ||
+          buffers.packed.size() > plain.size() + kBloscOverhead) {
         throw std::logic_error("Blosc returned no chunk, or one that is too long");
       }
-      in_order.pass(chunk, [&] {
+      append_in_order.pass(chunk, [&] {
         if (own && own->has_values()) minmax->update(own->bounds());
-        sink.append(worker.packed);
-        total += worker.packed.size();
+        sink.append(buffers.packed);
+        total += buffers.packed.size();
       });
     } catch (...) {
-      supplied.open();
-      in_order.open();
+      fetch_in_order.open();
+      append_in_order.open();
       throw;
     }
   });
@@ -118,19 +118,19 @@ bool Framer::encode_blosc(const Cells& cells, const Compressor& compressor, MinM
 }
 
 /// ADIOS2's frames leave no room for cutting a block up for ZFP or bzip2.
-bool Framer::encode_whole(const Cells& cells, const Compressor& compressor, MinMax* minmax,
+bool Framer::encode_whole(const InputArray& input, const Compressor& compressor, MinMax* minmax,
                           FrameSink& sink) {
-  const u64 size = cells.stored_size();
+  const u64 size = input.stored_size();
   const bool is_zfp = compressor.codec == Operator::zfp;
-  const ZfpField field{real_type_of(cells.dtype), zfp_shape(cells.view.shape(), cells.dtype),
+  const ZfpField field{real_type_of(input.dtype), zfp_shape(input.view.shape(), input.dtype),
                        compressor.zfp_mode, compressor.zfp_parameter};
 
-  if (const u64 stream_size = is_zfp && cells.supply ? cells.supply->zfp_size() : 0) {
-    const Bytes head = encode_zfp_head(field, cells.dtype);
+  if (const u64 stream_size = is_zfp && input.source ? input.source->zfp_size() : 0) {
+    const Bytes head = encode_zfp_head(field, input.dtype);
     if (head.size() + stream_size >= size) return false;
     sink.append(head);
     for (u64 at = 0; at < stream_size;) {
-      const ByteSpan piece = cells.supply->zfp_from(at);
+      const ByteSpan piece = input.source->zfp_from(at);
       sink.append(piece);
       at += piece.size();
     }
@@ -138,7 +138,7 @@ bool Framer::encode_whole(const Cells& cells, const Compressor& compressor, MinM
   }
 
   Scratch scratch;
-  const ByteSpan plain = plain_bytes(cells, 0, size, scratch);
+  const ByteSpan plain = plain_bytes(input, 0, size, scratch);
   const u64 batch_size = is_zfp ? size + 1 : kBzip2Batch;
   std::vector<Bytes> batches(size / batch_size + 1);
   u64 total = 0;
@@ -149,7 +149,7 @@ bool Framer::encode_whole(const Cells& cells, const Compressor& compressor, MinM
     total += batches[i].size();
   }
   const Bytes head =
-      is_zfp ? encode_zfp_head(field, cells.dtype) : encode_bzip2_head(size, batches);
+      is_zfp ? encode_zfp_head(field, input.dtype) : encode_bzip2_head(size, batches);
   if (head.size() + total >= size) return false;
   if (minmax != nullptr) minmax->update(plain);
   sink.append(head);

@@ -18,28 +18,29 @@ class FrameSink {
 /// Turns blocks into operator frames.
 class Framer {
  public:
-  explicit Framer(std::size_t threads) : workers_(threads) {}
+  explicit Framer(std::size_t threads) : buffers_(threads) {}
 
   /// No frame of a block of `plain_size` bytes is longer, nor is any attempt at one.
   static u64 bound(u64 plain_size);
 
   /// Without a compressor, or where it does not help, the frame is a null frame. `minmax` may be
   /// null.
-  void encode(const Cells& cells, const Compressor* compressor, MinMax* minmax, FrameSink& sink);
+  void encode(const InputArray& input, const Compressor* compressor, MinMax* minmax,
+              FrameSink& sink);
 
  private:
-  struct Worker {
+  struct Buffers {
     Scratch plain;
     Bytes packed;
   };
 
   // These return false if a null frame must take the place of whatever they have appended.
-  bool encode_blosc(const Cells& cells, const Compressor& compressor, MinMax* minmax,
+  bool encode_blosc(const InputArray& input, const Compressor& compressor, MinMax* minmax,
                     FrameSink& sink);
-  static bool encode_whole(const Cells& cells, const Compressor& compressor, MinMax* minmax,
+  static bool encode_whole(const InputArray& input, const Compressor& compressor, MinMax* minmax,
                            FrameSink& sink);
 
-  std::vector<Worker> workers_;
+  std::vector<Buffers> buffers_;  ///< Of each thread.
 };
 
 }  // namespace bp5

@@ -5,26 +5,27 @@
 namespace bp5 {
 
 /// A block that waits for the end of its step.
-struct Held {
+struct PendingBlock {
   Slot* slot = nullptr;
   Extents start;
-  Cells cells;
-  std::shared_ptr<const void> owner;  ///< Of the cells.
+  InputArray input;
+  std::shared_ptr<const void> owner;  ///< Of the input.
   std::shared_ptr<const Compressor> compressor;
-  Bytes frame;  ///< Takes the place of the cells once it is made.
+  Bytes frame;  ///< Takes the place of the input once it is made.
 
-  /// Copies the cells unless they are lent.
-  static Held of(Slot& slot, const Put& put) {
-    Held held{&slot, {put.start.begin(), put.start.end()}, put.cells, put.lender, put.compressor};
-    if (held.owner) return held;
-    if (put.cells.supply) held.cells.supply = put.cells.supply->snapshot();
-    if (held.cells.supply) return held;
+  /// Copies the input unless it is lent.
+  static PendingBlock of(Slot& slot, const Put& put) {
+    PendingBlock block{
+        &slot, {put.start.begin(), put.start.end()}, put.input, put.lender, put.compressor};
+    if (block.owner) return block;
+    if (put.input.source) block.input.source = put.input.source->snapshot();
+    if (block.input.source) return block;
     const auto copy = std::make_shared<Scratch>();
-    std::byte* const bytes = copy->take(put.cells.stored_size()).data();
-    put.cells.load(0, put.cells.view.cells(), bytes);
-    held.cells = put.cells.relocated(bytes);
-    held.owner = copy;
-    return held;
+    std::byte* const bytes = copy->take(put.input.stored_size()).data();
+    put.input.load(0, put.input.view.cells(), bytes);
+    block.input = put.input.relocated(bytes);
+    block.owner = copy;
+    return block;
   }
 
   bool is_mergeable() const { return slot->definition.kind == Kind::global; }

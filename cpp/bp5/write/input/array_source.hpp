@@ -9,9 +9,9 @@ namespace bp5 {
 /// Stands in for an array that is not in the host's memory, such as one on a GPU. It hands out
 /// bytes piece by piece, each valid until the next call, most cheaply from front to back. For one
 /// thread at a time.
-class Supply {
+class ArraySource {
  public:
-  virtual ~Supply() = default;
+  virtual ~ArraySource() = default;
 
   /// At least one element of the stored form, from byte `offset` on.
   virtual ByteSpan cells_from(u64 offset) = 0;
@@ -25,7 +25,7 @@ class Supply {
   virtual ByteSpan zfp_from(u64 /*offset*/) { return {}; }
 
   /// One that is independent of the caller's array, or null if the host must keep a copy.
-  virtual std::shared_ptr<Supply> snapshot() { return nullptr; }
+  virtual std::shared_ptr<ArraySource> snapshot() { return nullptr; }
 };
 
 }  // namespace bp5

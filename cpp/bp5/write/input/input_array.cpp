@@ -42,12 +42,12 @@ Bands bands_of(const View& view) {
 
 }  // namespace
 
-void Cells::load(u64 begin, u64 end, std::byte* out) const {
+void InputArray::load(u64 begin, u64 end, std::byte* out) const {
   const Timed timed(Activity::copying);
-  if (supply) {
+  if (source) {
     const u64 stop = end * size_of(dtype);
     for (u64 at = begin * size_of(dtype); at < stop;) {
-      const ByteSpan piece = supply->cells_from(at);
+      const ByteSpan piece = source->cells_from(at);
       const u64 size = std::min<u64>(piece.size(), stop - at);
       out = std::copy_n(piece.data(), size, out);
       at += size;
@@ -66,28 +66,28 @@ void Cells::load(u64 begin, u64 end, std::byte* out) const {
   if (marker == Marker::half && view.item_size == 2) widen_halves({out, count * 4});
 }
 
-Cells Cells::relocated(const std::byte* bytes) const {
+InputArray InputArray::relocated(const std::byte* bytes) const {
   return {{Layout::row_major(view.shape(), size_of(dtype)), bytes}, dtype, marker};
 }
 
-CellStream::CellStream(const Cells& cells, Scratch& scratch)
-    : cells_(&cells), scratch_(&scratch), size_(cells.stored_size()) {
-  const Bands bands = bands_of(cells.view);
-  first_band_size_ = bands.first * size_of(cells.dtype);
-  band_size_ = bands.other * size_of(cells.dtype);
-  if (cells.is_as_stored()) ready_ = {cells.view.data, size_};
+InputStream::InputStream(const InputArray& input, Scratch& scratch)
+    : input_(&input), scratch_(&scratch), size_(input.stored_size()) {
+  const Bands bands = bands_of(input.view);
+  first_band_size_ = bands.first * size_of(input.dtype);
+  band_size_ = bands.other * size_of(input.dtype);
+  if (input.is_as_stored()) ready_ = {input.view.data, size_};
 }
 
-ByteSpan CellStream::next(u64 size) {
-  if (ready_.empty() && cells_->supply) {
+ByteSpan InputStream::next(u64 size) {
+  if (ready_.empty() && input_->source) {
     const Timed timed(Activity::copying);
-    ready_ = cells_->supply->cells_from(done_);
+    ready_ = input_->source->cells_from(done_);
     ready_ = ready_.first(std::min<u64>(ready_.size(), remaining()));
   } else if (ready_.empty()) {
-    const u64 item_size = size_of(cells_->dtype);
+    const u64 item_size = size_of(input_->dtype);
     MutableBytes band = scratch_->take(std::min(band_size_ > 0 ? band_size_ : size, remaining()));
     if (done_ == 0 && band_size_ > 0) band = band.first(std::min(first_band_size_, remaining()));
-    cells_->load(done_ / item_size, (done_ + band.size()) / item_size, band.data());
+    input_->load(done_ / item_size, (done_ + band.size()) / item_size, band.data());
     ready_ = band;
   }
   const ByteSpan piece = ready_.first(std::min<u64>(size, ready_.size()));

@@ -8,7 +8,7 @@
 
 namespace bp5 {
 
-class Outlet;
+class Transport;
 class Profile;
 
 enum class WriteMode : u8 { replace, create, append };
@@ -42,8 +42,8 @@ struct WriteOptions {
   u64 stripe_size = 0;
   Merging merging = Merging::none;
   u64 merge_limit = 64 * kMiB;
-  bool flatten_steps = false;         ///< Whether a new dataset asks to be shown as one step.
-  std::shared_ptr<Outlet> transport;  ///< Writes the subfiles in place of the file system.
+  bool flatten_steps = false;            ///< Whether a new dataset asks to be shown as one step.
+  std::shared_ptr<Transport> transport;  ///< Writes the subfiles in place of the file system.
   std::shared_ptr<Profile> profile;
 };
 

@@ -21,21 +21,21 @@ void check_put(const Put& put) {
   const auto refuse = [&](const auto&... cause) {
     fail(Fault::bad_value, "variable '", put.name, "': ", cause...);
   };
-  if (put.cells.dtype == DType::string) {
+  if (put.input.dtype == DType::string) {
     if (put.text.find('\0') != std::string_view::npos) refuse("BP5 cannot store a NUL in a string");
     if (!is_value(put.kind)) refuse("a string can only be a scalar or a local value");
   }
-  const ExtentSpan count = put.cells.view.shape();
+  const ExtentSpan count = put.input.view.shape();
   if (is_value(put.kind)) return;
   if (put.kind == Kind::joined && count.empty()) refuse("a scalar has no axis to be joined along");
   if (count.empty()) refuse("a block of an array needs at least one dimension");
-  if (!checked_bytes(count, size_of(put.cells.dtype))) refuse("the block is too large");
+  if (!checked_bytes(count, size_of(put.input.dtype))) refuse("the block is too large");
   if (put.kind != Kind::global) return;
   if (put.shape.size() != count.size() || put.start.size() != count.size()) {
     refuse("the block ", format_tuple(count), ", its start ", format_tuple(put.start),
            " and the shape ", format_tuple(put.shape), " differ in their number of dimensions");
   }
-  if (!checked_bytes(put.shape, size_of(put.cells.dtype))) {
+  if (!checked_bytes(put.shape, size_of(put.input.dtype))) {
     refuse("the shape ", format_tuple(put.shape), " is too large");
   }
   if (!fits(put.start, count, put.shape)) {
@@ -46,12 +46,12 @@ void check_put(const Put& put) {
 
 void check_against(const Definition& known, const Put& put) {
   const DType dtype = known.variable.dtype == DType::character ? DType::int8 : known.variable.dtype;
-  if (dtype != put.cells.dtype || (known.marker != put.cells.marker && !known.is_inherited)) {
+  if (dtype != put.input.dtype || (known.marker != put.input.marker && !known.is_inherited)) {
     fail(Fault::bad_type, "variable '", put.name, "' has the dtype ", name_of(dtype, known.marker),
-         " and cannot take ", name_of(put.cells.dtype, put.cells.marker),
+         " and cannot take ", name_of(put.input.dtype, put.input.marker),
          ": convert the values first");
   }
-  const std::size_t ndim = put.cells.view.ndim;
+  const std::size_t ndim = put.input.view.ndim;
   const bool was_stored_alike =
       put.kind == known.kind || (put.kind == Kind::local_value && known.kind == Kind::global);
   if (known.is_inherited ? !was_stored_alike : put.kind != known.kind || ndim != known.ndim) {
@@ -113,7 +113,7 @@ Definition decode_definition(Cursor& cursor) {
 }
 
 Definition VariableTable::define(const Put& put) const {
-  const DType dtype = put.cells.dtype;
+  const DType dtype = put.input.dtype;
   const bool as_array = put.kind == Kind::local_value && dtype != DType::string;
   const Kind stored = as_array ? Kind::global : put.kind;
   return {{.name = std::string(put.name),
@@ -123,8 +123,8 @@ Definition VariableTable::define(const Put& put) const {
            .has_minmax = stats_ && !is_value(stored) && is_ordered(dtype),
            .item_size = static_cast<u32>(size_of(dtype))},
           put.kind,
-          put.cells.marker,
-          static_cast<u8>(put.cells.view.ndim)};
+          put.input.marker,
+          static_cast<u8>(put.input.view.ndim)};
 }
 
 Slot& VariableTable::add(Definition definition) {
@@ -165,7 +165,7 @@ Slot& VariableTable::admit(const Put& put) {
   shape_.clear();
   if (stored == Kind::global) append_tuple(shape_, put.shape);
   if (stored == Kind::joined) {
-    append_tuple(shape_, put.cells.view.shape());
+    append_tuple(shape_, put.input.view.shape());
     (column_major_ ? shape_.back() : shape_.front()) = kJoinedAxis;
   }
   if (slot.is_in_step) {
@@ -176,14 +176,14 @@ Slot& VariableTable::admit(const Put& put) {
     return slot;
   }
   if (Definition& definition = slot.definition; definition.is_inherited) {
-    definition = {definition.variable, put.kind, put.cells.marker,
-                  static_cast<u8>(put.cells.view.ndim)};
+    definition = {definition.variable, put.kind, put.input.marker,
+                  static_cast<u8>(put.input.view.ndim)};
     completed_.push_back(&slot);
   }
   slot.is_in_step = true;
   slot.entry.clear_blocks();
   slot.entry.shape = shape_;
-  slot.entry.ndim = stored == Kind::global ? put.shape.size() : put.cells.view.ndim;
+  slot.entry.ndim = stored == Kind::global ? put.shape.size() : put.input.view.ndim;
   in_step_.push_back(&slot);
   return slot;
 }

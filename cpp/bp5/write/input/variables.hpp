@@ -14,12 +14,12 @@ namespace bp5 {
 struct Put {
   std::string_view name;
   Kind kind = Kind::scalar;
-  Cells cells;
-  std::string_view text;  ///< In place of the cells, if their type is `string`.
+  InputArray input;
+  std::string_view text;  ///< In place of the input, if its type is `string`.
   ExtentSpan shape;       ///< Of a global array, like `start`.
   ExtentSpan start;
   std::shared_ptr<const Compressor> compressor;
-  /// Keeps the cells alive and unchanged until the step ends, if it is set.
+  /// Keeps the input alive and unchanged until the step ends, if it is set.
   std::shared_ptr<const void> lender;
 };
 

@@ -6,12 +6,12 @@ namespace bp5 {
 
 /// One rank's handle on a dataset that is being written. For one thread at a time. Destroying it
 /// without `close` leaves the dataset as a crash would.
-class Output {
+class Writer {
  public:
-  Output() = default;
-  Output(const Output&) = delete;
-  Output& operator=(const Output&) = delete;
-  virtual ~Output() = default;
+  Writer() = default;
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  virtual ~Writer() = default;
 
   /// The number of the current or next step.
   virtual u64 step() = 0;
@@ -19,7 +19,7 @@ class Output {
   virtual std::vector<std::string> warnings() = 0;
 
   virtual void begin_step() = 0;
-  /// Is done with the cells when it returns, unless they are lent. A put that is refused stores
+  /// Is done with the input when it returns, unless that is lent. A put that is refused stores
   /// nothing; one that fails later dooms the step. Returns false if the block could not be
   /// compressed because its variable was first stored without compression.
   virtual bool put(const Put& put) = 0;

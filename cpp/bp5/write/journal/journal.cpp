@@ -12,9 +12,9 @@ Journal::Journal(Directory directory, const WriteOptions& options)
     : directory_(std::move(directory)),
       durable_(options.durable),
       tile_size_(options.checksums ? kTileSize : 0) {
-  Claim claim = claim_dataset(directory_, options);
-  index_ = std::move(claim.index);
-  state_ = std::move(claim.point);
+  OpenedDataset opened = open_dataset(directory_, options);
+  index_ = std::move(opened.index);
+  state_ = std::move(opened.point);
   formats_ = directory_.open(kFormatsFile, OpenMode::create);
   steps_ = directory_.open(kStepsFile, OpenMode::create);
   roll_back();
@@ -81,7 +81,7 @@ bool Journal::owes_attributes() const {
          state_.sizes_with_closing.index == state_.sizes.index;
 }
 
-void Journal::commit(Parcel step, bool is_closing) {
+void Journal::commit(StepMetadata step, bool is_closing) {
   for (const Attribute& carried : state_.closing_attributes) {
     if (std::ranges::count(step.attributes, carried.name, &Attribute::name) == 0) {
       step.attributes.push_back(carried);
@@ -94,10 +94,10 @@ void Journal::commit(Parcel step, bool is_closing) {
   WriterMap map{is_closing ? kClosingMark : 0, state_.subfile_sizes.size()};
   StepRecord record{state_.sizes.steps};
   std::vector<Bytes> records;
-  for (Part& part : step.parts) {
-    map.subfiles.push_back(part.subfile);
-    record.pieces.push_back(state_.subfile_sizes[part.subfile]);
-    records.push_back(std::move(part.record));
+  for (WriterRecord& writer_record : step.records) {
+    map.subfiles.push_back(writer_record.subfile);
+    record.pieces.push_back(state_.subfile_sizes[writer_record.subfile]);
+    records.push_back(std::move(writer_record.bytes));
   }
   record.size = step_block_size(records, attributes);
   const Trailer trailer{state_.sizes.formats + formats.size(), state_.generation, tile_size_};
@@ -121,8 +121,9 @@ void Journal::commit(Parcel step, bool is_closing) {
   state_.map = std::move(map);
   state_.closing_attributes.clear();
   for (const Format& format : step.formats) state_.formats[format.id] = true;
-  for (const Part& part : step.parts) {
-    state_.subfile_sizes[part.subfile] = std::max(state_.subfile_sizes[part.subfile], part.end);
+  for (const WriterRecord& writer_record : step.records) {
+    state_.subfile_sizes[writer_record.subfile] =
+        std::max(state_.subfile_sizes[writer_record.subfile], writer_record.end);
   }
 }
 

@@ -22,7 +22,7 @@ class Journal {
   void sync_names() const;
 
   /// Requires that the step's data are written. After a failure, `roll_back` must come next.
-  void commit(Parcel step, bool is_closing = false);
+  void commit(StepMetadata step, bool is_closing = false);
   /// Removes every trace of a step that was not committed. No rank may be writing.
   void roll_back();
   /// Whether attributes of an earlier run have lost their closing step and wait for a new one.

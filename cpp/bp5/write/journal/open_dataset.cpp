@@ -51,27 +51,27 @@ void require_no_remains(const Directory& directory, WriteMode mode) {
 
 /// The index is swapped in one act, and the other files are unlinked and not emptied. So a reader
 /// that has the old dataset open never sees bytes of the new one.
-Claim replace(const Directory& directory, const WriteOptions& options) {
+OpenedDataset replace(const Directory& directory, const WriteOptions& options) {
   const bool durable = options.durable;
-  Claim claim{directory.open(kNextIndexFile, OpenMode::create)};
-  claim.point.header = {.active = true, .lock_host = lock_index(*claim.index, directory)};
-  claim.point.header.flattened = options.flatten_steps;
-  claim.index->truncate(0);
-  claim.index->write(0, encode_index_header(claim.point.header));
-  if (durable) claim.index->sync();
+  OpenedDataset opened{directory.open(kNextIndexFile, OpenMode::create)};
+  opened.point.header = {.active = true, .lock_host = lock_index(*opened.index, directory)};
+  opened.point.header.flattened = options.flatten_steps;
+  opened.index->truncate(0);
+  opened.index->write(0, encode_index_header(opened.point.header));
+  if (durable) opened.index->sync();
   FileSystem& file_system = *directory.file_system;
   file_system.rename(directory.path_of(kNextIndexFile), directory.path_of(kIndexFile));
-  claim.index->set_path(directory.path_of(kIndexFile));
+  opened.index->set_path(directory.path_of(kIndexFile));
   if (durable) file_system.sync_directory(directory.path);
   for (const std::string& name : file_system.list(directory.path)) {
     if (belongs_to_dataset(name)) file_system.remove(directory.path_of(name));
   }
-  return claim;
+  return opened;
 }
 
 }  // namespace
 
-Claim claim_dataset(const Directory& directory, const WriteOptions& options) {
+OpenedDataset open_dataset(const Directory& directory, const WriteOptions& options) {
   FileSystem& file_system = *directory.file_system;
   const PathKind kind = file_system.kind(directory.path);
   if (kind != PathKind::missing && options.mode == WriteMode::create)
@@ -85,25 +85,25 @@ Claim claim_dataset(const Directory& directory, const WriteOptions& options) {
     refuse_old_format(directory, "BP4");
   }
 
-  Claim claim{directory.open(kIndexFile, OpenMode::create)};
-  const u64 lock_host = lock_index(*claim.index, directory);
+  OpenedDataset opened{directory.open(kIndexFile, OpenMode::create)};
+  const u64 lock_host = lock_index(*opened.index, directory);
   if (options.mode == WriteMode::append) {
-    claim.point = find_resume_point(directory, options.keep_steps);
-  } else if (claim.index->size() > 0 || directory.has(kStepsFile)) {
+    opened.point = find_resume_point(directory, options.keep_steps);
+  } else if (opened.index->size() > 0 || directory.has(kStepsFile)) {
     return replace(directory, options);
   }
-  IndexHeader& header = claim.point.header;
+  IndexHeader& header = opened.point.header;
   header.active = true;
   header.lock_host = lock_host;
-  if (claim.index->size() < kIndexHeaderSize) {
+  if (opened.index->size() < kIndexHeaderSize) {
     header.flattened = options.flatten_steps;
-    claim.index->write(0, encode_index_header(header));
+    opened.index->write(0, encode_index_header(header));
   } else {
-    claim.index->write(kLockHostOffset, std::as_bytes(std::span(&lock_host, 1)));
-    claim.index->write(kActiveOffset, bytes_of("\1"));
+    opened.index->write(kLockHostOffset, std::as_bytes(std::span(&lock_host, 1)));
+    opened.index->write(kActiveOffset, bytes_of("\1"));
   }
-  if (options.durable) claim.index->sync();
-  return claim;
+  if (options.durable) opened.index->sync();
+  return opened;
 }
 
 }  // namespace bp5

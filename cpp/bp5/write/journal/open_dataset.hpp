@@ -1,4 +1,4 @@
-// Taking a dataset for writing.
+// Opening a dataset for writing, and locking it.
 #pragma once
 
 #include "bp5/write/input/options.hpp"
@@ -6,13 +6,13 @@
 
 namespace bp5 {
 
-struct Claim {
+struct OpenedDataset {
   std::unique_ptr<File> index;  ///< md.idx, locked and marked active.
   ResumePoint point;
 };
 
 /// Makes, replaces or reopens the dataset. Files may still be longer than `point` says. A kill at
 /// any moment leaves the old dataset or the new one.
-Claim claim_dataset(const Directory& directory, const WriteOptions& options);
+OpenedDataset open_dataset(const Directory& directory, const WriteOptions& options);
 
 }  // namespace bp5

@@ -5,28 +5,28 @@
 namespace bp5 {
 namespace {
 
-/// The parts from the first on that can share a record.
-std::span<const Part> first_group(std::span<const Part> parts) {
+/// The records from the first on that can become one.
+std::span<const WriterRecord> first_group(std::span<const WriterRecord> records) {
   std::size_t count = 1;
-  while (count < parts.size() && parts[count].subfile == parts[0].subfile &&
-         !parts[count].has_local_values && !parts[0].has_local_values) {
+  while (count < records.size() && records[count].subfile == records[0].subfile &&
+         !records[count].has_local_values && !records[0].has_local_values) {
     ++count;
   }
-  return parts.first(count);
+  return records.first(count);
 }
 
-Part part_for(std::span<const Part> group) {
-  Part merged{0, group[0].subfile, 0, group[0].has_local_values};
-  for (const Part& part : group) {
-    merged.rank_count += part.rank_count;
-    merged.end = std::max(merged.end, part.end);
+WriterRecord record_for(std::span<const WriterRecord> group) {
+  WriterRecord merged{0, group[0].subfile, 0, group[0].has_local_values};
+  for (const WriterRecord& writer_record : group) {
+    merged.rank_count += writer_record.rank_count;
+    merged.end = std::max(merged.end, writer_record.end);
   }
   return merged;
 }
 
 }  // namespace
 
-void Merger::learn(const Format& format) {
+void MetadataMerger::learn(const Format& format) {
   KnownFormat& known = formats_[format.id];
   if (known.layout) return;
   const Region bytes = message_region(format.description);
@@ -37,8 +37,8 @@ void Merger::learn(const Format& format) {
 }
 
 template <class Visit>
-void Merger::for_each_field(const Part& part, const Visit& visit) {
-  const Region bytes = message_region(part.record);
+void MetadataMerger::for_each_field(const WriterRecord& writer_record, const Visit& visit) {
+  const Region bytes = message_region(writer_record.bytes);
   const KnownFormat& known = formats_.at(Record::format_of(bytes));
   const Record record(known.layout.value(), bytes);
   for (std::size_t field = 0; field < known.tallies.size(); ++field) {
@@ -46,29 +46,30 @@ void Merger::for_each_field(const Part& part, const Visit& visit) {
   }
 }
 
-Parcel Merger::collect(Messages messages) {
-  Parcel all;
+StepMetadata MetadataMerger::collect(Messages messages) {
+  StepMetadata all;
   std::unordered_map<std::string, std::string_view> attribute_types;
   ++step_;
   in_step_.clear();
   for (Bytes& message : messages) {
-    Parcel parcel = decode_parcel(std::exchange(message, {}));
-    for (const Definition& definition : parcel.definitions) table_->learn(definition);
-    for (const Format& format : parcel.formats) learn(format);
-    for (Attribute& attribute : parcel.attributes) {
+    StepMetadata metadata = decode_step_metadata(std::exchange(message, {}));
+    for (const Definition& definition : metadata.definitions) table_->learn(definition);
+    for (const Format& format : metadata.formats) learn(format);
+    for (Attribute& attribute : metadata.attributes) {
       const auto [known, is_new] =
           attribute_types.try_emplace(attribute.name, type_name(attribute));
       require_same_type(attribute, known->second);
       if (is_new) all.attributes.push_back(std::move(attribute));
     }
-    for (Part& part : parcel.parts) survey(all.parts.emplace_back(std::move(part)));
+    for (WriterRecord& writer_record : metadata.records)
+      survey(all.records.emplace_back(std::move(writer_record)));
   }
   all.definitions = table_->unagreed();
   return all;
 }
 
-void Merger::survey(const Part& part) {
-  for_each_field(part, [&](const Record& record, std::size_t field, Tally& tally) {
+void MetadataMerger::survey(const WriterRecord& writer_record) {
+  for_each_field(writer_record, [&](const Record& record, std::size_t field, Tally& tally) {
     if (tally.step != step_) {
       tally.step = step_;
       record.read_head(field, tally.entry);
@@ -86,7 +87,7 @@ void Merger::survey(const Part& part) {
   });
 }
 
-void Merger::add_rows(const Record& record, std::size_t field, Tally& tally) {
+void MetadataMerger::add_rows(const Record& record, std::size_t field, Tally& tally) {
   const Extents& shape = tally.entry.shape;
   const auto axis = static_cast<std::size_t>(std::ranges::find(shape, kJoinedAxis) - shape.begin());
   if (!tally.vacant) {
@@ -101,17 +102,17 @@ void Merger::add_rows(const Record& record, std::size_t field, Tally& tally) {
   }
 }
 
-RecordItem Merger::item_of(const Tally& tally) const {
+RecordItem MetadataMerger::item_of(const Tally& tally) const {
   const bool is_present = tally.writer == writer_;
   const Entry* vacant = tally.step == step_ ? tally.vacant.get() : nullptr;
   return {tally.slot->serial, &tally.slot->variable(), is_present ? &tally.entry : vacant,
           is_present};
 }
 
-void Merger::join(std::span<const Part> parts, bool takes_scalars) {
+void MetadataMerger::join(std::span<const WriterRecord> records, bool takes_scalars) {
   ++writer_;
-  for (const Part& part : parts) {
-    for_each_field(part, [&](const Record& record, std::size_t field, Tally& tally) {
+  for (const WriterRecord& writer_record : records) {
+    for_each_field(writer_record, [&](const Record& record, std::size_t field, Tally& tally) {
       const Kind kind = tally.slot->variable().kind;
       if (kind == Kind::scalar) return;
       if (tally.writer != writer_) {
@@ -135,7 +136,7 @@ void Merger::join(std::span<const Part> parts, bool takes_scalars) {
 /// fields keep their places, empty if need be. Since that would make formats grow without end,
 /// many empty ones are given up. If one of those is wanted after all, an entry without blocks
 /// tells ADIOS2 the new place.
-Merger::Items Merger::arrange(std::size_t writer) {
+MetadataMerger::Items MetadataMerger::arrange(std::size_t writer) {
   constexpr std::size_t kSpareFields = 32;
   if (fields_.size() <= writer) fields_.resize(writer + 1);
   std::vector<Tally*>& fields = fields_[writer];
@@ -167,41 +168,41 @@ Merger::Items Merger::arrange(std::size_t writer) {
   return items;
 }
 
-Parcel Merger::merge(Messages messages) {
-  Parcel all = collect(std::move(messages));
-  const std::vector<Part> parts = std::exchange(all.parts, {});
-  for (std::span<const Part> rest = parts; !rest.empty();) {
-    const std::span<const Part> group = first_group(rest);
+StepMetadata MetadataMerger::merge(Messages messages) {
+  StepMetadata all = collect(std::move(messages));
+  const std::vector<WriterRecord> records = std::exchange(all.records, {});
+  for (std::span<const WriterRecord> rest = records; !rest.empty();) {
+    const std::span<const WriterRecord> group = first_group(rest);
     rest = rest.subspan(group.size());
-    join(group, all.parts.empty());
+    join(group, all.records.empty());
     Items items;
     for (const Tally* tally : in_step_) {
       if (tally->writer == writer_) items.push_back(item_of(*tally));
     }
     sort_items(items);
-    all.parts.emplace_back(part_for(group)).record = encoder_.encode(items, 0, all.formats);
+    all.records.emplace_back(record_for(group)).bytes = encoder_.encode(items, 0, all.formats);
   }
   return all;
 }
 
-Parcel Merger::finish(Messages messages, ExtentSpan bases) {
-  Parcel all = collect(std::move(messages));
-  const std::vector<Part> parts = std::exchange(all.parts, {});
-  const bool is_writer_per_rank = std::ranges::any_of(parts, &Part::has_local_values);
-  for (std::span<const Part> rest = parts; !rest.empty();) {
-    std::span<const Part> group = first_group(rest);
+StepMetadata MetadataMerger::finish(Messages messages, ExtentSpan bases) {
+  StepMetadata all = collect(std::move(messages));
+  const std::vector<WriterRecord> records = std::exchange(all.records, {});
+  const bool is_writer_per_rank = std::ranges::any_of(records, &WriterRecord::has_local_values);
+  for (std::span<const WriterRecord> rest = records; !rest.empty();) {
+    std::span<const WriterRecord> group = first_group(rest);
     rest = rest.subspan(group.size());
-    const Part merged = part_for(group);
+    const WriterRecord merged = record_for(group);
     const u64 base = bases[merged.subfile];
     for (u64 left = is_writer_per_rank ? merged.rank_count : 1; left > 0; --left) {
-      join(std::exchange(group, {}), all.parts.empty());
+      join(std::exchange(group, {}), all.records.empty());
       for (Tally* tally : in_step_) {
         if (tally->writer != writer_) continue;
         for (u64& location : tally->entry.locations) location -= std::min(location, base);
       }
-      const Items items = arrange(all.parts.size());
+      const Items items = arrange(all.records.size());
       const u64 stream_size = std::max(merged.end, base) - base;
-      all.parts.emplace_back(merged).record = encoder_.encode(items, stream_size, all.formats);
+      all.records.emplace_back(merged).bytes = encoder_.encode(items, stream_size, all.formats);
     }
   }
   for (const Tally* tally : in_step_) {

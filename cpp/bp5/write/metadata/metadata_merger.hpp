@@ -6,21 +6,21 @@
 
 namespace bp5 {
 
-/// Makes one parcel of many, first on each node and then on rank 0. The records of neighbouring
-/// ranks that share a subfile become one, and each scalar and attribute is kept once, as the lowest
-/// rank has it. Ranks that contradict each other cause `Fault::mismatch`.
-class Merger {
+/// Joins the ranks' metadata of a step, first on each node and then on rank 0. The records of
+/// neighbouring ranks that share a subfile become one, and each scalar and attribute is kept once,
+/// as the lowest rank has it. Ranks that contradict each other cause `Fault::mismatch`.
+class MetadataMerger {
  public:
-  /// Borrows `table`, which learns the parcels' definitions.
-  explicit Merger(VariableTable& table) : table_(&table) {}
+  /// Borrows `table`, which learns the ranks' definitions.
+  explicit MetadataMerger(VariableTable& table) : table_(&table) {}
 
   /// For passing on.
-  Parcel merge(Messages messages);
-  /// For storing: each part is a writer of the step, whose locations count from `bases[subfile]`.
-  Parcel finish(Messages messages, ExtentSpan bases);
+  StepMetadata merge(Messages messages);
+  /// For storing: each record is a writer of the step, whose locations count from `bases[subfile]`.
+  StepMetadata finish(Messages messages, ExtentSpan bases);
 
   /// After a failed step, when all senders hand out their formats again.
-  void forget() { *this = Merger(*table_); }
+  void forget() { *this = MetadataMerger(*table_); }
 
  private:
   /// One variable across the ranks.
@@ -40,14 +40,14 @@ class Merger {
   };
   using Items = std::vector<RecordItem>;
 
-  Parcel collect(Messages messages);
+  StepMetadata collect(Messages messages);
   void learn(const Format& format);
   template <class Visit>
-  void for_each_field(const Part& part, const Visit& visit);
-  void survey(const Part& part);
+  void for_each_field(const WriterRecord& writer_record, const Visit& visit);
+  void survey(const WriterRecord& writer_record);
   void add_rows(const Record& record, std::size_t field, Tally& tally);
   /// Gathers the next writer's entries in the tallies.
-  void join(std::span<const Part> parts, bool takes_scalars);
+  void join(std::span<const WriterRecord> records, bool takes_scalars);
   Items arrange(std::size_t writer);
   RecordItem item_of(const Tally& tally) const;
 

@@ -6,23 +6,23 @@
 namespace bp5 {
 
 /// What some neighbouring ranks put into one subfile.
-struct Part {
+struct WriterRecord {
   u64 rank_count = 1;
   u64 subfile = 0;
   u64 end = 0;  ///< Of their data in the subfile, or 0.
   /// A local value is numbered by its writer, so its record cannot be merged with another.
   bool has_local_values = false;
-  Bytes record;  ///< Its locations count from the start of the subfile.
+  Bytes bytes;  ///< The encoded record. Its locations count from the start of the subfile.
 };
 
-struct Parcel {
+struct StepMetadata {
   std::vector<Definition> definitions;  ///< Those that no committed step has.
   std::vector<Format> formats;          ///< Those that the receiver has not had from this sender.
   std::vector<Attribute> attributes;
-  std::vector<Part> parts;
+  std::vector<WriterRecord> records;
 };
 
-Bytes encode_parcel(const Parcel& parcel);
-Parcel decode_parcel(ByteSpan bytes);
+Bytes encode_step_metadata(const StepMetadata& metadata);
+StepMetadata decode_step_metadata(ByteSpan bytes);
 
 }  // namespace bp5

@@ -17,34 +17,34 @@ constexpr u64 kLeastRing = 16 * kKiB;
 
 }  // namespace
 
-void ShmOutlet::check_size(u64 segment_size, u64 members) {
+void ShmTransport::check_size(u64 segment_size, u64 members) {
   if (segment_size / members >= kLeastRing + kLine) return;
   fail(Fault::bad_value, "shm_size is ", segment_size, ", but ", members, " ranks need at least ",
        members * (kLeastRing + kLine));
 }
 
 // Zeroed memory is a valid state of all three, once the semaphores are set up.
-struct alignas(kLine) ShmOutlet::Head {
+struct alignas(kLine) ShmTransport::Head {
   sem_t requests;
   std::atomic<u64> members;
   std::atomic<bool> is_stopped;
 };
 
-struct alignas(kLine) ShmOutlet::Ring {
+struct alignas(kLine) ShmTransport::Ring {
   sem_t free_slots;
   std::atomic<u64> sent;
   std::atomic<int> failure;  ///< An `errno`. No request is carried out until it is cleared.
 };
 
 /// The bytes to be written follow it.
-struct alignas(kLine) ShmOutlet::Request {
+struct alignas(kLine) ShmTransport::Request {
   u64 subfile;
   u64 position;
   u64 size;  ///< 0 asks for a sync.
 };
 
-ShmOutlet::ShmOutlet(const Directory& directory, const std::string& name, u64 segment_size,
-                     std::size_t member, std::span<const u64> subfiles)
+ShmTransport::ShmTransport(const Directory& directory, const std::string& name, u64 segment_size,
+                           std::size_t member, std::span<const u64> subfiles)
     : directory_(directory),
       member_(member),
       member_count_(subfiles.size()),
@@ -62,18 +62,18 @@ ShmOutlet::ShmOutlet(const Directory& directory, const std::string& name, u64 se
   for (const u64 subfile : subfiles) files_.open(subfile);
 }
 
-ShmOutlet::Head& ShmOutlet::head() const { return *reinterpret_cast<Head*>(memory_.data()); }
+ShmTransport::Head& ShmTransport::head() const { return *reinterpret_cast<Head*>(memory_.data()); }
 
-ShmOutlet::Ring& ShmOutlet::ring(std::size_t member) const {
+ShmTransport::Ring& ShmTransport::ring(std::size_t member) const {
   return *reinterpret_cast<Ring*>(memory_.data() + kLine + member * ring_size_);
 }
 
-ShmOutlet::Request& ShmOutlet::slot(std::size_t member, u64 turn) const {
+ShmTransport::Request& ShmTransport::slot(std::size_t member, u64 turn) const {
   auto* const first = reinterpret_cast<std::byte*>(&ring(member) + 1);
   return *reinterpret_cast<Request*>(first + turn % slot_count_ * (kLine + slot_capacity_));
 }
 
-void ShmOutlet::start() {
+void ShmTransport::start() {
   memory_.forget_name();
   if (head().members != member_count_) {
     fail(Fault::unsupported, "TwoLevelShm needs the ranks of a node to share /dev/shm");
@@ -85,7 +85,7 @@ void ShmOutlet::start() {
   });
 }
 
-void ShmOutlet::await_slot() {
+void ShmTransport::await_slot() {
   const Timed timed(Activity::waiting);
   for (timespec deadline{}; !head().is_stopped;) {
     clock_gettime(CLOCK_REALTIME, &deadline);
@@ -95,7 +95,7 @@ void ShmOutlet::await_slot() {
   fail(Fault::aborted, "the aggregator has closed ", directory_.path);
 }
 
-void ShmOutlet::send(const Request& request, ByteSpan bytes) {
+void ShmTransport::send(const Request& request, ByteSpan bytes) {
   await_slot();
   Request& target = slot(member_, ring(member_).sent);
   target = request;
@@ -105,7 +105,7 @@ void ShmOutlet::send(const Request& request, ByteSpan bytes) {
   sem_post(&head().requests);
 }
 
-void ShmOutlet::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) {
+void ShmTransport::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) {
   if (ring(member_).failure != 0) settle(false);  // Throws.
   for (ByteSpan rest : {bytes, tail}) {
     while (!rest.empty()) {
@@ -117,7 +117,7 @@ void ShmOutlet::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) 
   }
 }
 
-void ShmOutlet::settle(bool sync) {
+void ShmTransport::settle(bool sync) {
   if (sync) send({subfile_}, {});
   for (u64 i = 0; i < slot_count_; ++i) await_slot();
   for (u64 i = 0; i < slot_count_; ++i) sem_post(&ring(member_).free_slots);
@@ -126,7 +126,7 @@ void ShmOutlet::settle(bool sync) {
   }
 }
 
-void ShmOutlet::drain() {
+void ShmTransport::drain() {
   std::vector<u64> served(member_count_);
   for (std::size_t member = 0;; member = (member + 1) % member_count_) {
     while (sem_wait(&head().requests) != 0) continue;  // A signal has interrupted it.
@@ -137,7 +137,7 @@ void ShmOutlet::drain() {
   }
 }
 
-void ShmOutlet::serve(Ring& from, const Request& request) {
+void ShmTransport::serve(Ring& from, const Request& request) {
   if (from.failure != 0) return;
   try {
     if (request.size == 0) return files_.sync(request.subfile);
@@ -150,14 +150,14 @@ void ShmOutlet::serve(Ring& from, const Request& request) {
   }
 }
 
-void ShmOutlet::stop() {
+void ShmTransport::stop() {
   if (!drainer_.joinable()) return;
   head().is_stopped = true;
   sem_post(&head().requests);
   drainer_.join();
 }
 
-void ShmOutlet::close() {
+void ShmTransport::close() {
   stop();
   files_.close();
 }

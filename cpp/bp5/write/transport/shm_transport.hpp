@@ -9,17 +9,17 @@ namespace bp5 {
 
 /// Hands the bytes to a thread of the group's aggregator, which writes for all. Each member fills
 /// a ring of slots in one segment, and waits while its ring is full.
-class ShmOutlet final : public Outlet {
+class ShmTransport final : public Transport {
  public:
   /// Throws unless the segment has room for so many members.
   static void check_size(u64 segment_size, u64 members);
 
   /// `subfiles` has that of each member. Member 0 is the aggregator, and makes them.
-  ShmOutlet(const Directory& directory, const std::string& name, u64 segment_size,
-            std::size_t member, std::span<const u64> subfiles);
-  ShmOutlet(const ShmOutlet&) = delete;
-  ShmOutlet& operator=(const ShmOutlet&) = delete;
-  ~ShmOutlet() override { stop(); }
+  ShmTransport(const Directory& directory, const std::string& name, u64 segment_size,
+               std::size_t member, std::span<const u64> subfiles);
+  ShmTransport(const ShmTransport&) = delete;
+  ShmTransport& operator=(const ShmTransport&) = delete;
+  ~ShmTransport() override { stop(); }
 
   void start() override;
   void write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) override;
@@ -50,7 +50,7 @@ class ShmOutlet final : public Outlet {
   u64 slot_capacity_;
   u64 slot_count_;
   SharedMemory memory_;
-  FileOutlet files_;
+  FileTransport files_;
   std::thread drainer_;
 };
 

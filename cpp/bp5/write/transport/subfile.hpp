@@ -13,9 +13,9 @@ inline constexpr u64 kRangeUnit = 16;
 /// A rank's end of a subfile.
 class Subfile {
  public:
-  /// Borrows `outlet`.
-  Subfile(Outlet& outlet, u64 number, u64 alignment)
-      : outlet_(&outlet), number_(number), alignment_(round_up(alignment, kRangeUnit)) {}
+  /// Borrows `transport`.
+  Subfile(Transport& transport, u64 number, u64 alignment)
+      : transport_(&transport), number_(number), alignment_(round_up(alignment, kRangeUnit)) {}
 
   u64 number() const { return number_; }
   void move_to(u64 number) { number_ = number; }
@@ -48,17 +48,17 @@ class Subfile {
     end_ = position + used;
   }
 
-  void expect(u64 position, u64 size) { outlet_->expect(number_, position, size); }
+  void expect(u64 position, u64 size) { transport_->expect(number_, position, size); }
 
   void write(u64 position, ByteSpan bytes, ByteSpan tail = {}) {
-    outlet_->write(number_, position, bytes, tail);
+    transport_->write(number_, position, bytes, tail);
   }
 
   /// Where this rank's last range since the previous call ends, or 0.
   u64 take_end() { return std::exchange(end_, 0); }
 
  private:
-  Outlet* outlet_;
+  Transport* transport_;
   u64 number_;
   u64 alignment_;
   std::atomic<u64> own_next_ = 0;

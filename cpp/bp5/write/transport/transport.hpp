@@ -9,13 +9,13 @@
 namespace bp5 {
 
 /// For one thread at a time.
-class Outlet {
+class Transport {
  public:
-  virtual ~Outlet() = default;
+  virtual ~Transport() = default;
 
-  /// Called once, when every rank has made its outlet.
+  /// Called once, when every rank has made its transport.
   virtual void start() {}
-  /// Precedes the writes of a step whose blocks were held. All ranks call it, and then `settle`.
+  /// Precedes the writes of a step whose blocks were pending. All ranks call it, and then `settle`.
   virtual void begin(u64 /*subfile*/) {}
   /// A hint that all of this range will be written next.
   virtual void expect(u64 /*subfile*/, u64 /*position*/, u64 /*size*/) {}
@@ -30,9 +30,9 @@ class Outlet {
 };
 
 /// Writes to the files itself.
-class FileOutlet final : public Outlet {
+class FileTransport final : public Transport {
  public:
-  explicit FileOutlet(Directory directory) : directory_(std::move(directory)) {}
+  explicit FileTransport(Directory directory) : directory_(std::move(directory)) {}
 
   /// Makes the subfile if it is missing.
   void open(u64 subfile) { opened(subfile); }
