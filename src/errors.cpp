@@ -17,8 +17,10 @@ py::object exception_type(Fault fault) {
     case Fault::no_dataset:
       return own("NotADatasetError");
     case Fault::damaged:
+    case Fault::missing_file:
       return own("DamagedError");
     case Fault::unsupported:
+    case Fault::later_version:
       return own("UnsupportedError");
     case Fault::locked:
       return own("LockedError");
@@ -42,6 +44,9 @@ void register_errors() {
       const py::object raised = error.fault() == Fault::io
                                     ? type(error.code(), message, to_text(error.path()))
                                     : type(message);
+      if (error.fault() == Fault::missing_file || error.fault() == Fault::later_version) {
+        raised.attr("_may_be_intact") = true;  // `bp5.repair` then cuts nothing without `force`.
+      }
       py::set_error(py::type::of(raised), raised);
     }
   });

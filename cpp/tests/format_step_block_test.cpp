@@ -60,7 +60,7 @@ TEST(StepBlock, NoticesEveryFlippedBit) {
   for (std::size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
     Bytes flipped = bytes;
     flipped[bit / 8] ^= std::byte{1} << bit % 8;
-    const Fault fault = bit / 8 + 1 == bytes.size() ? Fault::unsupported : Fault::damaged;
+    const Fault fault = bit / 8 + 1 == bytes.size() ? Fault::later_version : Fault::damaged;
     ASSERT_TRUE(fails_with(fault, "md.0", [&] { sample.decode(flipped); })) << bit;
   }
 }

@@ -69,7 +69,7 @@ TEST_P(AnyFileSystem, RefusesWhatCannotBeDone) {
   EXPECT_FAULT(directory.open("b", OpenMode::read), io, "No such file");
   EXPECT_FAULT(directory.open("b", OpenMode::update), io, "No such file");
   EXPECT_FAULT(directory.open("b/c", OpenMode::create), io, "No such file");
-  EXPECT_FAULT(directory.open_part("b"), damaged, "b is missing");
+  EXPECT_FAULT(directory.open_part("b"), missing_file, "b is missing");
   EXPECT_FAULT(directory.open(".", OpenMode::create), io, "Is a directory");
   EXPECT_FAULT(directory.open("a", OpenMode::read)->write(0, bytes_of("y")), io, "Bad file");
   EXPECT_FAULT(files().list(directory.path_of("a")), io, "Not a directory");

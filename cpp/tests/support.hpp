@@ -67,8 +67,9 @@ testing::AssertionResult works_or_blames(std::string_view file, Action action) {
   try {
     action();
   } catch (const Error& error) {
-    return error_is(error, error.fault() == Fault::unsupported ? error.fault() : Fault::damaged,
-                    file);
+    const Fault fault = error.fault();
+    const bool is_unsupported = fault == Fault::unsupported || fault == Fault::later_version;
+    return error_is(error, is_unsupported || error.is_damage() ? fault : Fault::damaged, file);
   }
   return testing::AssertionSuccess();
 }

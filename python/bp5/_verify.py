@@ -46,12 +46,19 @@ class Verification:
         return all(finding.severity == "remark" for finding in self.findings)
 
 
-def _check_step(core: _core.Reader, step: int, result: Verification) -> Iterator[float]:
-    """Add what is found to `result`, yielding the share of the step that is done."""
+def _check_step(
+    core: _core.Reader, step: int, result: Verification, doubts: list[str] | None = None
+) -> Iterator[float]:
+    """Add what is found to `result`, yielding the share of the step that is done.
+
+    `doubts` gets the damage that may be none: a missing file, or a step from a later bp5.
+    """
 
     def note(error: DamagedError | UnsupportedError, name: str | None) -> None:
         is_damage = isinstance(error, DamagedError) or name is None
         result.findings.append(Finding("damage" if is_damage else "remark", str(error), step, name))
+        if is_damage and doubts is not None and getattr(error, "_may_be_intact", False):
+            doubts.append(str(error))
 
     try:
         core.attributes_set_in(step, _NO_NAMES)
@@ -118,9 +125,9 @@ class Repair:
     """Why cutting may be the wrong cure."""
 
 
-def _damage_in(core: _core.Reader, step: int) -> list[Finding]:
+def _damage_in(core: _core.Reader, step: int, doubts: list[str]) -> list[Finding]:
     result = Verification(Path())
-    for _ in _check_step(core, step, result):
+    for _ in _check_step(core, step, result, doubts):
         pass
     return [found for found in result.findings if found.severity == "damage"]
 
@@ -143,12 +150,12 @@ def _plan_repair(dataset: ReadHandle) -> Repair:
     if state == "alive":
         raise LockedError(f"{dataset.path} is open in a writer")
     plan = Repair(dataset.path, core.step_count(), was_open=state != "closed")
-    while plan.steps_kept > 0 and (damage := _damage_in(core, plan.steps_kept - 1)):
+    doubts: list[str] = []
+    while plan.steps_kept > 0 and (damage := _damage_in(core, plan.steps_kept - 1, doubts)):
         plan.steps_kept -= 1
         plan.steps_removed.append(damage[0])
-        for found in damage:
-            if found.message.endswith(" is missing") or "from a later bp5" in found.message:
-                plan.needs_force = found.message
+    if doubts:
+        plan.needs_force = doubts[-1]
     plan.steps_removed.reverse()
     try:
         plan.closing_attrs_removed = bool(core.attributes_set_in(AT_END, []) and plan.steps_removed)

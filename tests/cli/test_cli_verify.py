@@ -203,6 +203,14 @@ def test_a_doubtful_repair_needs_force(cli, dataset, damage, cause, kept):
         assert run["a"][:, 0].tolist() == [*range(kept), 7]
 
 
+def test_the_words_in_a_path_make_no_repair_doubtful(dataset):
+    renamed = dataset.rename(dataset.with_stem("from a later bp5"))
+    cut(renamed / "data.0", 1)
+    plan = bp5.repair(renamed, dry_run=True)
+    assert "from a later bp5" in plan.steps_removed[0].message
+    assert (plan.steps_kept, plan.needs_force) == (2, None)
+
+
 def test_a_live_dataset_is_verified_but_not_repaired(dataset):
     with bp5.open(dataset, "a"):
         findings = bp5.verify(dataset).findings

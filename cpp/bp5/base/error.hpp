@@ -10,16 +10,18 @@
 namespace bp5 {
 
 enum class Fault : std::uint8_t {
-  io,           ///< The operating system refused; see `Error::code`.
-  bad_value,    ///< The caller passed something impossible.
-  bad_type,     ///< The caller passed the wrong element type.
-  no_dataset,   ///< The path exists but holds no dataset.
-  damaged,      ///< Stored bytes are missing or wrong.
-  unsupported,  ///< Stored bytes are valid, but need something that bp5 lacks.
-  locked,       ///< Another writer has the dataset open.
-  mismatch,     ///< Ranks contradict each other.
-  aborted,      ///< Another rank failed.
-  out_of_step,  ///< Ranks made different collective calls.
+  io,             ///< The operating system refused; see `Error::code`.
+  bad_value,      ///< The caller passed something impossible.
+  bad_type,       ///< The caller passed the wrong element type.
+  no_dataset,     ///< The path exists but holds no dataset.
+  damaged,        ///< Stored bytes are missing or wrong.
+  missing_file,   ///< Damage that an unfinished copy would explain.
+  unsupported,    ///< Stored bytes are valid, but need something that bp5 lacks.
+  later_version,  ///< Unsupported bytes that a later bp5 may have written.
+  locked,         ///< Another writer has the dataset open.
+  mismatch,       ///< Ranks contradict each other.
+  aborted,        ///< Another rank failed.
+  out_of_step,    ///< Ranks made different collective calls.
 };
 
 /// The core's one exception. It is plain data so that it can travel between ranks.
@@ -29,6 +31,7 @@ class Error : public std::runtime_error {
       : std::runtime_error(message), fault_(fault), code_(code), path_(std::move(path)) {}
 
   Fault fault() const { return fault_; }
+  bool is_damage() const { return fault_ == Fault::damaged || fault_ == Fault::missing_file; }
   /// The `errno` and the file of a `Fault::io`.
   int code() const { return code_; }
   const std::string& path() const { return path_; }

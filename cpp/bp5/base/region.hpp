@@ -104,9 +104,9 @@ class Region {
     fail(Fault::damaged, file_, ", byte ", position_ + std::min(offset, size_), ": ", cause...);
   }
 
-  template <class... Parts>
+  template <Fault Cause = Fault::unsupported, class... Parts>
   [[noreturn]] void refuse(const Parts&... feature) const {
-    fail(Fault::unsupported, file_, ", byte ", position_, ": ", feature..., " is not supported");
+    fail(Cause, file_, ", byte ", position_, ": ", feature..., " is not supported");
   }
 
  private:

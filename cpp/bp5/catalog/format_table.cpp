@@ -82,7 +82,7 @@ std::vector<FormatId> FormatTable::ids_within(u64 length) {
   try {
     scan(nullptr);
   } catch (const Error& error) {
-    if (error.fault() != Fault::damaged || scanned_ < length) throw;
+    if (!error.is_damage() || scanned_ < length) throw;
   }
   std::map<u64, FormatId> ordered;
   for (const auto& [id, slot] : slots_) {
@@ -103,7 +103,7 @@ u64 FormatTable::complete_length() {
   try {
     scan(nullptr);
   } catch (const Error& error) {
-    if (error.fault() != Fault::damaged) throw;
+    if (!error.is_damage()) throw;
   }
   return scanned_;
 }

@@ -98,7 +98,8 @@ StepBlock decode_step_block(const StepContext& context, const Region& bytes) {
     return block;
   }
   if (const int version = bytes.get<u8>(bytes.size() - 1, "trailer"); version != kTrailerVersion) {
-    bytes.refuse("trailer version ", version, " (damaged, or from a later bp5)");
+    bytes.refuse<Fault::later_version>("trailer version ", version,
+                                       " (damaged, or from a later bp5)");
   }
   if (cursor.remaining() != kTrailerSize)
     cursor.reject("the sizes of the step's records are wrong");

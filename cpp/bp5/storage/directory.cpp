@@ -14,7 +14,7 @@ std::unique_ptr<File> Directory::open_part(std::string_view name) const {
   try {
     return open(name, OpenMode::read);
   } catch (const Error& error) {
-    if (error.code() == ENOENT) fail(Fault::damaged, path_of(name), " is missing");
+    if (error.code() == ENOENT) fail(Fault::missing_file, path_of(name), " is missing");
     throw;
   }
 }

@@ -69,7 +69,7 @@ class ResumeFinder {
         data_ends_ = data_ends(point_.step_count - 1);
         break;
       } catch (const Error& error) {
-        if (error.fault() != Fault::damaged) throw;
+        if (!error.is_damage()) throw;
         // A power loss can take the latest bytes of a dataset that is open, but not a whole file.
         if (!point_.header.active || lacks_files(point_.step_count - 1)) refuse(error.what());
         point_.sizes = {};
@@ -131,7 +131,7 @@ class ResumeFinder {
       point_.closing_attributes = catalog_.closing_attributes();
       point_.sizes_with_closing = sizes_through(point_.step_count);
     } catch (const Error& error) {
-      if (error.fault() != Fault::damaged) throw;
+      if (!error.is_damage()) throw;
       if (!may_drop && !point_.header.active) refuse(error.what());
       point_.warning = concat("the attributes set after the last step are damaged: ", error.what());
     }
