@@ -95,7 +95,7 @@ class Compressor:
 
 @type_check_only
 class Supply(Protocol):
-    """As in cpp/bp5/write/supply.hpp. In the stored form, float16 is float32."""
+    """As in cpp/bp5/write/input/array_source.hpp. In the stored form, float16 is float32."""
 
     def cells_from(self, offset: int) -> NDArray[Any]: ...
     def bounds(self) -> bytes: ...
