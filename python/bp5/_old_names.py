@@ -29,6 +29,7 @@ _MOVED = {
     "bp5.openpmd._node": "bp5.openpmd",
     "bp5.openpmd._records": "bp5.openpmd._model.records",
     "bp5.openpmd._tree": "bp5.openpmd",
+    "bp5.analysis._grid": "bp5.analysis",
 }
 _RENAMED = {("bp5._dataset", "Dataset"): "ReadHandle"}
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import bp5
-from bp5.conversion._extent import Descriptor, Extent
-from bp5.conversion._hdf5 import Hdf5Store
-from bp5.conversion._store import Layout
+from bp5._trees.hdf5 import Hdf5Store
+from bp5._trees.hdf5_direct import Descriptor, DirectArray
+from bp5._trees.store import ArraySpec
 from support.arrays import file_size_limit, io_counter, write_steps, write_tiled
 from support.conversion_checks import assert_tree_holds
 
@@ -137,7 +137,7 @@ def test_a_limit_on_the_file_size_is_named_as_the_cause(path, tmp_path):
 def test_space_is_not_reserved_outside_ext4():
     with open(os.memfd_create("on tmpfs"), "wb") as file:
         descriptor = Descriptor(f"/proc/self/fd/{file.fileno()}")
-        Extent(descriptor, 0, (2**20,), np.dtype("f8")).reserve()
+        DirectArray(descriptor, 0, (2**20,), np.dtype("f8")).reserve()
         assert os.fstat(file.fileno()).st_blocks == 0
 
 
@@ -145,7 +145,7 @@ def test_a_write_that_outlasts_the_store_reaches_no_other_file(tmp_path):
     """An exception from a signal's handler can leave a worker behind."""
     with Hdf5Store(tmp_path / "out.h5", None) as store:
         store.create()
-        store.add_array("a", Layout((2**21,), np.dtype("f8"), None, ("x",), grows=False))
+        store.add_array("a", ArraySpec((2**21,), np.dtype("f8"), None, ("x",), grows=False))
         array = store.array("a")
     with ExitStack() as files:
         others = [files.enter_context((tmp_path / str(n)).open("wb")) for n in range(20)]

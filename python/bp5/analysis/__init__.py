@@ -3,9 +3,9 @@
 The xarray backend is in `bp5.analysis.xarray_backend`, which only xarray imports.
 """
 
+from bp5.analysis._coordinates import Grid
 from bp5.analysis._dask import to_dask, to_dask_dataframe
 from bp5.analysis._field import Field, pieces
-from bp5.analysis._grid import Grid
 from bp5.analysis._query import Query, query
 from bp5.analysis._search import Candidates, Cells
 from bp5.analysis._snapshots import Snapshot, Snapshots, open_snapshots

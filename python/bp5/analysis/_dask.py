@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import bp5
-from bp5.analysis._chunks import plan_chunks
+from bp5.analysis._dask_chunks import plan_chunks
 from bp5.analysis._field import Field
 from bp5.analysis._lazy import LazyFields, Parked, si_dtype
 from bp5.analysis._snapshots import Choice, Source, open_snapshots

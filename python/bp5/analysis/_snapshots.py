@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import bp5
+from bp5.analysis._coordinates import Grid, mesh_grid, seconds_of, units_of
 from bp5.analysis._field import Field
-from bp5.analysis._grid import Grid, mesh_grid, seconds_of, units_of
 
 if TYPE_CHECKING:
     from bp5.openpmd import Iteration, Mesh, Record, Series

@@ -10,7 +10,7 @@ import xarray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from bp5.analysis._chunks import plan_chunks
+from bp5.analysis._dask_chunks import plan_chunks
 from bp5.analysis._field import Field
 from bp5.analysis._lazy import LazyFields
 from bp5.analysis._snapshots import Choice, Snapshots

@@ -9,8 +9,8 @@ import xarray
 from xarray.backends import CachingFileManager
 
 import bp5
+from bp5.analysis._coordinates import units_of
 from bp5.analysis._field import Field
-from bp5.analysis._grid import units_of
 from bp5.analysis._lazy import LazyFields, Loader
 from bp5.analysis._xarray_parts import Dimensions, Request, lazy_variable, warn_left_out
 

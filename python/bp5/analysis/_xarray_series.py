@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray
 
+from bp5.analysis._coordinates import Grid, mesh_grid, seconds_of, units_of
 from bp5.analysis._field import Field
-from bp5.analysis._grid import Grid, mesh_grid, seconds_of, units_of
 from bp5.analysis._lazy import LazyFields, Parked, si_dtype
 from bp5.analysis._xarray_parts import Dimensions, Request, lazy_variable, warn_left_out
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import bp5
 from bp5.cli._errors import CommandError
 from bp5.cli._paths import find_dataset, is_pattern
-from bp5.cli._survey import Summary
+from bp5.cli._summary import Summary
 
 if TYPE_CHECKING:
     from bp5.openpmd import Series
@@ -30,10 +30,10 @@ def find_series(typed: str) -> Path | None:
         return reader.path if reader.steps and is_series(reader) else None
 
 
-def survey_series(
+def summarize_series(
     series: "Series", wanted: Callable[[str], bool], *, values: bool, blocks: bool
 ) -> dict[str, Summary]:
-    """As `survey`, of the components by their path within an iteration, and over iterations."""
+    """As `summarize`, of the components by their path within an iteration, and over iterations."""
     from bp5.openpmd import RecordComponent
 
     summaries: dict[str, Summary] = {}

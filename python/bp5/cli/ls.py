@@ -24,8 +24,8 @@ from bp5.cli._describe import (
 from bp5.cli._errors import CommandError
 from bp5.cli._json import write_json
 from bp5.cli._paths import find_dataset
-from bp5.cli._series import find_series, series_attributes, survey_series
-from bp5.cli._survey import Summary, survey
+from bp5.cli._series import find_series, series_attributes, summarize_series
+from bp5.cli._summary import Summary, summarize
 from bp5.cli._terminal import Line, printable, table, write_lines
 
 
@@ -96,7 +96,7 @@ def _list_dataset(
             path=str(reader.path),
             format=reader.format,
             step_count=len(reader.steps),
-            variables=survey(reader, wanted, values=long, blocks=blocks),
+            variables=summarize(reader, wanted, values=long, blocks=blocks),
             attributes=_attributes(reader.attrs, wanted) if attrs else None,
             long=long,
         )
@@ -113,7 +113,7 @@ def _list_series(
             path=str(path.absolute()),
             format="openPMD",
             step_count=len(found.iterations),
-            variables=survey_series(found, wanted, values=long, blocks=blocks),
+            variables=summarize_series(found, wanted, values=long, blocks=blocks),
             attributes=_attributes(series_attributes(found), wanted) if attrs else None,
             long=long,
             series={

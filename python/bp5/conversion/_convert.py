@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import bp5
-from bp5.conversion._bp_source import BpSource
-from bp5.conversion._bp_to_tree import bp_to_tree
+from bp5._trees.store import Store
+from bp5.conversion._atomic_target import atomic_target
 from bp5.conversion._job import Job, Report
 from bp5.conversion._paths import (
     absolute,
@@ -22,9 +22,9 @@ from bp5.conversion._paths import (
     target_format,
 )
 from bp5.conversion._ranks import Ranks
-from bp5.conversion._staging import staged
-from bp5.conversion._store import Store
-from bp5.conversion._to_bp import Decomposition, stored_blocks, to_bp
+from bp5.conversion._sources.bp import BpSource
+from bp5.conversion._targets.steps_to_bp import Decomposition, steps_to_bp, stored_blocks
+from bp5.conversion._targets.steps_to_tree import steps_to_tree
 
 _SHARED_FORMATS = ("bp5", "zarr")
 
@@ -113,12 +113,12 @@ class Task(NamedTuple):
 def carry_out(task: Task, force: bool) -> Report:
     """Collective."""
     job, ranks = task.job, task.job.ranks
-    with staged(task.source, task.target, force, ranks) as draft:
+    with atomic_target(task.source, task.target, force, ranks) as unfinished:
         if task.kind in _SHARED_FORMATS:
-            _run(job, task, draft)
+            _run(job, task, unfinished)
         else:
             job = replace(job, ranks=Ranks())
-            ranks.from_root(partial(_run, job, task, draft))
+            ranks.from_root(partial(_run, job, task, unfinished))
         accounts = ranks.gather((job.bytes_copied, job.findings, job.converted, job.renamed))
     findings = list({finding: None for account in accounts for finding in account[1]})
     total = sum(account[0] for account in accounts)
@@ -132,18 +132,18 @@ def _run(job: Job, task: Task, target: Path) -> None:
         if is_pattern(target) and not is_series:
             raise ValueError(f"%T in the target needs an openPMD series, and {source} is none")
         if is_series and kind == "bp5":
-            from bp5.conversion._series_to_bp import series_to_bp
+            from bp5.conversion._targets.series_to_bp import series_to_bp
 
             series_to_bp(job, opened, target, task.cut)
         elif is_series:
-            from bp5.conversion._series_to_tree import series_to_tree
+            from bp5.conversion._targets.series_to_tree import series_to_tree
 
             series_to_tree(job, opened, target, partial(_store, job, kind, openpmd=True))
         elif kind == "bp5":
-            to_bp(job, opened, target, task.cut)
+            steps_to_bp(job, opened, target, task.cut)
         else:
             with _store(job, kind, target) as store:
-                bp_to_tree(job, opened, store)
+                steps_to_tree(job, opened, store)
     if job.steps is not None and not job.converted:
         noun = "iterations" if is_series else "steps"
         raise ValueError(f"{source} has none of the {noun} {job.steps!r}")
@@ -158,7 +158,7 @@ def _store(job: Job, kind: str, path: Path, *, openpmd: bool = False) -> Store:
 
 
 def _library(kind: str) -> Any:
-    return import_module(f"bp5.conversion._{kind}")
+    return import_module(f"bp5._trees.{kind}")
 
 
 def _open(
@@ -180,7 +180,7 @@ def _open(
         is_whole = job.steps is None and job.patterns is None and not is_pattern(target)
         if plain or (kind == "bp5" and is_whole) or not _is_series(job, reader):
             return False, BpSource(job, reader)
-    from bp5.conversion._series_source import BpSeries
+    from bp5.conversion._sources.series import BpSeries
 
     return True, BpSeries(job, source, cleanup)
 
@@ -199,13 +199,13 @@ def _is_series(job: Job, reader: bp5.Reader) -> bool:
 def _open_tree(
     job: Job, library: Any, source: Path, plain: bool, cleanup: ExitStack
 ) -> tuple[bool, Any]:
-    from bp5.conversion._tree_source import Tree, TreeSource
+    from bp5.conversion._sources.tree import Tree, TreeSource
 
     files = require_existing(source)
     if not is_pattern(source):
         root = cleanup.enter_context(library.open_tree(source))
         if plain or "openPMD" not in root.attrs or "bp5_steps" in root.attrs:
             return False, TreeSource(job, Tree(job, library, root))
-    from bp5.conversion._series_source import TreeSeries
+    from bp5.conversion._sources.series import TreeSeries
 
     return True, TreeSeries(job, library, files, cleanup)

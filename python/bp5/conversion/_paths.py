@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from bp5._trees.store import is_zarr
+
 FORMATS = {
     ".bp": "bp5",
     ".bp5": "bp5",
@@ -44,10 +46,6 @@ def source_format(path: Path) -> str:
         with path.open("rb") as file:
             return "hdf5" if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else named
     return named
-
-
-def is_zarr(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
 def is_pattern(path: Path) -> bool:

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from bp5._base.boxes import box_at
 from bp5.conversion._convert import Task, carry_out
-from bp5.conversion._grid import box_at
 from bp5.conversion._job import Job, Report
-from bp5.conversion._members import written_boxes
 from bp5.conversion._paths import FORMATS, absolute
 from bp5.conversion._ranks import Ranks
-from bp5.conversion._to_bp import Part
+from bp5.conversion._sources.struct_fields import written_boxes
+from bp5.conversion._targets.steps_to_bp import Part
 from bp5.layouts import Layout
 
 

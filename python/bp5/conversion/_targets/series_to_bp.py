@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from bp5.conversion._copy_loop import Copy
 from bp5.conversion._job import Job
-from bp5.conversion._pump import Copy
-from bp5.conversion._series_source import Entry, SeriesSource, chosen_entries
-from bp5.conversion._to_bp import (
+from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
+from bp5.conversion._targets.steps_to_bp import (
     Decomposition,
+    copy_share,
     parse_codec,
-    pump_share,
     refusing,
     require_storable,
     stored_blocks,
@@ -41,7 +41,7 @@ def series_to_bp(
                 copies = []
                 for entry in chosen_entries(job, source.entries(index)):
                     copies += _declare(job, series, iteration, entry, cut)
-                pump_share(job, copies.__iter__)
+                copy_share(job, copies.__iter__)
 
 
 def _find(series: Series, iteration: Iteration, path: str) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5.conversion._grid import Box, shape_of
+from bp5._base.boxes import Box, shape_of
 from bp5.conversion._job import Job
 from bp5.conversion._signals import postponed_signals
 
@@ -60,7 +60,7 @@ def reading_threads(job: Job) -> int:
     return max(1, min(spare, 8))
 
 
-def pump(job: Job, copies: Iterable[Copy | Stream], total_bytes: float, steps: int) -> None:
+def run_copies(job: Job, copies: Iterable[Copy | Stream], total_bytes: float, steps: int) -> None:
     """Write in order where that matters. The copies, of `total_bytes`, are `steps` of progress.
 
     A piece is written by the thread that has read it, and so has it in its cache. Small ones are

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import h5py  # type: ignore[import-untyped]
 import numpy as np
 
-import bp5
-from bp5.conversion._extent import Descriptor, Extent
-from bp5.conversion._store import Layout, Store
+from bp5._base.errors import NotADatasetError
+from bp5._trees.hdf5_direct import Descriptor, DirectArray
+from bp5._trees.store import ArraySpec, Store
 
 # Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
 _VERSIONS = ("v108", "v108")
@@ -34,7 +34,7 @@ class Hdf5Store(Store):
         self._file = h5py.File(
             self.path,
             "w",
-            driver="sec2",  # Whatever HDF5_DRIVER says: an extent needs a plain file.
+            driver="sec2",  # Whatever HDF5_DRIVER says: a DirectArray needs a plain file.
             libver=_VERSIONS,
             rdcc_nbytes=0,
             alignment_threshold=_LARGE_BYTES,
@@ -44,34 +44,34 @@ class Hdf5Store(Store):
     def add_group(self, path: str) -> None:
         self._file.create_group(path)
 
-    def add_array(self, path: str, layout: Layout) -> None:
-        options = chunk_options(self, layout)
-        if is_extent := self.takes_any_order(layout):
+    def add_array(self, path: str, spec: ArraySpec) -> None:
+        options = chunk_options(self, spec)
+        if is_direct := self.takes_any_order(spec):
             options["dcpl"] = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             options["dcpl"].set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
         array = self._file.create_dataset(
             path,
-            layout.shape,
-            h5py.string_dtype() if layout.dtype.kind == "O" else layout.dtype,
-            maxshape=(None, *layout.shape[1:]) if layout.grows else None,
+            spec.shape,
+            h5py.string_dtype() if spec.dtype.kind == "O" else spec.dtype,
+            maxshape=(None, *spec.shape[1:]) if spec.grows else None,
             **options,
         )
-        if is_extent:
+        if is_direct:
             self._descriptor = self._descriptor or Descriptor(self.path)
-            extent = Extent(self._descriptor, array.id.get_offset(), layout.shape, layout.dtype)
-            extent.reserve()
-            self._extents[path] = extent
+            direct = DirectArray(self._descriptor, array.id.get_offset(), spec.shape, spec.dtype)
+            direct.reserve()
+            self._direct[path] = direct
 
-    def takes_any_order(self, layout: Layout) -> bool:
+    def takes_any_order(self, spec: ArraySpec) -> bool:
         """Large contiguous arrays of numbers bypass HDF5, which serves one thread at a time."""
-        is_large = math.prod(layout.shape) * layout.dtype.itemsize >= _LARGE_BYTES
-        return is_large and layout.chunks is None and layout.dtype.kind in "biufc"
+        is_large = math.prod(spec.shape) * spec.dtype.itemsize >= _LARGE_BYTES
+        return is_large and spec.chunks is None and spec.dtype.kind in "biufc"
 
     def grow(self, path: str, length: int) -> None:
         self._file[path].resize(length, axis=0)
 
     def array(self, path: str) -> Any:
-        return self._extents.get(path) or self._file[path]
+        return self._direct.get(path) or self._file[path]
 
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         owner = self._file[path or "/"]
@@ -90,19 +90,19 @@ class Hdf5Store(Store):
         return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
 
     def close(self) -> None:
-        self._extents: dict[str, Extent] = {}
+        self._direct: dict[str, DirectArray] = {}
         file, self._file, self._descriptor = self._file, None, None
         if file is not None:
             file.close()
 
 
-def chunk_options(store: Store, layout: Layout) -> dict[str, Any]:
-    if layout.chunks is None:
+def chunk_options(store: Store, spec: ArraySpec) -> dict[str, Any]:
+    if spec.chunks is None:
         return {}
-    if store.codec is None or layout.dtype.kind == "O":
-        return {"chunks": layout.chunks}
+    if store.codec is None or spec.dtype.kind == "O":
+        return {"chunks": spec.chunks}
     codec = {"compression": store.codec, "compression_opts": store.level, "shuffle": True}
-    return {"chunks": layout.chunks} | codec
+    return {"chunks": spec.chunks} | codec
 
 
 def _set_openpmd_bool(owner: Any, name: str, value: Any) -> None:
@@ -118,7 +118,7 @@ def _set_openpmd_bool(owner: Any, name: str, value: Any) -> None:
 @contextmanager
 def open_tree(path: Path) -> Iterator[Any]:
     if not h5py.is_hdf5(path):
-        raise bp5.NotADatasetError(f"{path} is no HDF5 file")
+        raise NotADatasetError(f"{path} is no HDF5 file")
     with h5py.File(path, "r", rdcc_nbytes=0) as file:
         yield file
 

@@ -8,9 +8,9 @@ import h5netcdf  # type: ignore[import-untyped]
 import h5py  # type: ignore[import-untyped]
 import numpy as np
 
-from bp5.conversion._hdf5 import chunk_options
-from bp5.conversion._names import plain_part
-from bp5.conversion._store import Layout, Store
+from bp5._trees.hdf5 import chunk_options
+from bp5._trees.safe_names import plain_part
+from bp5._trees.store import ArraySpec, Store
 
 _DIMENSION_SCALE_NAMES = ("CLASS", "DIMENSION_LIST", "NAME", "REFERENCE_LIST")
 
@@ -43,17 +43,17 @@ class NetcdfStore(Store):
         parent, _, name = path.rpartition("/")
         self._at(parent).create_group(name)
 
-    def add_array(self, path: str, layout: Layout) -> None:
+    def add_array(self, path: str, spec: ArraySpec) -> None:
         parent, _, name = path.rpartition("/")
         group = self._at(parent)
-        for axis, dimension in enumerate(layout.dimensions):
+        for axis, dimension in enumerate(spec.dimensions):
             if dimension not in group.dimensions:
-                is_unlimited = layout.grows and axis == 0
-                group.dimensions[dimension] = None if is_unlimited else layout.shape[axis]
-        dtype = h5py.string_dtype() if layout.dtype.kind == "O" else layout.dtype
-        group.create_variable(name, layout.dimensions, dtype, **chunk_options(self, layout))
-        if layout.grows:
-            self.grow(path, layout.shape[0])
+                is_unlimited = spec.grows and axis == 0
+                group.dimensions[dimension] = None if is_unlimited else spec.shape[axis]
+        dtype = h5py.string_dtype() if spec.dtype.kind == "O" else spec.dtype
+        group.create_variable(name, spec.dimensions, dtype, **chunk_options(self, spec))
+        if spec.grows:
+            self.grow(path, spec.shape[0])
 
     def grow(self, path: str, length: int) -> None:
         group = self._at(path.rpartition("/")[0])

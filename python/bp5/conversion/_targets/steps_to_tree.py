@@ -10,18 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bp5
-from bp5.conversion._bp_source import BpSource
-from bp5.conversion._grid import Blocking, Box
+from bp5._base.boxes import Box
+from bp5._trees.safe_names import HISTORY, clean_path, parents, paths_of, unused
+from bp5._trees.store import Store
+from bp5.conversion._chunking import Blocking
+from bp5.conversion._copy_loop import reading_threads
 from bp5.conversion._job import Job
-from bp5.conversion._leaf import Leaf
-from bp5.conversion._members import blocking_of, members, written_boxes
-from bp5.conversion._names import clean_path, parents, paths_of, unused
-from bp5.conversion._pump import reading_threads
-from bp5.conversion._store import Store
-from bp5.conversion._survey import History, Survey
-from bp5.conversion._tree_writer import TreeWriter, range_attrs
-
-HISTORY = "bp5_history"
+from bp5.conversion._sources.bp import BpSource
+from bp5.conversion._sources.struct_fields import blocking_of, struct_fields, written_boxes
+from bp5.conversion._targets.history import Histories, History
+from bp5.conversion._targets.target_array import TargetArray
+from bp5.conversion._targets.tree_writer import TreeWriter, range_attrs
 
 
 class _Place(NamedTuple):
@@ -30,7 +29,7 @@ class _Place(NamedTuple):
     """None for a group with a member for each step."""
 
 
-def bp_to_tree(job: Job, source: BpSource, store: Store) -> None:
+def steps_to_tree(job: Job, source: BpSource, store: Store) -> None:
     conversion = _Conversion(job, source, store)
     for numbers in source.batches():
         conversion.add(numbers)
@@ -41,21 +40,21 @@ class _Conversion:
     def __init__(self, job: Job, source: BpSource, store: Store) -> None:
         self._job, self._source, self._tree = job, source, TreeWriter(job, store)
         self._split = not store.holds_structs
-        self._survey = Survey(job, split_structs=self._split)
+        self._histories = Histories(job, split_structs=self._split)
         self._places: dict[str, _Place] = {}
         self._own: dict[str, dict[str, Any]] = defaultdict(dict)
         self._tree.begin()
 
     def add(self, numbers: Sequence[int]) -> None:
-        ranks, survey = self._job.ranks, self._survey
-        ranks.each(lambda: list(map(survey.add, map(self._source.frame, numbers))))
+        ranks, histories = self._job.ranks, self._histories
+        ranks.each(lambda: list(map(histories.add, map(self._source.step, numbers))))
         earlier, self._places, count = self._places, self._choose_places(), len(numbers)
         if any(self._places[name] != place for name, place in earlier.items()):
             # A step of a live source has changed a shape, or taken a name. That is rare, since
             # a variable changes its form only once, so the tree is simply built again.
             self._tree.begin()
             self._own.clear()
-            self._job.bytes_copied, numbers = 0, survey.steps
+            self._job.bytes_copied, numbers = 0, histories.steps
         if numbers:
             opening = partial(
                 bp5.open,
@@ -66,29 +65,29 @@ class _Conversion:
                 config=False,
             )
             with ranks.each(opening) as reader:
-                self._tree.write(ranks.each(lambda: list(self._leaves(reader))), count)
+                self._tree.write(ranks.each(lambda: list(self._targets(reader))), count)
 
     def _choose_places(self) -> dict[str, _Place]:
-        survey = self._survey
-        paths = paths_of(survey.variables, self._tree.store.clean_part)
+        histories = self._histories
+        paths = paths_of(histories.variables, self._tree.store.clean_part)
         self._tree.taken_names = taken = {p for path in paths.values() for p in path.split("/")}
 
         def place(path: str, history: History) -> _Place:
             # HDF5 has no chunks for an array without cells, and so cannot let it grow.
             if not history.is_regular or (self._job.follow and not all(history.shape or ())):
                 return _Place(path, None)
-            is_always = len(history.steps) == len(survey.steps)
+            is_always = len(history.steps) == len(histories.steps)
             dimension = "step" if is_always else f"{path.rpartition('/')[2]}_steps"
             return _Place(path, unused(dimension, taken))
 
-        return {name: place(paths[name], history) for name, history in survey.variables.items()}
+        return {name: place(paths[name], history) for name, history in histories.variables.items()}
 
-    def _leaves(self, reader: bp5.Reader) -> Iterator[Leaf]:
+    def _targets(self, reader: bp5.Reader) -> Iterator[TargetArray]:
         steps = {step.index: step for step in reader.steps}
 
         def find(holder: Any, name: str) -> Any:
-            variable = self._survey.variables[name].variable
-            return dict(members(variable, holder[variable], self._split))[name]
+            variable = self._histories.variables[name].variable
+            return dict(struct_fields(variable, holder[variable], self._split))[name]
 
         def row(name: str, numbers: list[int], index: int) -> Any:
             return find(steps[numbers[index]], name)
@@ -98,36 +97,36 @@ class _Conversion:
                 boxes = written_boxes(row(name, numbers, index))
                 yield from ((slice(index, index + 1), *box) for box in boxes)
 
-        for name, history in self._survey.variables.items():
+        for name, history in self._histories.variables.items():
             path, dimension = self._places[name]
             done = bisect.bisect_left(history.steps, reader.steps[0].index)
             numbers = history.steps[done:]
             if dimension is None:
                 for number in numbers:
-                    yield from self._step_leaves(f"{path}/{number}", find(steps[number], name))
+                    yield from self._step_targets(f"{path}/{number}", find(steps[number], name))
             elif numbers:
                 boxes = partial(written, name, numbers) if history.has_gaps else None
                 values, rows = find(reader, name), partial(row, name, numbers)
-                yield Leaf(path, values, boxes, history.blocks, dimension, done, rows)
+                yield TargetArray(path, values, boxes, history.blocks, dimension, done, rows)
 
-    def _step_leaves(self, path: str, array: Any) -> Iterator[Leaf]:
+    def _step_targets(self, path: str, array: Any) -> Iterator[TargetArray]:
         self._own[path] |= {"bp5_kind": array.kind} | range_attrs(array.minmax)
         if array.shape is not None:
             boxes = partial(written_boxes, array) if self._job.check(array) else None
-            yield Leaf(path, array, boxes, blocking_of(array))
+            yield TargetArray(path, array, boxes, blocking_of(array))
             return
         for index, block in enumerate(array.blocks):
             self._own[f"{path}/{index}"] |= range_attrs(block.minmax)
-            yield Leaf(f"{path}/{index}", block, blocks=Blocking(block.shape))
+            yield TargetArray(f"{path}/{index}", block, blocks=Blocking(block.shape))
 
     def finish(self) -> None:
-        survey, own = self._survey, self._own
-        survey.add_attrs(None, self._job.ranks.each(self._source.closing_attrs))
-        own[""]["bp5_steps"] = np.array(survey.steps, "i8")
-        for name, history in survey.variables.items():
+        histories, own = self._histories, self._own
+        histories.add_attrs(None, self._job.ranks.each(self._source.closing_attrs))
+        own[""]["bp5_steps"] = np.array(histories.steps, "i8")
+        for name, history in histories.variables.items():
             path, dimension = self._places[name]
             own[path] |= {"bp5_kind": history.kind} | range_attrs(history.minmax)
-            if dimension is not None and history.steps != survey.steps:
+            if dimension is not None and history.steps != histories.steps:
                 own[path]["bp5_steps"] = np.array(history.steps, "i8")
             if history.dtype.char in self._tree.store.substitutes:
                 own[path]["bp5_dtype"] = history.dtype.name
@@ -150,7 +149,7 @@ class _Conversion:
 
     def _attrs_by_path(self, owners: dict[str, str]) -> dict[str, dict[str, Any]]:
         attrs: dict[str, dict[str, Any]] = defaultdict(dict)
-        for name, values in self._survey.attrs.items():
+        for name, values in self._histories.attrs.items():
             owner, _, key = name.rpartition("/")
             path, key = (owners[owner], key) if owner in owners else ("", name)
             attrs[path][key] = values[-1][1]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5.conversion._grid import Box, Shape, shape_of
+from bp5._base.boxes import Box, Shape, shape_of
 
 _EXT4_TYPE = 0xEF53
 
@@ -30,7 +30,7 @@ class Descriptor:
 
 
 @dataclass
-class Extent:
+class DirectArray:
     """A row-major array at `position`. Several threads may assign to it at once."""
 
     descriptor: Descriptor

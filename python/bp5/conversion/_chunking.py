@@ -2,11 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
-Shape: TypeAlias = tuple[int, ...]
-Box: TypeAlias = tuple[slice, ...]
+from bp5._base.boxes import Box, Shape, box_at, shape_of
 
 _CHUNK_BYTES = 2**21
 _MOST_PADDING = 1.125
@@ -24,14 +23,6 @@ class Blocking(NamedTuple):
     """Of its largest block, without the step."""
     run_bytes: int | None = None
     """If it is known that a part of a block can be read by itself, how long one should be."""
-
-
-def box_at(start: Sequence[int], shape: Sequence[int]) -> Box:
-    return tuple(slice(first, first + n) for first, n in zip(start, shape, strict=True))
-
-
-def shape_of(box: Box) -> Shape:
-    return tuple(part.stop - part.start for part in box)
 
 
 def default_chunks(shape: Shape, block: Shape, itemsize: int, most_bytes: int) -> Shape:

@@ -8,7 +8,7 @@ import bp5
 from bp5.conversion._job import Job
 
 
-class Frame(NamedTuple):
+class SourceStep(NamedTuple):
     """One step of a source."""
 
     number: int
@@ -22,7 +22,7 @@ class StepSource(Protocol):
     def batches(self) -> Iterator[Sequence[int]]:
         """The numbers of the chosen steps: all at once, or as they appear. Collective."""
 
-    def frame(self, number: int) -> Frame:
+    def step(self, number: int) -> SourceStep:
         """Must be asked for in order."""
 
     def closing_attrs(self) -> dict[str, Any]: ...
@@ -72,7 +72,7 @@ class BpSource:
         except TimeoutError as error:
             self._job.remark(f"following has ended: {error}")
 
-    def frame(self, number: int) -> Frame:
+    def step(self, number: int) -> SourceStep:
         steps = self._reader.steps
         attrs: dict[str, Any] = {}
         for step in steps[self._next : number + 1]:
@@ -80,7 +80,7 @@ class BpSource:
         self._next = number + 1
         if self._job.patterns is not None:
             self._unwanted.update(name for name in steps[number] if not self._job.wants(name))
-        return Frame(number, steps[number], self._wanted(attrs))
+        return SourceStep(number, steps[number], self._wanted(attrs))
 
     def closing_attrs(self) -> dict[str, Any]:
         self._reader.refresh()

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from bp5.conversion import _grid
-from bp5.conversion._grid import Blocking, Box, Shape
-from bp5.conversion._members import blocking_of
-from bp5.conversion._pump import Copy, Stream
+from bp5._base.boxes import Box, Shape, box_at, shape_of
+from bp5.conversion import _chunking
+from bp5.conversion._chunking import Blocking
+from bp5.conversion._copy_loop import Copy, Stream
+from bp5.conversion._sources.struct_fields import blocking_of
 
 if TYPE_CHECKING:
-    from bp5.conversion._extent import Extent
+    from bp5._trees.hdf5_direct import DirectArray
 
 _LARGE_STEP_BYTES = 2**22
 """Smaller steps are better copied many at a time."""
@@ -23,7 +24,7 @@ _STREAM_BYTES = 2**25
 
 
 @dataclass
-class Leaf:
+class TargetArray:
     path: str
     values: Any
     """Has `shape`, `dtype` and ``read(box, out=...)``."""
@@ -46,35 +47,35 @@ class Leaf:
     def has_large_steps(self) -> bool:
         return bool(math.prod(self.step_shape) * self.values.dtype.itemsize >= _LARGE_STEP_BYTES)
 
-    def copies_to(self, extent: "Extent", most_bytes: int) -> Iterator[Copy | Stream]:
+    def copies_to(self, direct: "DirectArray", most_bytes: int) -> Iterator[Copy | Stream]:
         """Step by step, since each may have other blocks."""
         if self.row is None:
-            yield from _copies(self.values, self.blocks, (), extent, most_bytes)
+            yield from _copies(self.values, self.blocks, (), direct, most_bytes)
             return
         for index in range(self.values.shape[0]):
             array = self.row(index)
-            yield from _copies(array, blocking_of(array), (index,), extent, most_bytes)
+            yield from _copies(array, blocking_of(array), (index,), direct, most_bytes)
 
 
 def _copies(
-    array: Any, blocks: Blocking, step: Shape, extent: "Extent", most_bytes: int
+    array: Any, blocks: Blocking, step: Shape, direct: "DirectArray", most_bytes: int
 ) -> Iterator[Copy | Stream]:
     shape, itemsize = tuple(array.shape), array.dtype.itemsize
-    whole = _grid.box_at((0,) * len(shape), shape)
-    slab = _grid.choose_slab(shape, blocks, itemsize, most_bytes)
+    whole = box_at((0,) * len(shape), shape)
+    slab = _chunking.choose_slab(shape, blocks, itemsize, most_bytes)
 
     def write(box: Box, values: NDArray[Any]) -> None:
-        extent[*(slice(row, row + 1) for row in step), *box] = values[(None,) * len(step)]
+        direct[*(slice(row, row + 1) for row in step), *box] = values[(None,) * len(step)]
 
     def stream(box: Box) -> None:
         corner = (*step, *(part.start for part in box))
-        extent.write_from(corner, (values for _, values in array.read_pieces(slab, box)))
+        direct.write_from(corner, (values for _, values in array.read_pieces(slab, box)))
 
     if slab is None:
-        piece = _grid.choose_piece(shape, None, blocks, itemsize, most_bytes)
-        for box in _grid.pieces(whole, piece):
+        piece = _chunking.choose_piece(shape, None, blocks, itemsize, most_bytes)
+        for box in _chunking.pieces(whole, piece):
             yield Copy(array, box, partial(write, box), in_any_order=True)
     else:
-        stretch = _grid.piece_shape(shape, slab, itemsize, min(_STREAM_BYTES, most_bytes))
-        for box in _grid.pieces(whole, stretch):
-            yield Stream(partial(stream, box), math.prod(_grid.shape_of(box)) * itemsize)
+        stretch = _chunking.piece_shape(shape, slab, itemsize, min(_STREAM_BYTES, most_bytes))
+        for box in _chunking.pieces(whole, stretch):
+            yield Stream(partial(stream, box), math.prod(shape_of(box)) * itemsize)

@@ -68,7 +68,7 @@ class Summary:
             self.minmax = (min(low, found[0]), max(high, found[1]))
 
 
-def survey(
+def summarize(
     reader: bp5.Reader, wanted: Callable[[str], bool], *, values: bool, blocks: bool
 ) -> dict[str, Summary]:
     """Summarize the wanted variables, sorted by name. `values` and `blocks` add that detail."""

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
-from bp5.conversion._bp_source import Frame
-from bp5.conversion._bp_to_tree import HISTORY
-from bp5.conversion._grid import Box, Shape, slices
+from bp5._base.boxes import Box, Shape
+from bp5._trees.safe_names import HISTORY
+from bp5.conversion._chunking import slices
 from bp5.conversion._job import Job
+from bp5.conversion._sources.bp import SourceStep
 
 
 @dataclass
@@ -167,7 +168,7 @@ class TreeSource:
         job.steps_known = len(job.converted)
         yield job.converted
 
-    def frame(self, number: int) -> Frame:
+    def step(self, number: int) -> SourceStep:
         attrs, self._attrs = self._attrs, {}
         for earlier in self._numbers[self._next : self._rows[number] + 1]:
             attrs |= self._changes.get(str(earlier), {})
@@ -177,7 +178,7 @@ class TreeSource:
             for name, (stack, rows) in self._stacks.items()
             if number in rows
         }
-        return Frame(number, arrays | self._arrays[number], attrs)
+        return SourceStep(number, arrays | self._arrays[number], attrs)
 
     def closing_attrs(self) -> dict[str, Any]:
         return self._attrs | self._changes.get("end", {})

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
-from bp5.conversion._grid import Box, Shape
+from bp5._base.boxes import Box, Shape
+from bp5._trees.safe_names import parents
 from bp5.conversion._job import Job
-from bp5.conversion._names import parents
-from bp5.conversion._tree_source import Tree, is_array
+from bp5.conversion._sources.tree import Tree, is_array
 from bp5.openpmd import Access, RecordComponent, Series
 
 

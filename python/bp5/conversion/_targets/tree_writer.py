@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5.conversion import _grid
-from bp5.conversion._grid import Box, Shape
+from bp5._base.boxes import Box, Shape, box_at
+from bp5._trees.safe_names import distinct, parents, unused
+from bp5._trees.store import ArraySpec, Store
+from bp5.conversion import _chunking
+from bp5.conversion._copy_loop import Copy, Stream, run_copies
 from bp5.conversion._job import Job
-from bp5.conversion._leaf import Leaf
-from bp5.conversion._names import distinct, parents, unused
-from bp5.conversion._pump import Copy, Stream, pump
-from bp5.conversion._store import Layout, Store
+from bp5.conversion._targets.target_array import TargetArray
 
 _ROWS_BYTES = 2**16
 """A chunk spans as many steps as fit into this."""
@@ -29,28 +29,28 @@ class TreeWriter:
     def __init__(self, job: Job, store: Store) -> None:
         self._job, self.store = job, store
         self._groups: set[str] = set()
-        self._layouts: dict[str, Layout] = {}
+        self._specs: dict[str, ArraySpec] = {}
         self.taken_names: set[str] = set()
         """What a dimension cannot be called."""
 
     def begin(self) -> None:
-        self._groups, self._layouts = {""}, {}
+        self._groups, self._specs = {""}, {}
         self._job.ranks.from_root(self.store.create)
 
-    def write(self, leaves: Sequence[Leaf], steps: int) -> None:
+    def write(self, targets: Sequence[TargetArray], steps: int) -> None:
         ranks = self._job.ranks
-        ranks.each(lambda: list(map(self._prepare, leaves)))
-        total = sum(math.prod(leaf.values.shape) * leaf.values.dtype.itemsize for leaf in leaves)
-        copies = itertools.chain.from_iterable(map(self._copies, leaves))
+        ranks.each(lambda: list(map(self._prepare, targets)))
+        total = sum(math.prod(t.values.shape) * t.values.dtype.itemsize for t in targets)
+        copies = itertools.chain.from_iterable(map(self._copies, targets))
         own = itertools.islice(copies, ranks.rank, None, ranks.size)
-        ranks.each(lambda: pump(self._job, own, total / ranks.size, steps))
+        ranks.each(lambda: run_copies(self._job, own, total / ranks.size, steps))
 
     def annotate(self, attrs: Mapping[str, Any], own: Mapping[str, Any]) -> None:
         """Set the source's attributes and the conversion's, each by path. Makes missing groups."""
 
         def annotate_all() -> None:
             for path in {**attrs, **own}:
-                if path not in self._layouts:
+                if path not in self._specs:
                     self._add_groups([*parents(path), path])
                 if fitted := self._fit_attrs(path, attrs.get(path, {}), own.get(path, {})):
                     self.store.set_attrs(path, fitted)
@@ -63,67 +63,71 @@ class TreeWriter:
                 self._groups.add(path)
                 self.store.add_group(path)
 
-    def _prepare(self, leaf: Leaf) -> None:
+    def _prepare(self, target: TargetArray) -> None:
         is_root = self._job.ranks.rank == 0
-        if leaf.first_row == 0:
-            self._layouts[leaf.path] = layout = self._layout(leaf)
+        if target.first_row == 0:
+            self._specs[target.path] = spec = self._spec(target)
             if is_root:
-                self._add_groups(parents(leaf.path))
-                self.store.add_array(leaf.path, layout)
+                self._add_groups(parents(target.path))
+                self.store.add_array(target.path, spec)
         elif is_root:
-            self.store.grow(leaf.path, leaf.first_row + leaf.values.shape[0])
+            self.store.grow(target.path, target.first_row + target.values.shape[0])
 
-    def _layout(self, leaf: Leaf) -> Layout:
-        shape, dtype = tuple(leaf.values.shape), leaf.values.dtype
+    def _spec(self, target: TargetArray) -> ArraySpec:
+        shape, dtype = tuple(target.values.shape), target.values.dtype
         dtype = np.dtype(self.store.substitutes.get(dtype.char, dtype))
-        step = () if leaf.step_dimension is None else (leaf.step_dimension,)
+        step = () if target.step_dimension is None else (target.step_dimension,)
         # Arrays of one shape share their dimensions, so that xarray combines them cell by cell.
         axes = (f"axis{axis}_{n}" for axis, n in enumerate(shape[len(step) :]))
         dimensions = (*step, *(unused(name, self.taken_names) for name in axes))
         grows = self._job.follow and bool(step) and all(shape)
-        return Layout(shape, dtype, self._chunks(leaf, dtype.itemsize, grows), dimensions, grows)
+        return ArraySpec(
+            shape, dtype, self._chunks(target, dtype.itemsize, grows), dimensions, grows
+        )
 
-    def _chunks(self, leaf: Leaf, itemsize: int, grows: bool) -> Shape | None:
-        job, shape = self._job, tuple(leaf.values.shape)
-        inner = leaf.step_shape
+    def _chunks(self, target: TargetArray, itemsize: int, grows: bool) -> Shape | None:
+        job, shape = self._job, tuple(target.values.shape)
+        inner = target.step_shape
         if not shape or not all(shape):
             return None
         if job.chunks is not None and len(job.chunks) == len(inner):
             chunks = tuple(map(min, job.chunks, inner))
             if (size := math.prod(chunks) * itemsize) > job.largest_piece:
-                raise ValueError(f"the chunks {chunks} of {leaf.path} need {4 * size} B of memory")
-            return chunks if leaf.step_dimension is None else (1, *chunks)
-        if not (self.store.needs_chunks or self.store.codec or leaf.written or grows):
+                raise ValueError(
+                    f"the chunks {chunks} of {target.path} need {4 * size} B of memory"
+                )
+            return chunks if target.step_dimension is None else (1, *chunks)
+        if not (self.store.needs_chunks or self.store.codec or target.written or grows):
             return None
-        chunks = _grid.default_chunks(inner, leaf.blocks.shape, itemsize, job.largest_piece)
-        if leaf.step_dimension is None:
+        chunks = _chunking.default_chunks(inner, target.blocks.shape, itemsize, job.largest_piece)
+        if target.step_dimension is None:
             return chunks
         rows = max(1, _ROWS_BYTES // (math.prod(inner) * itemsize))
         return (min(rows, _MOST_GROWING_ROWS if grows else shape[0]), *chunks)
 
-    def _copies(self, leaf: Leaf) -> Iterator[Copy | Stream]:
-        if leaf.has_large_steps and self.store.takes_any_order(self._layouts[leaf.path]):
-            return leaf.copies_to(self.store.array(leaf.path), self._job.largest_piece)
-        return self._pieces(leaf)
+    def _copies(self, target: TargetArray) -> Iterator[Copy | Stream]:
+        if target.has_large_steps and self.store.takes_any_order(self._specs[target.path]):
+            return target.copies_to(self.store.array(target.path), self._job.largest_piece)
+        return self._pieces(target)
 
-    def _pieces(self, leaf: Leaf) -> Iterator[Copy]:
-        shape, itemsize = tuple(leaf.values.shape), leaf.values.dtype.itemsize
-        layout, offset = self._layouts[leaf.path], leaf.first_row
-        piece = layout.chunks or (1,) * len(shape)
-        if leaf.written is None:
-            piece = _grid.choose_piece(
-                shape, layout.chunks, leaf.blocks, itemsize, self._job.largest_piece
+    def _pieces(self, target: TargetArray) -> Iterator[Copy]:
+        shape, itemsize = tuple(target.values.shape), target.values.dtype.itemsize
+        spec, offset = self._specs[target.path], target.first_row
+        piece = spec.chunks or (1,) * len(shape)
+        if target.written is None:
+            piece = _chunking.choose_piece(
+                shape, spec.chunks, target.blocks, itemsize, self._job.largest_piece
             )
-        target = cache(partial(self.store.array, leaf.path))
-        in_any_order = self.store.takes_any_order(layout)
+        stored = cache(partial(self.store.array, target.path))
+        in_any_order = self.store.takes_any_order(spec)
 
         def write(box: Box, values: NDArray[Any]) -> None:
-            target()[box] = self._fit(values, f"variable {leaf.path!r}")
+            stored()[box] = self._fit(values, f"variable {target.path!r}")
 
-        region = _moved(_grid.box_at((0,) * len(shape), shape), offset)
-        written = None if leaf.written is None else (_moved(b, offset) for b in leaf.written())
-        for box in _grid.pieces(region, piece, written):
-            yield Copy(leaf.values, _moved(box, -offset), partial(write, box), in_any_order)
+        region = _moved(box_at((0,) * len(shape), shape), offset)
+        written = None if target.written is None else (_moved(b, offset) for b in target.written())
+        for box in _chunking.pieces(region, piece, written):
+            yield Copy(target.values, _moved(box, -offset), partial(write, box), in_any_order)
 
     def _fit_attrs(self, path: str, attrs: Mapping[str, Any], own: Mapping[str, Any]) -> Any:
         names = distinct({name: self.store.clean_attribute_name(name) for name in attrs})

@@ -10,14 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import bp5
-from bp5.conversion._paths import existing, is_zarr
+from bp5._trees.store import is_zarr
+from bp5.conversion._paths import existing
 from bp5.conversion._ranks import Ranks
 
 _BP_MEMBER = re.compile(r"md\.idx|(md|mmd|data)\.\d+|profiling\.json")
 
 
 @contextmanager
-def staged(source: Path, target: Path, force: bool, ranks: Ranks) -> Iterator[Path]:
+def atomic_target(source: Path, target: Path, force: bool, ranks: Ranks) -> Iterator[Path]:
     """Gives the path to write in place of `target`. Collective."""
 
     def prepare() -> Path:

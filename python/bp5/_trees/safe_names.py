@@ -5,6 +5,8 @@ from collections.abc import Callable, Container, Iterable
 
 OWN_PREFIX = "bp5_"
 """Of the attributes and the group that a conversion adds."""
+HISTORY = "bp5_history"
+"""The group that holds the earlier values of attributes."""
 
 _LONGEST_BYTES = 200  # File systems and NetCDF stop at 255.
 
@@ -23,7 +25,7 @@ def unused(name: str, *taken: Container[str]) -> str:
 
 
 def distinct(wanted: dict[str, str], taken: Container[str] = ()) -> dict[str, str]:
-    """Numbers the values that collide. A name that needed no change has the first claim."""
+    """Numbers the values that collide. A name that needed no change comes first."""
     free = {name: name for name, new in wanted.items() if name == new and name not in taken}
     used, others = set(free), {}
     for name in sorted(wanted.keys() - used):

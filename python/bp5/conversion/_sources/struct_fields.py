@@ -1,4 +1,4 @@
-"""Looks into a source's arrays: at their blocks, and at each member of a struct as an array."""
+"""Looks into a source's arrays: at their blocks, and at each field of a struct as an array."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
-from bp5.conversion._grid import Blocking, Box, box_at, shape_of, slices
+from bp5._base.boxes import Box, box_at, shape_of
+from bp5.conversion._chunking import Blocking, slices
 from bp5.conversion._job import Job
 
 
-class Member:
-    """One member of an array, a variable or a block. An array member adds its axes."""
+class StructField:
+    """One field of an array, a variable or a block. An array field adds its axes."""
 
     minmax = None
 
@@ -33,8 +34,8 @@ class Member:
         return None if self.whole.start is None else (*self.whole.start, *(0 for _ in self._axes))
 
     @property
-    def blocks(self) -> "list[Member]":
-        return [Member(block, self.key) for block in self.whole.blocks]
+    def blocks(self) -> "list[StructField]":
+        return [StructField(block, self.key) for block in self.whole.blocks]
 
     def check(self) -> Any:
         return self.whole.check()
@@ -48,13 +49,13 @@ class Member:
             out[place] = structs[self.key][inner]
 
 
-def members(name: str, array: Any, is_split: bool = True) -> Iterator[tuple[str, Any]]:
-    """The array itself, or its members as ``NAME/MEMBER``."""
+def struct_fields(name: str, array: Any, is_split: bool = True) -> Iterator[tuple[str, Any]]:
+    """The array itself, or its fields as ``NAME/FIELD``."""
     if not is_split or array.dtype.names is None:
         yield name, array
         return
     for key in array.dtype.names:
-        yield from members(f"{name}/{key}", Member(array, key))
+        yield from struct_fields(f"{name}/{key}", StructField(array, key))
 
 
 def chosen_arrays(
@@ -62,7 +63,7 @@ def chosen_arrays(
 ) -> Iterator[tuple[str, str, Any]]:
     """The step's chosen arrays, each after its variable's name and its own."""
     for variable in filter(job.wants, step):
-        for name, array in members(variable, step[variable], split):
+        for name, array in struct_fields(variable, step[variable], split):
             if name != variable and name in step:
                 raise ValueError(f"{name!r} is both a variable and a member of {variable!r}")
             yield variable, name, array

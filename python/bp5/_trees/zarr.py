@@ -12,10 +12,9 @@ import zarr
 from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
 from zarr.storage import LocalStore
 
-import bp5
-from bp5.conversion._names import plain_part
-from bp5.conversion._paths import is_zarr
-from bp5.conversion._store import Layout, Store
+from bp5._base.errors import NotADatasetError
+from bp5._trees.safe_names import plain_part
+from bp5._trees.store import ArraySpec, Store, is_zarr
 
 _TYPES = "bp5_types"
 
@@ -52,14 +51,14 @@ class ZarrStore(Store):
     def add_group(self, path: str) -> None:
         self._made[path] = zarr.create_group(self._at(path), zarr_format=3)
 
-    def add_array(self, path: str, layout: Layout) -> None:
+    def add_array(self, path: str, spec: ArraySpec) -> None:
         self._made[path] = zarr.create_array(
             self._at(path),
-            shape=layout.shape,
-            dtype=str if layout.dtype.kind == "O" else layout.dtype,
-            chunks=layout.chunks or tuple(max(1, n) for n in layout.shape),
+            shape=spec.shape,
+            dtype=str if spec.dtype.kind == "O" else spec.dtype,
+            chunks=spec.chunks or tuple(max(1, n) for n in spec.shape),
             compressors=self._compressor(),
-            dimension_names=layout.dimensions,
+            dimension_names=spec.dimensions,
             zarr_format=3,
         )
 
@@ -124,7 +123,7 @@ def _decode(value: Any, type_name: str | None) -> Any:
 @contextmanager
 def open_tree(path: Path) -> Iterator[Any]:
     if not is_zarr(path):
-        raise bp5.NotADatasetError(f"{path} is no Zarr store")
+        raise NotADatasetError(f"{path} is no Zarr store")
     yield zarr.open(LocalStore(path, read_only=True), mode="r")
 
 

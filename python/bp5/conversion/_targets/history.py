@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from bp5.conversion._bp_source import Frame
-from bp5.conversion._grid import Blocking
+from bp5.conversion._chunking import Blocking
 from bp5.conversion._job import Job
-from bp5.conversion._members import blocking_of, chosen_arrays, each_block
+from bp5.conversion._sources.bp import SourceStep
+from bp5.conversion._sources.struct_fields import blocking_of, chosen_arrays, each_block
 
 
 @dataclass
 class History:
     variable: str
-    """The source's name for it, or for the struct that it is a member of."""
+    """The source's name for it, or for the struct that it is a field of."""
     kind: str
     shape: tuple[int, ...] | None
     dtype: np.dtype[Any]
@@ -39,7 +39,7 @@ class History:
             self.minmax, self.knows_range = None, False
 
 
-class Survey:
+class Histories:
     def __init__(self, job: Job, *, split_structs: bool) -> None:
         self._job, self._split = job, split_structs
         self.steps: list[int] = []
@@ -47,16 +47,16 @@ class Survey:
         self.attrs: dict[str, list[tuple[int | None, Any]]] = {}
         """Each value that an attribute has had, after its first step, or None for the end."""
 
-    def add(self, frame: Frame) -> None:
-        self.steps.append(frame.number)
-        self.add_attrs(frame.number, frame.attrs)
-        for variable, name, array in chosen_arrays(self._job, frame.arrays, split=self._split):
+    def add(self, source: SourceStep) -> None:
+        self.steps.append(source.number)
+        self.add_attrs(source.number, source.attrs)
+        for variable, name, array in chosen_arrays(self._job, source.arrays, split=self._split):
             if (history := self.variables.get(name)) is None:
                 history = History(
                     variable, array.kind, array.shape, array.dtype, blocking_of(array)
                 )
                 self.variables[name] = history
-            history.add(frame.number, array)
+            history.add(source.number, array)
             history.has_gaps |= self._job.check(array)
 
     def add_attrs(self, number: int | None, attrs: dict[str, Any]) -> None:

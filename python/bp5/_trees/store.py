@@ -8,11 +8,15 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from bp5.conversion._grid import Shape
-from bp5.conversion._names import plain_part
+from bp5._base.boxes import Shape
+from bp5._trees.safe_names import plain_part
 
 
-class Layout(NamedTuple):
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+class ArraySpec(NamedTuple):
     """How an array is stored. Strings have the dtype object."""
 
     shape: Shape
@@ -67,13 +71,13 @@ class Store(ABC):
         """Its parent exists."""
 
     @abstractmethod
-    def add_array(self, path: str, layout: Layout) -> None: ...
+    def add_array(self, path: str, spec: ArraySpec) -> None: ...
 
     @abstractmethod
     def grow(self, path: str, length: int) -> None: ...
 
-    def takes_any_order(self, layout: Layout) -> bool:
-        """Whether such an array is an `Extent`, which threads may write beside any other write."""
+    def takes_any_order(self, spec: ArraySpec) -> bool:
+        """Whether it gives a `DirectArray`, which threads may write beside any other write."""
         return False
 
     @abstractmethod

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 import bp5
-from bp5.conversion import _grid
-from bp5.conversion._bp_source import Frame, StepSource
-from bp5.conversion._grid import Box, Shape
+from bp5._base.boxes import Box, Shape, box_at
+from bp5.conversion import _chunking
+from bp5.conversion._copy_loop import Copy, run_copies
 from bp5.conversion._job import Job
-from bp5.conversion._members import chosen_arrays, each_block
-from bp5.conversion._pump import Copy, pump
+from bp5.conversion._sources.bp import SourceStep, StepSource
+from bp5.conversion._sources.struct_fields import chosen_arrays, each_block
 
 Part: TypeAlias = tuple[Any, Box, Shape]
 """A block to be: what to read, the box within that, and its start in the array."""
@@ -28,12 +28,12 @@ def stored_blocks(array: Any, most_bytes: int) -> Iterator[Part]:
     for block in each_block(array):
         room = (max(0, n - first) for n, first in zip(array.shape, block.start, strict=True))
         shape = tuple(map(min, block.shape, room))
-        whole = _grid.box_at((0,) * len(shape), shape)
+        whole = box_at((0,) * len(shape), shape)
         if not all(shape):
             yield block, whole, tuple(map(min, block.start, array.shape))
             continue
-        piece = _grid.piece_shape(shape, (1,) * len(shape), array.dtype.itemsize, most_bytes)
-        for box in _grid.pieces(whole, piece):
+        piece = _chunking.piece_shape(shape, (1,) * len(shape), array.dtype.itemsize, most_bytes)
+        for box in _chunking.pieces(whole, piece):
             start = (first + part.start for first, part in zip(block.start, box, strict=True))
             yield block, box, tuple(start)
 
@@ -59,25 +59,27 @@ def refusing(title: str) -> Iterator[None]:
         raise bp5.UnsupportedError(f"{title}: {error}") from error
 
 
-def to_bp(job: Job, source: StepSource, path: Path, cut: Decomposition = stored_blocks) -> None:
+def steps_to_bp(
+    job: Job, source: StepSource, path: Path, cut: Decomposition = stored_blocks
+) -> None:
     """Collective."""
     codec = parse_codec(job.compression)
     with bp5.open(path, "x", comm=job.ranks.comm, compression=codec, config=False) as out:
         for numbers in source.batches():
             for number in numbers:
                 with refusing(f"step {number} does not fit BP5"), out.step() as step:
-                    _write_step(job, source.frame(number), step, cut)
+                    _write_step(job, source.step(number), step, cut)
         job.ranks.from_root(lambda: out.attrs.update(source.closing_attrs()))
 
 
-def _write_step(job: Job, frame: Frame, step: bp5.StepWriter, cut: Decomposition) -> None:
+def _write_step(job: Job, source: SourceStep, step: bp5.StepWriter, cut: Decomposition) -> None:
     if job.ranks.rank == 0:
-        step.attrs.update(frame.attrs)
-    arrays = [(name, array) for _, name, array in chosen_arrays(job, frame.arrays, split=True)]
+        step.attrs.update(source.attrs)
+    arrays = [(name, array) for _, name, array in chosen_arrays(job, source.arrays, split=True)]
     for name, array in arrays:
         job.check(array)
         require_storable(name, array)
-    pump_share(job, lambda: (c for name, a in arrays for c in _copies(job, step, name, a, cut)))
+    copy_share(job, lambda: (c for name, a in arrays for c in _copies(job, step, name, a, cut)))
 
 
 def require_storable(name: str, array: Any) -> None:
@@ -100,17 +102,17 @@ def _copies(
     if array.kind == "scalar":
         yield Copy(array, (), lambda value: step.put(name, value[()]))
     elif array.dtype.kind == "O":
-        yield Copy(array, _grid.box_at((0,), array.shape), put_texts)
+        yield Copy(array, box_at((0,), array.shape), put_texts)
     elif array.kind == "local":
         for block in each_block(array):
-            whole = _grid.box_at((0,) * len(block.shape), block.shape)
+            whole = box_at((0,) * len(block.shape), block.shape)
             yield Copy(block, whole, partial(step.put, name, shape=bp5.LOCAL))
     else:  # Local values and joined blocks have their places by now, and so are global too.
         for source, box, start in cut(array, job.largest_piece):
             yield Copy(source, box, partial(step.put, name, shape=array.shape, start=start))
 
 
-def pump_share(job: Job, copies: Callable[[], Iterable[Copy]]) -> None:
+def copy_share(job: Job, copies: Callable[[], Iterable[Copy]]) -> None:
     """Each rank takes one run of about equal bytes, which keeps the order of the blocks.
 
     The copies are made twice, so that they need not be kept.
@@ -124,4 +126,4 @@ def pump_share(job: Job, copies: Callable[[], Iterable[Copy]]) -> None:
                 yield copy
             start += copy.nbytes
 
-    pump(job, own(), total / ranks.size, 1)
+    run_copies(job, own(), total / ranks.size, 1)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from bp5._trees.safe_names import distinct
+from bp5._trees.store import Store
 from bp5.conversion._job import Job
-from bp5.conversion._leaf import Leaf
-from bp5.conversion._members import blocking_of, written_boxes
-from bp5.conversion._names import distinct
 from bp5.conversion._paths import is_pattern, member
-from bp5.conversion._series_source import Entry, SeriesSource, chosen_entries
-from bp5.conversion._store import Store
-from bp5.conversion._tree_writer import TreeWriter, range_attrs
+from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
+from bp5.conversion._sources.struct_fields import blocking_of, written_boxes
+from bp5.conversion._targets.target_array import TargetArray
+from bp5.conversion._targets.tree_writer import TreeWriter, range_attrs
 
 _FOLDERS = ("meshesPath", "particlesPath")
 # openPMD-api reads any numbers for these, but the standard and its validator fix their types.
@@ -81,11 +81,11 @@ def _write_iteration(job: Job, tree: TreeWriter, base: str, entries: Sequence[En
     }
     arrays = {paths[entry.path]: entry.array for entry in entries if entry.array is not None}
 
-    def leaf(path: str, array: Any) -> Leaf:
+    def target(path: str, array: Any) -> TargetArray:
         boxes = partial(written_boxes, array) if job.check(array) else None
-        return Leaf(path, array, boxes, blocking_of(array))
+        return TargetArray(path, array, boxes, blocking_of(array))
 
-    tree.write(job.ranks.each(lambda: [leaf(*item) for item in arrays.items()]), 1)
+    tree.write(job.ranks.each(lambda: [target(*item) for item in arrays.items()]), 1)
     tree.annotate(
         {paths[entry.path]: _standard(entry.attrs) for entry in entries},
         {path: range_attrs(array.minmax) for path, array in arrays.items()},

@@ -1,0 +1,1 @@
+"""How steps and iterations are written, as BP5 or as a tree."""
