@@ -9,7 +9,7 @@ from typing import Any
 from bp5._base.errors import Error
 from bp5._base.indexing import parse_index
 from bp5._read.step import Step
-from bp5._tasks.operation import Operation, start
+from bp5._tasks import operation
 
 _MOST_STEPS_AHEAD = 64
 
@@ -32,16 +32,16 @@ def _size(step: Step, indices: Mapping[str, Any]) -> float:
 def prefetch(
     path: Path, steps: Sequence[Step], indices: Mapping[str, Any], memory: int
 ) -> Iterator[tuple[Step, dict[str, Any]]]:
-    def read_ahead(step: Step) -> Operation[dict[str, Any] | None]:
+    def read_ahead(step: Step) -> operation.Operation[dict[str, Any] | None]:
         def work() -> dict[str, Any] | None:
             try:
                 return _read(step, indices)
             except Exception:
                 return None  # It is no failure unless the caller gets that far.
 
-        return start(path, "read", {"step": step.index}, work)
+        return operation.start(path, "read", {"step": step.index}, work)
 
-    ahead: deque[tuple[float, Operation[dict[str, Any] | None]]] = deque()
+    ahead: deque[tuple[float, operation.Operation[dict[str, Any] | None]]] = deque()
     try:
         for position, step in enumerate(steps):
             values = ahead.popleft()[1].result() if ahead else None
@@ -52,5 +52,5 @@ def prefetch(
                 ahead.append((size, read_ahead(later)))
             yield step, values
     finally:
-        for _, operation in ahead:
-            operation.cancel()
+        for _, reading in ahead:
+            reading.cancel()
