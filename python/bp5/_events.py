@@ -1,76 +1,34 @@
 """`bp5.EventSet`."""
 
-import concurrent.futures
-import threading
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import Any, Unpack
 
 from numpy.typing import NDArray
 
 from bp5 import _open
 from bp5._options.options import ReadOptions
-from bp5._tasks import operation as _operation
-from bp5._tasks.operation import Operation
-
-if TYPE_CHECKING:
-    from bp5 import Array, Reader, Variable
-
-T = TypeVar("T")
+from bp5._read.array import Array
+from bp5._read.reader import Reader
+from bp5._read.variable import Variable
+from bp5._tasks.group import OperationGroup
+from bp5._tasks.operation import Operation, start
 
 
-class EventSet:
+class EventSet(OperationGroup):
     """Collects operations that run in the background. Leaving its ``with`` block waits for them.
 
     Pass it as ``events=`` to `bp5.open` for writing: opening, steps and closing then join the set.
     After a failure, it refuses new work until the failure has been seen.
     """
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._unfinished: dict[Operation[Any], None] = {}
-        self._failures: list[Operation[Any]] = []
-
-    def _add(self, operation: Operation[T]) -> Operation[T]:
-        with self._lock:
-            self._unfinished[operation] = None
-        operation.add_done_callback(self._note_end)
-        return operation
-
-    def _note_end(self, operation: Any) -> None:
-        """May be called twice: waiters wake before the callbacks have run."""
-        with self._lock:
-            if operation in self._unfinished and operation._failure:
-                self._failures.append(operation)
-            self._unfinished.pop(operation, None)
-
-    def _snapshot(self) -> list[Operation[Any]]:
-        with self._lock:
-            operations = list(self._unfinished)
-        for operation in filter(Operation.done, operations):
-            self._note_end(operation)
-        return [operation for operation in operations if operation in self._unfinished]
-
-    def _raise_unseen(self) -> None:
-        if all(operation._is_seen for operation in self._failures):
-            return
-        if unseen := [operation for operation in self.failures if not operation._is_seen]:
-            for later in unseen[1:]:
-                later._see()
-                if first := unseen[0]._failure:
-                    first.add_note(f"Also failed: {later}: {later._failure!r}")
-            unseen[0].result()
-
-    def open(self, path: "_open.PathLike", **options: Unpack[ReadOptions]) -> "Operation[Reader]":
+    def open(self, path: _open.PathLike, **options: Unpack[ReadOptions]) -> Operation[Reader]:
         """Open a dataset for reading, after all that is queued for it."""
         self._raise_unseen()
         where = _open.absolute(path)
-        return self._add(
-            _operation.start(where, "open", options, lambda: _open.open(where, "r", **options))
-        )
+        return self._add(start(where, "open", options, lambda: _open.open(where, "r", **options)))
 
     def read(
         self,
-        array: "Array | Variable",
+        array: Array | Variable,
         index: Any = ...,
         *,
         out: NDArray[Any] | None = None,
@@ -79,47 +37,3 @@ class EventSet:
         """As ``array.read_async(...)``, within the set."""
         self._raise_unseen()
         return self._add(array.read_async(index, out=out, fill_value=fill_value))
-
-    def __iter__(self) -> Iterator[Operation[Any]]:
-        """The operations that have not finished."""
-        return iter(self._snapshot())
-
-    @property
-    def count(self) -> int:
-        """How many operations have not finished."""
-        return sum(1 for _ in self)
-
-    @property
-    def failures(self) -> list[Operation[Any]]:
-        """The operations that have failed, in the order of their issue."""
-        self._snapshot()
-        return sorted(self._failures, key=lambda operation: operation.number)
-
-    def wait(self, timeout: float | None = None) -> bool:
-        """Return whether all has finished within `timeout` seconds. Raises a failure, once."""
-        concurrent.futures.wait(list(self), timeout)
-        unfinished = self._snapshot()
-        self._raise_unseen()
-        return not unfinished
-
-    def test(self) -> bool:
-        """`wait` without waiting."""
-        return self.wait(0)
-
-    def cancel(self) -> int:
-        """Cancel what can be cancelled, latest first, and return how many those were."""
-        return sum(operation.cancel() for operation in reversed(list(self)))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        try:
-            self.wait()
-        except Exception as later:
-            if error is None:
-                raise
-            error.add_note(f"An operation in the background failed too: {later!r}")
-
-    def __repr__(self) -> str:
-        return f"<bp5.EventSet: {self.count} unfinished, {len(self.failures)} failed>"

@@ -10,7 +10,7 @@ from bp5._base.step_filter import StepChoice
 from bp5._compression import Compression, CompressionRules
 
 if TYPE_CHECKING:
-    from bp5._events import EventSet
+    from bp5._tasks.group import OperationGroup
 
 WRITE_MODES = {
     "w": _core.WriteMode.REPLACE,
@@ -58,7 +58,7 @@ class WriteOptions(_CommonOptions, total=False):
     async_memory: int | str | None
     give_way: bool
     write_behind: bool
-    events: "EventSet | None"
+    events: "OperationGroup | None"
 
 
 def names_for(mode: str) -> frozenset[str]:
@@ -88,9 +88,7 @@ class WriteSettings:
             strategy == "EveryoneWritesSerial" and self.transport == "mpiio-collective"
         ):
             raise ValueError(f"{strategy} cannot use the transport {self.transport}")
-        self.events: EventSet | None = given.get("events")
-        if self.events is not None and not hasattr(self.events, "failures"):
-            raise TypeError(f"events must be a bp5.EventSet, not {self.events!r}")
+        self.events = _event_set(given["events"]) if "events" in given else None
         self.is_async = flag("async_write", given.get("async_write", 0)) or self.events is not None
         self.async_memory = byte_count("async_memory", given.get("async_memory", "256MB"), 1, 2**44)
         self.give_way = flag("give_way", given.get("give_way", True))
@@ -101,6 +99,14 @@ class WriteSettings:
             self.core.stats = self.core.checksums = False
             self.core.stripe_count = self.core.stripe_size = 0
             self.transport = "posix"
+
+
+def _event_set(value: object) -> "OperationGroup":
+    from bp5._tasks.group import OperationGroup
+
+    if not isinstance(value, OperationGroup):
+        raise TypeError(f"events must be a bp5.EventSet, not {value!r}")
+    return value
 
 
 def _core_options(mode: str, given: Mapping[str, Any]) -> _core.WriteOptions:
