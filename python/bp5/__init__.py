@@ -20,7 +20,8 @@ from bp5._open import open
 from bp5._options.adios2_parameters import adios2_codec, adios2_options
 from bp5._read.array import Array, Block
 from bp5._read.findings import Finding
-from bp5._read.reader import Reader, Step
+from bp5._read.reader import Reader
+from bp5._read.step import Step
 from bp5._read.variable import Variable
 from bp5._verify import Repair, Verification, repair, verify
 from bp5._write.step import StepWriter

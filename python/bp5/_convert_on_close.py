@@ -5,43 +5,47 @@ Only here does the public interface call what is built on it, so this loads only
 
 import errno
 import os
-import warnings
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import bp5
 from bp5._base.collective import Team
-from bp5._options.options import CONVERTING_ENGINES
+from bp5._base.errors import warn
+from bp5._options.options import CONVERTING_ENGINES, WriteSettings
+from bp5._tasks.operation import Operation
+from bp5._write.writer import Writer
 
 
-class ConvertOnClose:
-    """Making one and `finish` are collective."""
+class ConvertingWriter(Writer):
+    """Its `path` is the BP5 dataset, which stays if the conversion fails or never comes."""
 
-    def __init__(self, path: Path, mode: str, engine: str, team: Team) -> None:
+    def __init__(self, path: Path, mode: str, team: Team, settings: WriteSettings) -> None:
         if mode == "a":
+            engine = settings.engine
             raise ValueError(f"the engine {engine} cannot append: write a new file for each run")
-        self._engine, self._team = engine, team
-        suffix = CONVERTING_ENGINES[engine]
-        self.target = path.with_suffix(suffix) if path.suffix in (".bp", ".bp5") else path
-        self.interim = self.target.with_name(f"{self.target.name}.bp")
-        """The BP5 dataset. It stays if the conversion fails or never comes."""
+        suffix = CONVERTING_ENGINES[settings.engine]
+        self._target = target = path.with_suffix(suffix) if path.suffix in (".bp", ".bp5") else path
 
         def require_free() -> None:
-            if mode == "x" and os.path.lexists(self.target):
-                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(self.target))
+            if mode == "x" and os.path.lexists(target):
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target))
 
         team.from_root("looking for the target", require_free)
+        super().__init__(target.with_name(f"{target.name}.bp"), mode, team, settings)
 
-    def finish(self) -> None:
-        import shutil
-
-        comm = self._team.comm
-        report = bp5.convert(self.interim, self.target, format=self._engine, force=True, comm=comm)
+    def _close(self, wait: bool, then: Callable[[], object] | None) -> Operation[None] | None:
+        operation, comm = super()._close(True, None), self._team.comm
+        report = bp5.convert(self.path, self._target, format=self.engine, force=True, comm=comm)
 
         def clear_away() -> None:
-            if (profile := self.interim / "profiling.json").exists():
-                profile.replace(f"{self.target}.{profile.name}")
-            shutil.rmtree(self.interim)
+            if (profile := self.path / "profiling.json").exists():
+                profile.replace(f"{self._target}.{profile.name}")
+            shutil.rmtree(self.path)
 
         self._team.from_root("removing the BP5 dataset", clear_away)
         for finding in report.findings:
-            warnings.warn(f"{self.target}: {finding}", RuntimeWarning, stacklevel=3)
+            warn(f"{self._target}: {finding}")
+        if then is not None:
+            then()
+        return operation

@@ -6,8 +6,16 @@ from typing import Any, Literal, TypeAlias, Unpack, overload
 
 from bp5._base.arguments import switch
 from bp5._base.collective import Communicator, Team
-from bp5._options.options import WRITE_MODES, ReadOptions, WriteOptions, check_names
+from bp5._options.options import (
+    CONVERTING_ENGINES,
+    WRITE_MODES,
+    ReadOptions,
+    WriteOptions,
+    WriteSettings,
+    check_names,
+)
 from bp5._read.reader import Reader
+from bp5._write.session import agreed_settings
 from bp5._write.writer import Writer
 
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -122,13 +130,21 @@ def open(
         options = _defaults(team, mode, given)
         options |= given
         if mode != "r":
-            return Writer(where, mode, team, options)
+            return _open_writer(where, mode, team, agreed_settings(mode, team, options))
         reader = Reader(where, team, **options)
     except BaseException:
         team.close()
         raise
     team.close()
     return reader
+
+
+def _open_writer(path: Path, mode: str, team: Team, settings: WriteSettings) -> Writer:
+    if settings.engine not in CONVERTING_ENGINES:
+        return Writer(path, mode, team, settings)
+    from bp5._convert_on_close import ConvertingWriter
+
+    return ConvertingWriter(path, mode, team, settings)
 
 
 def _defaults(team: Team, mode: str, given: dict[str, Any]) -> dict[str, Any]:

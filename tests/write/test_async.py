@@ -262,7 +262,7 @@ def test_lent_arrays_outlive_an_interrupted_commit(path, monkeypatch):
         raise KeyboardInterrupt
 
     with bp5.open(path, "w", async_write=True) as out, held_up(path):
-        monkeypatch.setattr(out._background, "watch_step", interrupt)
+        monkeypatch.setattr(out._session.background, "watch_step", interrupt)
         with contextlib.suppress(KeyboardInterrupt), out.step() as step:
             lent = weakref.ref(values := np.ones(10**6))
             step.put("a", values, copy=False)

@@ -1,9 +1,10 @@
-"""Connects the core to an mpi4py communicator. mpi4py is loaded only if the caller has one."""
+"""The one way to fail on all ranks. mpi4py is loaded only if the caller has a communicator."""
 
 import os
 import zlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -41,17 +42,25 @@ class Channel:
 
 
 class Team:
-    """The ranks that share a dataset. Making and closing one are collective."""
+    """The ranks that work together. Making one and all its methods are collective.
 
-    def __init__(self, comm: "Communicator | None") -> None:
-        self._channel = None
-        if comm is not None:
+    What fails on one rank raises on all, and ranks that are at different activities raise
+    `MismatchError`. For that to hold between a series, a conversion and their writers, they pass
+    their team on in place of the communicator.
+    """
+
+    def __init__(self, comm: "Communicator | Team | None" = None) -> None:
+        self._channel: Channel | None = None
+        self._is_borrowed = isinstance(comm, Team)
+        if isinstance(comm, Team):
+            self._channel = comm._channel
+        elif comm is not None:
             if not hasattr(comm, "Dup"):
                 raise TypeError(f"comm must be an mpi4py communicator, not {type(comm).__name__}")
             if not comm or comm.Is_inter():
                 raise ValueError("comm must be an intracommunicator that holds this rank")
             self._channel = Channel(comm) if comm.size > 1 else None
-        self.core = _core.Team(self._channel)
+        self.core: _core.Team = comm.core if isinstance(comm, Team) else _core.Team(self._channel)
         self.rank, self.size = self.core.rank, self.core.size
 
     @property
@@ -60,20 +69,34 @@ class Team:
         return None if self._channel is None else self._channel.comm
 
     def each(self, activity: str, action: Callable[[], T]) -> T:
-        """Run `action` on every rank. If it fails on one, the call raises on all. Collective."""
+        """Run `action` on every rank. Where it has not failed itself, `AbortedError` is raised."""
         if self.size == 1:
             return action()
-        results = []
+        try:
+            result = action()
+        except BaseException as error:
+            self.core.run(activity, partial(_raise, error), _nothing)
+            raise
+        self.core.run(activity, bytes, _nothing)
+        return result
 
-        def contribute() -> bytes:
-            results.append(action())
-            return b""
+    def gather(self, activity: str, value: T) -> list[T]:
+        """Every rank's value, on every rank."""
+        if self.size == 1:
+            return [value]
+        import pickle
 
-        self.core.run(activity, contribute, lambda _: b"")
-        return results[0]
+        packed = self.core.run(activity, lambda: pickle.dumps(value), pickle.dumps)
+        return list(map(pickle.loads, pickle.loads(packed)))
 
-    def from_root(self, activity: str, action: Callable[[], T]) -> T:
-        """Run `action` on rank 0, and return or raise the same on every rank. Collective."""
+    def any(self, activity: str, condition: bool) -> bool:
+        return bool(self.core.run(activity, lambda: b"1" if condition else b"", max))
+
+    def from_root(self, activity: str, action: Callable[[], T], *, aborts: bool = False) -> T:
+        """Run `action` on rank 0, and return or raise the same on every rank.
+
+        With `aborts`, the other ranks raise `AbortedError` instead.
+        """
         if self.size == 1:
             return action()
         import pickle
@@ -82,6 +105,8 @@ class Team:
             try:
                 return pickle.dumps((action(), None))
             except Exception as error:
+                if aborts:
+                    raise
                 return pickle.dumps((None, error))
 
         result: T
@@ -91,5 +116,19 @@ class Team:
         return result
 
     def close(self) -> None:
-        if self._channel is not None:
+        if self._channel is not None and not self._is_borrowed:
             self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _raise(error: BaseException) -> bytes:
+    raise error
+
+
+def _nothing(_: list[bytes]) -> bytes:
+    return b""

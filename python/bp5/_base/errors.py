@@ -1,4 +1,31 @@
-"""What bp5 raises where no built-in exception says enough."""
+"""What bp5 raises where no built-in exception says enough, and how it warns."""
+
+import os
+import sys
+import warnings
+from types import FrameType
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def users_frame() -> tuple[FrameType, int]:
+    """The nearest frame outside bp5, and its ``stacklevel`` as seen from the caller."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+def describe(error: BaseException) -> str:
+    """For another rank."""
+    import traceback
+
+    return "".join(traceback.format_exception_only(error)).strip()
+
+
+def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
+    """The warning names the user's line, however deep in bp5 it arises."""
+    warnings.warn(message, category, stacklevel=users_frame()[1])
 
 
 class Error(Exception):

@@ -2,14 +2,13 @@
 
 import os
 import tomllib
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bp5._base.arguments import choice, suggestion
-from bp5._base.errors import UnsupportedError
+from bp5._base.errors import UnsupportedError, warn
 from bp5._compression import Blosc, Bzip2, CodecChoice, Compression, Zfp
 from bp5._options.adios2_parameters import adios2_codec, adios2_options
 from bp5._options.options import names_for
@@ -42,7 +41,7 @@ def configured_options(
 
 def _warn_if_misspelt(group: str | None, known: Collection[str]) -> None:
     if group is not None and group not in known and (hint := suggestion(group, known)):
-        warnings.warn(f"the configuration has no group {group!r}{hint}", stacklevel=2)
+        warn(f"the configuration has no group {group!r}{hint}", UserWarning)
 
 
 def _from_toml(content: bytes, group: str | None) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bp5 import _core
+from bp5._base.errors import users_frame
 
 T = TypeVar("T")
 
@@ -22,7 +23,6 @@ _numbers = itertools.count()
 _failed: "set[Operation[Any]]" = set()
 _is_exiting = False
 _thread = threading.local()
-_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 def key_of(path: Path) -> bytes:
@@ -53,9 +53,7 @@ class Operation(Future[T]):
 
     def __init__(self, kind: str, arguments: Mapping[str, Any]) -> None:
         super().__init__()
-        frame = sys._getframe()
-        while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-            frame = frame.f_back
+        frame, _ = users_frame()
         self.kind = kind
         """One of open, step, read and close."""
         self.arguments = arguments

@@ -3,13 +3,13 @@
 import collections
 import concurrent.futures
 import os
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from bp5 import _core
 from bp5._base.collective import Team
+from bp5._base.errors import warn
 from bp5._options.options import WriteSettings
 from bp5._tasks import operation as _operation
 from bp5._tasks.operation import Operation
@@ -20,19 +20,23 @@ _MOST_CLOSING = 1
 os.register_at_fork(after_in_child=_closing.clear)
 
 
-def link_or_warn(team: Team, settings: WriteSettings) -> dict[int, int] | None:
-    """Sockets for the background thread, or None if there can be none. Collective."""
-    if team.comm is None:
-        return {}
+def open_background(
+    path: Path, mode: str, team: Team, settings: WriteSettings
+) -> "Background | None":
+    """None if the ranks' background threads cannot reach each other. Collective."""
+    if settings.events is not None:
+        team.each("looking for earlier failures", settings.events._raise_unseen)
+    if team.size == 1:
+        return Background(path, mode, team, settings, {})
     from bp5._write.rank_sockets import link_ranks
 
     takes_turns = settings.core.aggregation is _core.Aggregation.EveryoneWritesSerial
     try:
-        return link_ranks(team.comm, team.core.partners(takes_turns))
-    except OSError as error:
-        message = f"writing is synchronous, since the ranks cannot connect by TCP: {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        sockets = link_ranks(team, team.core.partners(takes_turns))
+    except ConnectionError as error:
+        warn(f"writing is synchronous, since the ranks cannot connect by TCP: {error}")
         return None
+    return Background(path, mode, team, settings, sockets)
 
 
 class Background:

@@ -3,28 +3,29 @@
 import contextlib
 import secrets
 import socket
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
-from mpi4py import MPI
+from bp5._base.collective import Team
+from bp5._base.errors import AbortedError
 
 _TIMEOUT_SECONDS = 20
 _SECRET_BYTES, _RANK_BYTES = 16, 8
 
 
-def link_ranks(comm: MPI.Intracomm, partners: Collection[int]) -> dict[int, int]:
-    """The descriptor of a socket to each partner. Collective; raises `OSError` on all or none.
+def link_ranks(team: Team, partners: Collection[int]) -> dict[int, int]:
+    """The descriptor of a socket to each partner. Collective; all raise `ConnectionError`, or none.
 
     A port is open only during this call, only to this machine unless a partner is on another, and
     only to those who know a secret that MPI has carried.
     """
-    hosts = comm.allgather(socket.gethostname())
-    secret = comm.bcast(secrets.token_bytes(_SECRET_BYTES))
-    callers = {rank for rank in partners if rank > comm.rank}
+    hosts = team.gather("naming the hosts", socket.gethostname())
+    secret = team.from_root("choosing a secret", lambda: secrets.token_bytes(_SECRET_BYTES))
+    callers = {rank for rank in partners if rank > team.rank}
     links: dict[int, socket.socket] = {}
     listeners: list[socket.socket] = []
 
     def is_near(rank: int) -> bool:
-        return bool(hosts[rank] == hosts[comm.rank])
+        return bool(hosts[rank] == hosts[team.rank])
 
     def listen() -> None:
         if callers:
@@ -37,7 +38,7 @@ def link_ranks(comm: MPI.Intracomm, partners: Collection[int]) -> dict[int, int]
         for rank in set(partners) - callers:
             address = "127.0.0.1" if is_near(rank) else hosts[rank], ports[rank]
             links[rank] = owner.enter_context(socket.create_connection(address, _TIMEOUT_SECONDS))
-            links[rank].sendall(secret + comm.rank.to_bytes(_RANK_BYTES))
+            links[rank].sendall(secret + team.rank.to_bytes(_RANK_BYTES))
 
     def answer() -> None:
         while callers - links.keys():
@@ -48,21 +49,16 @@ def link_ranks(comm: MPI.Intracomm, partners: Collection[int]) -> dict[int, int]
                 links[int.from_bytes(greeting[_SECRET_BYTES:])] = link
 
     with contextlib.ExitStack() as owner:
-        _on_all(comm, listen)
-        ports = comm.allgather(listeners and listeners[0].getsockname()[1])
-        _on_all(comm, call)
-        _on_all(comm, answer)
+        try:
+            team.each("listening", listen)
+            ports = team.gather(
+                "naming the ports", listeners[0].getsockname()[1] if listeners else 0
+            )
+            team.each("connecting", call)
+            team.each("accepting connections", answer)
+        except (OSError, AbortedError) as error:
+            raise ConnectionError(error) from error
         for link in links.values():
             link.settimeout(None)
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return {rank: link.detach() for rank, link in links.items()}
-
-
-def _on_all(comm: MPI.Intracomm, action: Callable[[], None]) -> None:
-    failure = ""
-    try:
-        action()
-    except OSError as error:
-        failure = f"rank {comm.rank}: {error}"
-    if failure := comm.allreduce(failure, MPI.MAX):
-        raise OSError(failure)

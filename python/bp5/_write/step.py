@@ -1,19 +1,19 @@
 """One step that is being written."""
 
-import warnings
 from collections.abc import Callable, Iterator, MutableMapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from bp5 import _core
+from bp5._base.errors import describe, warn
 from bp5._base.names import encode_name
 from bp5._base.values import Extents, Placement, as_attribute, as_data, as_extents, position_of
 from bp5._compression import CodecChoice, codec_of, compressor_of, load_library, takes
+from bp5._write.session import WriteSession, not_plain
 from bp5.device import DeviceArray, Memory, locate
 
 if TYPE_CHECKING:
     from bp5._tasks.operation import Operation
-    from bp5._write.writer import Writer
 
 
 class AttributeWriter(MutableMapping[str, Any]):
@@ -45,34 +45,29 @@ class AttributeWriter(MutableMapping[str, Any]):
         return repr(self._values)
 
 
-def not_plain(*_: object) -> bool:
-    """Stands in for the core's fast put where every put must take the general path."""
-    return False
-
-
 class StepWriter:
     """One step, which is a transaction. Use it in a ``with`` block, or call `commit` or `abort`.
 
     Ending it is collective. If any rank fails, no rank's part is published, and every rank raises.
     """
 
-    def __init__(self, writer: "Writer") -> None:
-        writer._core.begin_step()
-        self._writer: Writer | None = writer
-        self._plain_put, self._rules = writer._plain_put, writer._rules
+    def __init__(self, session: WriteSession) -> None:
+        session.core.begin_step()
+        self._session: WriteSession | None = session
+        self._plain_put = session.plain_put
         self._attrs: AttributeWriter | None = None
-        self.index: int = writer._core.step
+        self.index: int = session.core.step
         """The step's number in the dataset."""
         self.operation: Operation[None] | None = None
         """Once an asynchronous writer's step is committed: the work that publishes it."""
 
-    def _open_writer(self) -> "Writer":
-        if self._writer is None:
+    def _open_session(self) -> WriteSession:
+        if self._session is None:
             raise ValueError(f"step {self.index} has ended")
-        return self._writer
+        return self._session
 
     def _open_core(self) -> _core.Writer:
-        return self._open_writer()._core
+        return self._open_session().core
 
     @property
     def attrs(self) -> MutableMapping[str, Any]:
@@ -121,18 +116,18 @@ class StepWriter:
         values = data if isinstance(data, DeviceArray) else as_data(data, title)
         count = () if isinstance(values, bytes) else values.shape
         position = position_of(count, shape, start, title)
-        core, encoded = self._open_core(), encode_name(name, "a variable")
-        codec = codec_of(compression)
+        session, encoded = self._open_session(), encode_name(name, "a variable")
+        core, settings, codec = session.core, session.settings, codec_of(compression)
         if isinstance(values, bytes) or not count:
             codec = None
         elif compression is None:
-            codec = self._rules.codec_for(name, values.dtype)
+            codec = settings.rules.codec_for(name, values.dtype)
         elif not takes(codec, values.dtype):
             raise TypeError(f"{title}: ZFP takes floating-point values, not {values.dtype}")
-        if not isinstance(values, DeviceArray) or self._open_writer()._merges_blocks:
+        if not isinstance(values, DeviceArray) or settings.core.merging is not _core.Merging.none:
             load_library(codec)  # Otherwise the device may do the compressing.
         if not copy:
-            self._open_writer()._lent.append(values)
+            session.lent.append(values)
         compressor = None if codec is None else compressor_of(codec)
         if isinstance(values, DeviceArray):
             from bp5.device._supply import blocks_of
@@ -144,8 +139,7 @@ class StepWriter:
         else:
             is_as_asked = core.put(encoded, values, *position, not copy, compressor)
         if not is_as_asked:
-            message = f"{title} was first stored without compression, and must stay so"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warn(f"{title} was first stored without compression, and must stay so")
 
     def __setitem__(self, name: str, data: Any) -> None:
         """Store a number, a string, or an array that this rank holds whole."""
@@ -159,48 +153,33 @@ class StepWriter:
 
     @property
     def ended(self) -> bool:
-        return self._writer is None
+        return self._session is None
 
-    def _end(self) -> "Writer":
-        writer = self._open_writer()
-        self._writer, self._plain_put = None, not_plain
-        return writer
+    def _end(self) -> WriteSession:
+        session = self._open_session()
+        self._session, self._plain_put = None, not_plain
+        return session
 
     def commit(self) -> None:
         """Publish the step, or have the background do it. Collective."""
-        writer = self._end()
-        writer._core.commit()
-        if writer._background is not None:
-            self.operation = writer._background.watch_step(self.index, writer._lent.copy())
-        # After an exception, which may be Ctrl-C, what was lent stays until a later step ends.
-        writer._lent.clear()
+        self.operation = self._end().commit(self.index)
 
     def abort(self, cause: str = "it aborted the step") -> None:
         """Discard the step. Collective: ranks that commit raise `AbortedError` with the cause."""
         # Before the step ends here: if this failed later, the core would be left within the step.
         text = str(cause).encode(errors="backslashreplace")
-        writer = self._end()
-        writer._core.abort(text)
-        writer._lent.clear()
+        self._end().abort(text)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
-        if self._writer is None:
+    def __exit__(self, _kind: object, error: BaseException | None, _: TracebackType | None) -> None:
+        if self._session is None:
             return
-        if kind is None:
+        if error is None:
             self.commit()
-        elif not self._writer.closed:
-            self.abort(_describe(kind, error))
+        elif not self._session.closed:
+            self.abort(describe(error))
 
     def __repr__(self) -> str:
-        return f"<bp5.StepWriter {self.index}{' (ended)' if self._writer is None else ''}>"
-
-
-def _describe(kind: type[BaseException], error: BaseException | None) -> str:
-    import traceback
-
-    return "".join(traceback.format_exception_only(kind, error)).strip()
+        return f"<bp5.StepWriter {self.index}{' (ended)' if self._session is None else ''}>"

@@ -1,11 +1,11 @@
 """Fixed-rate ZFP on the device. Every block of 4, 16 or 64 values takes the same bytes."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
+from bp5._base.errors import warn
 from bp5._codecs import zfp_can_scale
 from bp5.device import _tiles
 from bp5.device._backend import Device, KernelError, ZfpEncoder
@@ -44,8 +44,7 @@ def _encoder(device: Device, dtype: np.dtype[Any], ndim: int, block_size: int) -
         return device.zfp_encoder(dtype, ndim, block_size)
     except KernelError as error:
         type(device).has_zfp_kernel = False
-        message = f"the ZFP kernel does not compile, so the host compresses: {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        warn(f"the ZFP kernel does not compile, so the host compresses: {error}")
         return None
 
 

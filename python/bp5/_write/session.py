@@ -1,0 +1,120 @@
+"""What a writer and its steps share."""
+
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bp5 import _core
+from bp5._base.collective import Team
+from bp5._base.errors import MismatchError, warn
+from bp5._options.options import WriteSettings
+from bp5._tasks import await_queued
+
+if TYPE_CHECKING:
+    from bp5._tasks.operation import Operation
+    from bp5._write.background import Background
+
+
+def agreed_settings(mode: str, team: Team, options: Mapping[str, Any]) -> WriteSettings:
+    """The core compares the rest of the options. Collective."""
+
+    def compare(described: list[bytes]) -> bytes:
+        distinct = sorted(set(described))
+        return b" and ".join(distinct) if len(distinct) > 1 else b""
+
+    settings = team.each("checking the options", lambda: WriteSettings(mode, options))
+    own = f"({settings.engine}, {settings.transport}, async_write={settings.is_async})"
+    if differences := team.core.run("comparing the options", own.encode, compare):
+        raise MismatchError(f"the ranks ask for different ways to write: {differences.decode()}")
+    return settings
+
+
+def not_plain(*_: object) -> bool:
+    """Stands in for the core's fast put where every put must take the general path."""
+    return False
+
+
+def _close_forgotten(
+    core: _core.Writer,
+    background: "Background | None",
+    lent: list[object],
+    is_alone: bool,
+    process: int,
+) -> None:
+    """The finalizer of a writer that was never closed. Not collective."""
+    if os.getpid() != process:
+        return  # A forked child must leave its parent's dataset alone.
+    if is_alone:
+        core.close()
+    else:
+        core.abandon()  # The other ranks may be anywhere, or gone.
+    if background is not None:
+        background.watch_closing(lent)
+
+
+class WriteSession:
+    """Owns the core's writer, and closes it when neither the writer nor a step is left.
+
+    Making one, `commit`, `abort` and `close` are collective.
+    """
+
+    def __init__(self, path: Path, mode: str, team: Team, settings: WriteSettings) -> None:
+        self.settings = settings
+        if settings.transport != "posix":
+            from bp5._write.mpiio import MpiIoTransport
+
+            comm = team.comm if settings.transport == "mpiio-collective" else None
+            settings.core.use_transport(MpiIoTransport(path, comm))
+        self.background: Background | None = None
+        if settings.is_async:
+            from bp5._write.background import open_background
+
+            self.background = open_background(path, mode, team, settings)
+        if self.background is None:
+            await_queued(path)
+            discard = settings.engine == "null"
+            self.core = _core.Writer.open(os.fsencode(path), discard, team.core, settings.core)
+        else:
+            self.core = self.background.core
+        self.lent: list[object] = []
+        """Keeps alive the arrays of ``copy=False``, which the core only points to."""
+        self.plain_put = self.core.make_plain_put() if settings.rules.is_empty else not_plain
+        state = self.core, self.background, self.lent, team.size == 1, os.getpid()
+        self._finalizer = weakref.finalize(self, _close_forgotten, *state)
+        # Asking waits for an opening in the background, so ask that only if it may warn.
+        may_warn = mode == "a" or settings.core.stripe_count or settings.core.stripe_size
+        if self.background is None or may_warn:
+            for message in self.core.warnings:
+                warn(message)
+
+    @property
+    def closed(self) -> bool:
+        return not self._finalizer.alive
+
+    def commit(self, index: int) -> "Operation[None] | None":
+        self.core.commit()
+        background = self.background
+        operation = background.watch_step(index, self.lent.copy()) if background else None
+        # After an exception, which may be Ctrl-C, what was lent stays until a later step ends.
+        self.lent.clear()
+        return operation
+
+    def abort(self, cause: bytes) -> None:
+        self.core.abort(cause)
+        self.lent.clear()
+
+    def close(self, wait: bool, then: Callable[[], object] | None) -> "Operation[None] | None":
+        """As `Writer.close`."""
+        try:
+            self.core.close()
+        finally:
+            self._finalizer.detach()
+            background = self.background
+            operation = background.watch_closing(self.lent, then) if background else None
+        if background and operation and wait:
+            background.await_closing(operation)
+        if then is not None and not background:
+            then()
+        return operation
