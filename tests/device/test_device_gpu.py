@@ -6,7 +6,8 @@ import pytest
 import bp5
 from bp5.device import DeviceArray, locate
 from bp5.device._supply import DeviceSupply
-from support.devices import IS_SIMULATED, assert_same, needs, run, sample, stored
+from support.arrays import assert_same, sample
+from support.devices import IS_SIMULATED, needs, run, stored
 
 pytestmark = [
     pytest.mark.device,

@@ -6,12 +6,11 @@ import pytest
 import bp5
 from bp5 import _codecs
 from bp5.openpmd import Dataset, Series
+from support.arrays import assert_same, sample
 from support.devices import (
     LAYOUTS,
-    assert_same,
     delay_transfers,
     needs,
-    sample,
     shrink_tiles,
     stored,
     to_device,

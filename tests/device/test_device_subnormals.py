@@ -5,14 +5,8 @@ import pytest
 
 import bp5
 from bp5.device import locate
-from support.devices import (
-    assert_same,
-    flush_subnormals,
-    sample,
-    shrink_tiles,
-    stored,
-    to_device,
-)
+from support.arrays import assert_same, sample
+from support.devices import flush_subnormals, shrink_tiles, stored, to_device
 
 pytestmark = pytest.mark.device
 

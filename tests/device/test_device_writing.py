@@ -11,17 +11,8 @@ from bp5.device import locate
 from bp5.device._select import backend
 from bp5.device._supply import DeviceSupply
 from bp5.device._view import DeviceArray, _is_on_device
-from support.devices import (
-    LAYOUTS,
-    assert_same,
-    delay_transfers,
-    needs,
-    run,
-    sample,
-    shrink_tiles,
-    stored,
-    to_device,
-)
+from support.arrays import assert_same, sample
+from support.devices import LAYOUTS, delay_transfers, needs, run, shrink_tiles, stored, to_device
 
 pytestmark = pytest.mark.device
 

@@ -12,13 +12,12 @@ from bp5.device import locate
 from bp5.device._backend import KernelError
 from bp5.device._select import backend
 from bp5.device._supply import DeviceSupply
+from support.arrays import assert_same, sample
 from support.devices import (
     LAYOUTS,
     ON_X86,
-    assert_same,
     delay_transfers,
     needs,
-    sample,
     shrink_tiles,
     stored,
     to_device,

@@ -142,21 +142,8 @@ def flush_subnormals(monkeypatch):
     monkeypatch.setattr(SimulatedDevice, "active", active)
 
 
-def sample(shape, dtype="f8", seed=0):
-    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
-    if dtype.kind in "biu":
-        least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        return rng.integers(least, most, shape, dtype, endpoint=True)
-    values = rng.normal(size=shape) + (1j * rng.normal(size=shape) if dtype.kind == "c" else 0)
-    return np.asarray(values, dtype)
-
-
 def stored(path, data, put=None, **options):
     """Write `data` as a dataset's only variable, and open that."""
     with bp5.open(path, "w", **options) as out, out.step() as step:
         step.put("a", data, **(put or {}))
     return bp5.open(path).steps[0]["a"]
-
-
-def assert_same(actual, expected):
-    np.testing.assert_array_equal(actual, expected, strict=True)
