@@ -4,6 +4,7 @@ import os
 import pickle
 import shutil
 import sys
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("support")
 
 from support import PROGRAMS, TESTS  # noqa: E402
+from support.cli import run_command  # noqa: E402
 from support.processes import run_process  # noqa: E402
 
 # The programs that tests start use `support` too.
@@ -27,6 +29,12 @@ settings.load_profile("seeded")
 def path(tmp_path):
     """Where a test may create a dataset."""
     return tmp_path / "run.bp"
+
+
+@pytest.fixture
+def cli(capsys):
+    """`cli(*words)` runs the bp5 command, and returns a `support.cli.Result`."""
+    return partial(run_command, capsys)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The commands ``bp5 query``, ``bp5 dump`` and ``bp5 plot``."""
 
 import json
-from functools import partial
 
 import numpy as np
 import pytest
@@ -12,16 +11,10 @@ from support import DATA
 from support.analysis import (
     WAKEFIELD,
     metadata_copy,
-    run_command,
     write_run,
     write_staggered,
 )
 from support.arrays import assert_same, counting, write_steps
-
-
-@pytest.fixture
-def cli(capsys):
-    return partial(run_command, capsys)
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,8 @@
 """`bp5.node_seconds` and `bp5 cost`, on the case that was published for WarpX."""
 
-import json
-
 import pytest
 
 import bp5
-from bp5.cli import main
 
 CASE = {"n": 256, "m": 2, "ts": 19.4, "tw_m": 13.6, "tw_n": 1.4, "tr_m": 11.1}
 WORDS = "cost -N 100 -n 256 -m 2 --ts 19.4 --tw-m 13.6 --tw-n 1.4 --tr-m 11.1"
@@ -31,16 +28,11 @@ def test_impossible_input(bad):
         bp5.node_seconds(1, **CASE | {"tc": 1} | bad)
 
 
-def test_the_command(capsys):
-    def run(words):
-        with pytest.raises(SystemExit, match="0"):
-            main(f"{WORDS} {words}".split())
-        return capsys.readouterr().out
-
-    assert run("--tc 40").splitlines() == [
+def test_the_command(cli):
+    assert cli(*WORDS.split(), "--tc", 40).out.splitlines() == [
         "afterwards: 1064780.0 node-seconds",
         "staged:     1040514.0 node-seconds",
         "staging wins from N = 26",
     ]
     wanted = {"afterwards": 552780, "staged": 856560, "staging_wins_from": None}
-    assert json.loads(run("--tc 20 --json")) == wanted
+    assert cli(*WORDS.split(), "--tc", 20, "--json").json() == wanted

@@ -1,45 +1,19 @@
 """The ``bp5 ls`` command, and what all commands share: paths, errors and safe output."""
 
-import json
 import os
 import pty
 import shutil
 import signal
 import subprocess
 import sys
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import bp5
-from bp5.cli import main
 
 COMMAND = [sys.executable, "-m", "bp5"]
 ODD_NAMES = ["[bold]x[/bold]", "a\x1b[2Jb", "two\nlines", "\u202eright", ":smile:", "温度"]
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    def rows(self):
-        return [" ".join(line.split()) for line in self.out.splitlines()]
-
-    def json(self):
-        assert (self.status, self.err) == (0, "")
-        return json.loads(self.out, parse_constant=pytest.fail)
-
-
-@pytest.fixture
-def cli(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        return Result(stopped.value.code, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +68,7 @@ def test_lists_types_steps_and_shapes(cli, dataset):
 
 
 def test_long_adds_ranges_over_all_steps(cli, dataset):
-    assert cli("ls", "-l", dataset).rows()[3:] == [
+    assert cli("ls", "-l", dataset).rows[3:] == [
         "B[0] int16 1 scalar = 7",
         "E float64 3 (4, 3) -4 / 3",
         "debug uint8 1 (*) local 0 / 4",
@@ -106,19 +80,19 @@ def test_long_adds_ranges_over_all_steps(cli, dataset):
 
 def test_range_is_unknown_without_statistics(cli, tmp_path):
     path = write_one_step(tmp_path / "a.bp", {"v": [5.0, 6.0]}, stats=False)
-    assert cli("ls", "-l", path).rows()[-1] == "v float64 1 (2) unknown"
+    assert cli("ls", "-l", path).rows[-1] == "v float64 1 (2) unknown"
 
 
 def test_long_attributes_are_shortened_unless_long(cli, dataset):
-    assert cli("ls", "-a", dataset).rows()[-2:] == [
+    assert cli("ls", "-a", dataset).rows[-2:] == [
         'E/unit string "V/m"',
         "levels int32 [0, 1, 2, 3, 4, 5, 6, 7, ... 12 more]",
     ]
-    assert cli("ls", "-la", dataset).rows()[-1] == f"levels int32 {list(range(20))}"
+    assert cli("ls", "-la", dataset).rows[-1] == f"levels int32 {list(range(20))}"
 
 
 def test_blocks_of_selected_steps_keep_their_step_numbers(cli, dataset):
-    assert cli("ls", "-lD", dataset, "E", "debug", "--steps", "1").rows()[3:] == [
+    assert cli("ls", "-lD", dataset, "E", "debug", "--steps", "1").rows[3:] == [
         "E float64 1 (4, 3) -2.5 / 2",
         "step 1: 2 blocks",
         "block 0: [0:2, 0:3] -2.5 / -2.5",
@@ -178,7 +152,7 @@ def test_json_is_strict(cli, tmp_path, value, expected):
 
 def test_names_and_values_cannot_control_the_terminal(cli, tmp_path):
     path = write_one_step(tmp_path / "a.bp", dict.fromkeys(ODD_NAMES, 1), {"a": "\x9b2J\x07"})
-    rows = cli("ls", "-a", path).rows()
+    rows = cli("ls", "-a", path).rows
     assert all(row.isprintable() for row in rows)
     shown = [":smile:", "[bold]x[/bold]", r"a\x1b[2Jb", r"two\nlines", r"\u202eright", "温度"]
     assert [row.split()[0] for row in rows[3:9]] == shown
@@ -234,7 +208,7 @@ def test_damaged_metadata_gives_one_line(cli, dataset, tmp_path):
 
 def test_needs_no_data_files(cli, dataset, tmp_path):
     path = shutil.copytree(dataset, tmp_path / "index.bp", ignore=shutil.ignore_patterns("data.*"))
-    assert cli("ls", "-laD", path).rows()[1:] == cli("ls", "-laD", dataset).rows()[1:]
+    assert cli("ls", "-laD", path).rows[1:] == cli("ls", "-laD", dataset).rows[1:]
 
 
 def test_a_closed_pipe_ends_it_quietly(dataset):

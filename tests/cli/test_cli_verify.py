@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import bp5
-from bp5.cli import main
 from support import DATA
 from support.counted_steps import (
     FIELD_LENGTH,
@@ -25,18 +24,6 @@ STEP_BYTES = 8 * (FIELD_LENGTH + 2)
 
 
 @pytest.fixture
-def cli(capsys):
-    """Gives the exit status, and all that was printed."""
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        return stopped.value.code, "".join(capsys.readouterr())
-
-    return run
-
-
-@pytest.fixture
 def dataset(path):
     write_counted(path, range(3))
     return path
@@ -44,8 +31,8 @@ def dataset(path):
 
 def test_a_sound_dataset(cli, dataset):
     summary = f"{dataset} is sound: 3 steps, 480.0 kB match their checksums\n"
-    assert cli("verify", dataset) == (0, summary)
-    status, text = cli("verify", "--json", dataset)
+    assert cli("verify", dataset) == (0, summary, "")
+    status, text, _ = cli("verify", "--json", dataset)
     counts = {"steps": 3, "bytes_checked": 3 * STEP_BYTES, "bytes_unchecked": 0}
     assert json.loads(text) == {"path": str(dataset), "ok": True, "findings": [], **counts}
     assert status == 0
@@ -70,7 +57,7 @@ def test_progress_only_grows(dataset):
 def test_damage_is_located_and_the_rest_is_still_checked(cli, dataset):
     flip(dataset / "data.0", 1000)
     flip(dataset / "md.0", -50)
-    status, text = cli("verify", "--json", dataset)
+    status, text, _ = cli("verify", "--json", dataset)
     first, second = json.loads(text)["findings"]
     assert (status, first["severity"], first["step"], first["variable"]) == (
         1,
@@ -79,7 +66,7 @@ def test_damage_is_located_and_the_rest_is_still_checked(cli, dataset):
         "field",
     )
     assert (second["severity"], second["step"], second["variable"]) == ("damage", 2, None)
-    status, text = cli("verify", dataset)
+    status, text, _ = cli("verify", dataset)
     assert status == 1
     assert all(part in text for part in ("data.0, byte 0", "md.0, byte", "is damaged: 3 steps"))
 
@@ -95,7 +82,7 @@ def test_gaps_are_a_remark_and_overlaps_a_failure(cli, path, starts, status, lin
     with bp5.open(path, "w") as out, out.step() as step:
         for start in starts:
             step.put("a", [1.0, 2.0], shape=(6,), start=(start,))
-    found_status, text = cli("verify", path)
+    found_status, text, _ = cli("verify", path)
     assert (found_status, text.splitlines()[:-1]) == (status, [line])
     assert bp5.repair(path).steps_removed == []
 
@@ -114,16 +101,14 @@ def test_a_block_that_leaves_its_shape_is_found(path, adios2):
 def test_a_long_list_is_cut_short(cli, path):
     write_counted(path, range(12))
     (path / "data.0").unlink()
-    lines = cli("verify", path)[1].splitlines()
+    lines = cli("verify", path).out.splitlines()
     assert (len(lines), lines[-2]) == (22, "damage: 4 more, which --json lists")
 
 
 @pytest.mark.parametrize("command", ["verify", "repair"])
 def test_a_path_without_a_dataset_is_an_error(cli, tmp_path, command):
     for path in (tmp_path, tmp_path / "missing.bp"):
-        status, text = cli(command, path)
-        assert (status, text.count("\n")) == (1, 1)
-        assert text.startswith(f"bp5: error: {path}")
+        cli(command, path).assert_error(f"bp5: error: {path}")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -131,10 +116,10 @@ def test_a_path_without_a_dataset_is_an_error(cli, tmp_path, command):
 def test_repair_cuts_back_to_the_last_whole_step(cli, dataset, name):
     cut(dataset / name, 3)
     damaged = files_of(dataset)
-    status, forecast = cli("repair", "--dry-run", dataset)
+    status, forecast, _ = cli("repair", "--dry-run", dataset)
     assert (status, files_of(dataset)) == (0, damaged)
 
-    status, text = cli("repair", dataset)
+    status, text, _ = cli("repair", dataset)
     assert (status, text) == (0, forecast.replace("Would remove", "Removed"))
     assert text.startswith("Removed step 2: ")
     for file, content in files_of(dataset).items():
@@ -142,7 +127,7 @@ def test_repair_cuts_back_to_the_last_whole_step(cli, dataset, name):
         assert (f"the last {lost} bytes of {file}\n" in text) == (lost > 0)
     write_counted(short := dataset.with_stem("short"), range(2))
     assert files_of(dataset) == files_of(short)
-    assert "Nothing to cut off" in cli("repair", dataset)[1]
+    assert "Nothing to cut off" in cli("repair", dataset).out
 
 
 def test_repair_closes_what_a_crash_left(cli, path, adios2):
@@ -151,10 +136,10 @@ def test_repair_closes_what_a_crash_left(cli, path, adios2):
         with out.step() as step:
             put_counted(step, 2)
             crashed = shutil.copytree(path, path.with_stem("crashed"))
-    status, text = cli("verify", crashed)
+    status, text, _ = cli("verify", crashed)
     assert status == 0
     assert text.startswith("remark: the writer ended without closing")
-    assert cli("repair", crashed)[1].endswith("of data.0\nClosed the dataset\nSteps kept: 2\n")
+    assert cli("repair", crashed).out.endswith("of data.0\nClosed the dataset\nSteps kept: 2\n")
     assert bp5.verify(crashed).findings == []
     (steps,) = adios2("read_step_by_step", crashed)  # It would wait for ever on an open dataset.
     assert_adios2_read({name: [s[name][0] for s, _ in steps] for name in ("a", "field")}, [0, 1])
@@ -173,7 +158,7 @@ def test_repair_says_that_closing_attributes_go(cli, dataset, name, kept):
         out.attrs["status"] = "done"
     cut(dataset / name, 1)
     assert not bp5.verify(dataset).ok
-    assert "Removed the attributes that were set after" in cli("repair", dataset)[1]
+    assert "Removed the attributes that were set after" in cli("repair", dataset).out
     assert read_counted(dataset) == list(range(kept))
     assert bp5.verify(dataset).findings == []
 
@@ -193,11 +178,10 @@ def test_repair_says_that_closing_attributes_go(cli, dataset, name, kept):
 def test_a_doubtful_repair_needs_force(cli, dataset, damage, cause, kept):
     damage(dataset)
     before = files_of(dataset)
-    assert "This needs --force" in cli("repair", "--dry-run", dataset)[1]
-    status, text = cli("repair", dataset)
-    assert (status, files_of(dataset)) == (1, before)
-    assert cause in text
-    assert cli("repair", "--force", dataset)[0] == 0
+    assert "This needs --force" in cli("repair", "--dry-run", dataset).out
+    cli("repair", dataset).assert_error(cause)
+    assert files_of(dataset) == before
+    assert cli("repair", "--force", dataset).status == 0
     write_counted(dataset, [7], "a")
     with bp5.open(dataset) as run:
         assert run["a"][:, 0].tolist() == [*range(kept), 7]

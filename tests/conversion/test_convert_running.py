@@ -15,17 +15,10 @@ import pytest
 import zarr
 
 import bp5
-from bp5.cli import main
 from support.arrays import assert_same, counting, write_steps, write_tiled
 from support.conversion_checks import assert_same_dataset, assert_tree_holds, opened, values_of
 
 SUFFIXES = ["h5", "zarr", "nc", "bp"]
-
-
-def run_command(*words):
-    with pytest.raises(SystemExit) as ended:
-        main(["convert", *map(str, words)])
-    return ended.value.code
 
 
 def first_step(target, name):
@@ -290,21 +283,21 @@ def test_one_and_two_ranks_give_the_same(path, tmp_path, mpirun):
     assert (tmp_path / "two.bp/data.1").stat().st_size > 2**19
 
 
-def test_the_command(path, tmp_path, capsys):
+def test_the_command(path, tmp_path, cli):
     write_steps(path, *({"a": counting(4, 4) + n, "a/b": n, "c": n} for n in range(5)))
     target = tmp_path / "my out.h5"
     options = ["--steps", "1:n:2", "-v", "a*", "--chunks", "2,4", "--compression", "gzip"]
-    assert run_command(f"{path}/", target, *options, "--memory", "1.5G") == 0
-    printed = capsys.readouterr()
+    printed = cli("convert", f"{path}/", target, *options, "--memory", "1.5G")
+    assert printed.status == 0
     assert printed.out.startswith(f"{target}: 2 steps")
     assert printed.err == "renamed: 'a' to 'a_1'\n"
     with opened(target) as tree:
         assert (list(tree), tree["a/b"][:].tolist()) == (["a", "a_1"], [1, 3])
         assert (tree["a_1"].chunks, tree["a_1"].compression) == ((1, 2, 4), "gzip")
-    for words in ([], ["-f", "--memory", "much"], ["-f", "--chunks", "2;2"]):
-        assert run_command(path, target, *words) == 1
-        assert capsys.readouterr().err.count("\n") == 1
-    assert run_command(path, target, "--force") == 0
+    cli("convert", path, target).assert_error("exists")
+    cli("convert", path, target, "-f", "--memory", "much").assert_error("much")
+    cli("convert", path, target, "-f", "--chunks", "2;2").assert_error("2;2")
+    assert cli("convert", path, target, "--force").status == 0
 
 
 def test_the_command_loads_only_what_it_needs(path, tmp_path, python):

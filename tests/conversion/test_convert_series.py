@@ -7,7 +7,6 @@ import pytest
 
 import bp5
 import bp5.openpmd as io
-from bp5.cli import main
 from support.conversion_checks import (
     assert_same_dataset,
     assert_same_series,
@@ -100,21 +99,23 @@ def test_choosing_iterations_and_records(source, tmp_path):
         assert file["data/fields/E/x"].shape == (3, 4, 6)
 
 
-def test_a_folder_names_its_series_and_a_damaged_member_is_an_error(tmp_path, capsys):
+def test_a_folder_names_its_series_and_a_damaged_member_is_an_error(tmp_path, cli):
     (tmp_path / "diags").mkdir()
     write_series(tmp_path / "diags/run_%T.bp")
 
     def run(*words):
-        with pytest.raises(SystemExit) as ended:
-            main(["convert", str(tmp_path / "diags"), str(tmp_path / "out_%T.h5"), *words])
-        return ended.value.code, sorted(path.name for path in tmp_path.glob("out*"))
+        return cli("convert", tmp_path / "diags", tmp_path / "out_%T.h5", *words)
 
-    assert run() == (0, ["out_0.h5", "out_100.h5", "out_50.h5"])
-    assert run("--steps", "50")[0] == 1
-    assert run("--steps", "50", "--force") == (0, ["out_50.h5"])
+    def written():
+        return sorted(path.name for path in tmp_path.glob("out*"))
+
+    assert (run().status, written()) == (0, ["out_0.h5", "out_100.h5", "out_50.h5"])
+    assert run("--steps", "50").status == 1
+    assert (run("--steps", "50", "--force").status, written()) == (0, ["out_50.h5"])
     (tmp_path / "diags/run_100.bp/md.0").write_bytes(b"")
-    assert run("--force") == (1, ["out_50.h5"])
-    assert "run_100.bp" in capsys.readouterr().err.splitlines()[-1]
+    status, _, errors = run("--force")
+    assert (status, written()) == (1, ["out_50.h5"])
+    assert "run_100.bp" in errors.splitlines()[-1]
 
 
 @pytest.mark.parametrize("name", ["run.bp", "run_%T.bp"])

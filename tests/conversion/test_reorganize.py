@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import bp5
 import bp5.openpmd as io
-from bp5.cli import main
 from bp5.layouts import Layout
 from support.arrays import box, counting, write_steps, write_tiled
 from support.box_sets import random_boxes
@@ -174,10 +173,8 @@ def test_a_simulations_configuration_has_no_effect(path, tmp_path, monkeypatch):
         (["run.bp", "--force"], "is or holds the source"),
     ],
 )
-def test_bad_requests_leave_nothing(path, monkeypatch, capsys, words, message):
+def test_bad_requests_leave_nothing(path, monkeypatch, cli, words, message):
     write_steps(path, {"a": counting(4, 4)})
     monkeypatch.chdir(path.parent)
-    with pytest.raises(SystemExit, match="1"):
-        main(["reorganize", "run.bp", *words])
-    assert message in capsys.readouterr().err
+    cli("reorganize", "run.bp", *words).assert_error(message)
     assert list(path.parent.iterdir()) == [path]

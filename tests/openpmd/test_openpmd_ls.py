@@ -5,7 +5,6 @@ import json
 import pytest
 
 import bp5.openpmd as io
-from bp5.cli import main
 from support import openpmd_sample as sample
 
 
@@ -16,12 +15,11 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def ls(capsys):
+def ls(cli):
     def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as stopped:
-            main(["ls", *map(str, arguments)])
-        assert stopped.value.code == status
-        return [" ".join(line.split()) for line in "".join(capsys.readouterr()).splitlines()]
+        result = cli("ls", *arguments)
+        assert result.status == status
+        return [" ".join(line.split()) for line in result.text.splitlines()]
 
     return run
 

@@ -7,7 +7,6 @@ import shutil
 import pytest
 
 import bp5
-from bp5.cli import main
 from support import DATA
 from support.arrays import assert_same, read_steps, write_steps
 
@@ -34,12 +33,6 @@ def patch(file, offset, new):
     stored = bytearray(file.read_bytes())
     stored[offset : offset + len(new)] = new
     file.write_bytes(stored)
-
-
-def run_command(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main([str(argument) for argument in arguments])
-    return stopped.value.code
 
 
 @both_formats
@@ -93,11 +86,10 @@ def test_writing_refuses_bp3(copy, tmp_path):
 
 
 @pytest.mark.parametrize("typed", ["{}", "{}.dir", "{.parent}"])
-def test_commands_find_a_bp3_file(copy, capsys, typed):
+def test_commands_find_a_bp3_file(copy, cli, typed):
     dataset = copy(BP3)
-    assert run_command("ls", typed.format(dataset)) == 0
-    assert ": BP3, " in capsys.readouterr().out
-    assert run_command("verify", typed.format(dataset)) == 0
+    assert ": BP3, " in cli("ls", typed.format(dataset)).rows[0]
+    assert cli("verify", typed.format(dataset)).status == 0
 
 
 def test_verify_finds_misplaced_blocks():

@@ -1,40 +1,14 @@
 """What the tests of queries, dump, plot, xarray and Dask share."""
 
 import shutil
-from typing import NamedTuple
 
 import numpy as np
-import pytest
 
 import bp5
 import bp5.openpmd as io
-from bp5.cli import main
 from support import ROOT
 
 WAKEFIELD = ROOT / "notebooks" / "data" / "wakefield"
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def rows(self):
-        assert (self.status, self.err) == (0, "")
-        return [" ".join(line.split()) for line in self.out.splitlines()]
-
-    def assert_error(self, words):
-        assert self.status == 1
-        assert self.err.startswith("bp5: error: ")
-        assert self.err.count("\n") == 1
-        assert words in self.err
-
-
-def run_command(capsys, *arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main([str(argument) for argument in arguments])
-    return Result(stopped.value.code, *capsys.readouterr())
 
 
 def write_blocks(path, shape, variables, **options):

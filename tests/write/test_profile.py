@@ -5,15 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bp5.cli import main
 from support.arrays import write_steps
-
-
-def run(capsys, *arguments, status=0):
-    with pytest.raises(SystemExit) as exit_:
-        main(["profile", *map(str, arguments)])
-    assert (exit_.value.code or 0) == status
-    return "".join(capsys.readouterr())
 
 
 def test_counters_agree_with_the_files(path):
@@ -28,7 +20,7 @@ def test_counters_agree_with_the_files(path):
     assert idle == {"compression", "waiting"}
 
 
-def test_the_slowest_rank_is_named(mpirun, tmp_path, path, capsys):
+def test_the_slowest_rank_is_named(mpirun, tmp_path, path, cli):
     (tmp_path / "job.py").write_text(
         """if True:
         import numpy as np, bp5
@@ -42,32 +34,35 @@ def test_the_slowest_rank_is_named(mpirun, tmp_path, path, capsys):
     busy = [sum(r["seconds"].values()) - r["seconds"]["waiting"] for r in stored["ranks"]]
     assert stored["slowest_rank"] == np.argmax(busy)
     assert stored["ranks"][1]["seconds"]["compression"] > 0
-    text = run(capsys, path, "--plot", tmp_path / "ranks.png")
+    status, text, _ = cli("profile", path, "--plot", tmp_path / "ranks.png")
+    assert status == 0
     assert text.startswith("2 ranks")
     assert f"The slowest is rank {stored['slowest_rank']}" in text
     assert (tmp_path / "ranks.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_adios2s_profile(adios2, path, capsys):
+def test_adios2s_profile(adios2, path, cli):
     adios2("write_counting", path, 3)
-    [rank] = json.loads(run(capsys, path, "--json"))["ranks"]
+    [rank] = cli("profile", path, "--json").json()["ranks"]
     assert rank["bytes"] == 3 * 16 + (path / "md.0").stat().st_size
     assert rank["seconds"]["writing"] > 0
 
 
-def test_the_loose_json_of_bp4(tmp_path, capsys):
+def test_the_loose_json_of_bp4(tmp_path, cli):
     file = tmp_path / "profiling.json"
     file.write_text('[{ "rank": 0, "bytes": 3000, "buffering_mus": 250000,  }]')
-    assert "3.0 kB" in (text := run(capsys, file))
+    status, text, _ = cli("profile", file)
+    assert status == 0
+    assert "3.0 kB" in text
     assert "0.2500" in text
 
 
 @pytest.mark.parametrize("text", ["", "[]", "[1]", '{"ranks": [{}]}'])
-def test_other_files_are_refused(tmp_path, capsys, text):
+def test_other_files_are_refused(tmp_path, cli, text):
     (tmp_path / "a.json").write_text(text)
-    assert "is no profile" in run(capsys, tmp_path / "a.json", status=1)
+    cli("profile", tmp_path / "a.json").assert_error("is no profile")
 
 
-def test_a_dataset_without_a_profile(path, capsys):
+def test_a_dataset_without_a_profile(path, cli):
     write_steps(path)
-    assert "profile=True" in run(capsys, path, status=1)
+    cli("profile", path).assert_error("profile=True")
