@@ -6,11 +6,10 @@ from bp5.openpmd._errors import Error, ErrorNoSuchAttribute, ErrorWrongAPIUsage
 from bp5.openpmd._errors import NoSuchKey as NoSuchKey  # Released pickles find it here.
 from bp5.openpmd._model.component import RecordComponent
 from bp5.openpmd._model.descriptors import ChunkInfo, Dataset
-from bp5.openpmd._model.display import list_series
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node
 from bp5.openpmd._model.records import Mesh, MeshComponent, ParticleSpecies, PatchComponent, Record
-from bp5.openpmd._series import Series, is_series, series_in
+from bp5.openpmd._series import Series, is_series, list_series, series_in
 
 Access_Type = Access
 Record_Component = RecordComponent

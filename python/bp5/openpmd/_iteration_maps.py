@@ -117,12 +117,11 @@ class WriteIterations(Mapping[int, Iteration]):
         return len(self._writer.iterations)
 
     def items(self) -> Iterator[tuple[int, Iteration]]:  # type: ignore[override]
-        return iter(sorted(self._writer.iterations.items()))
+        return iter([(index, self._writer.iterations[index].iteration) for index in self])
 
     def values(self) -> Iterator[Iteration]:  # type: ignore[override]
         return (iteration for _, iteration in self.items())
 
     def current_iteration(self) -> Iteration | None:
-        return next(
-            (it for it in reversed(self._writer.iterations.values()) if not it.closed), None
-        )
+        latest_first = (pending.iteration for pending in reversed(self._writer.iterations.values()))
+        return next((iteration for iteration in latest_first if not iteration.closed), None)

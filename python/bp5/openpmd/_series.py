@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 import bp5
+from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
 from bp5.openpmd._bp_backend.sources import Source, open_source
-from bp5.openpmd._bp_backend.step_listing import StoredIteration
 from bp5.openpmd._bp_backend.writer import SeriesWriter
 from bp5.openpmd._enums import Access, Iteration_Encoding
 from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._iteration_maps import ReadIterations, WriteIterations
+from bp5.openpmd._model.context import StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._options import Options, Settings, parse_options
@@ -67,7 +68,7 @@ class _Root(StoredIteration):
         self._source = source
 
     def attrs_of(self, path: str) -> dict[str, Any]:
-        return StoredIteration(self._source.root, {}).attrs_of(path)
+        return unflatten(self._source.root).get(path, {})
 
 
 class _Folder(Standard):
@@ -192,12 +193,8 @@ class Series(Node):
             "softwareVersion": bp5.__version__,
             "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
         }
-        return SeriesWriter(
-            sink,
-            comm,
-            settings,
-            root | layout | StoredIteration(sink.earlier_attrs, {}).attrs_of(""),
-        )
+        earlier = unflatten(sink.earlier_attrs).get("", {})
+        return SeriesWriter(sink, comm, settings, root | layout | earlier)
 
     @property
     def name(self) -> str:
@@ -205,6 +202,18 @@ class Series(Node):
 
     def children(self) -> Iterator[tuple[str, Node]]:
         return ((f"data/{index}", iteration) for index, iteration in self.iterations.items())
+
+    def _label(self) -> str:
+        if self.closed:
+            return f"Series {self.name}, closed"
+        indices = np.array2string(np.array(list(self.iterations)), threshold=8, max_line_width=200)
+        encoding = self.attrs.get("iterationEncoding", "empty")
+        return f"Series {self.name}, {encoding}, {len(self.iterations)} iterations {indices}"
+
+    def _shown_children(self) -> list[Node]:
+        """The last iteration stands for all."""
+        has_any = self._source and not self.closed and len(self.iterations)
+        return [self.iterations[max(self.iterations)]] if has_any else []
 
     def set_attribute(self, name: str, value: Any, datatype: Any = None) -> bool:
         if name in _LAYOUT and self._writer and self._writer.is_fixed:
@@ -286,6 +295,13 @@ class Series(Node):
             self._finalizer.detach()
             atexit.unregister(self._finalizer)
             self._writer.close(error)
+
+
+def list_series(series: Series, longer: bool = False) -> None:
+    """Print the series' tree. `longer` adds its attributes."""
+    print(series)
+    for name, value in series.attrs.items() if longer else ():
+        print(f"{name}: {value}")
 
 
 def _access_of(access: Access | str) -> Access:

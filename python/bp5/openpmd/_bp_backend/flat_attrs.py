@@ -1,13 +1,19 @@
-"""Collects the attributes of an iteration that is being written, under their stored names."""
+"""The attributes of a series, under the full names that they have in a dataset."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from bp5.openpmd._bp_backend.stored_names import BOOLEAN, SNAPSHOT
 from bp5.openpmd._model.component import RecordComponent
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import made_nodes
+
+SNAPSHOT = "/data/snapshot"
+GROUP_TABLE = "__openPMD_groups"
+BOOLEAN, RETIRED_BOOLEAN = "__is_boolean__", "__openPMD_internal/is_boolean"
+SCHEMA = "__openPMD_internal/openPMD2_adios2_schema"
+RESUMED_AT = "__bp5_openPMD/resumed_at"  # bp5's addition; docs/openpmd.md explains it.
 
 FlatDefaults: TypeAlias = dict[str, tuple[dict[str, Any], dict[str, Any]]]
 """By path: an object's defaults, and the same by their full names."""
@@ -25,14 +31,31 @@ def flatten(path: str, attrs: dict[str, Any], into: dict[str, Any]) -> None:
         into[f"{path}/{name}"] = value
 
 
+def unflatten(flat: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The attributes of each object, by its path."""
+    attrs: dict[str, dict[str, Any]] = {}
+    for name, value in flat.items():
+        if name.startswith("/"):
+            if flat.get(BOOLEAN + name) or flat.get(RETIRED_BOOLEAN + name):
+                value = np.asarray(value).astype(bool)[()]
+            owner, _, key = name.rpartition("/")
+            attrs.setdefault(owner, {})[key] = value
+    return attrs
+
+
 def _parents(path: str) -> list[str]:
     return [path[:end] for end, character in enumerate(path) if end and character == "/"]
 
 
-def gather(iteration: Iteration, known: FlatDefaults) -> tuple[dict[str, Any], list[str]]:
-    """The attributes, and the paths of the groups. `known` saves work where paths repeat."""
+def gather(
+    iteration: Iteration, carried: dict[str, dict[str, Any]], known: FlatDefaults
+) -> tuple[dict[str, Any], list[str]]:
+    """The attributes, laid over the `carried` ones, and the paths of the groups.
+
+    `known` saves work where paths repeat.
+    """
     attrs = {SNAPSHOT: np.array([iteration.iteration_index], "u8")}
-    carried, groups, nodes = dict(iteration._carried), ["/", "/data"], made_nodes(iteration)
+    carried, groups, nodes = dict(carried), ["/", "/data"], made_nodes(iteration)
     for node in nodes:
         path, defaults = node._path, node._defaults()
         if path not in known or known[path][0] is not defaults:

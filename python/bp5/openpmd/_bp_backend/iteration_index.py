@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bp5
-from bp5.openpmd._bp_backend.stored_names import LEDGER
+
+LEDGER = "__bp5_openPMD/ledger"
 
 
 class Entry(NamedTuple):

@@ -1,57 +1,114 @@
-"""An iteration that is being written."""
+"""An iteration that is being written, and what it shares with the others of its series."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 
 import bp5
-from bp5.openpmd._bp_backend.step_listing import StoredIteration
-from bp5.openpmd._model.node import Node
-from bp5.openpmd._options import Options, dataset_codec
+from bp5.openpmd._errors import ErrorWrongAPIUsage
+from bp5.openpmd._model.context import StoredIteration
+from bp5.openpmd._model.iteration import Iteration
+from bp5.openpmd._model.node import dtype_of, made_nodes
+from bp5.openpmd._options import Options, Settings, dataset_codec
 
-if TYPE_CHECKING:
-    from bp5.openpmd._bp_backend.writer import SeriesWriter
+# The standard leaves the precision of these open, so another writer may have chosen a lower one.
+_ANY_PRECISION = {"time", "dt", "timeOffset", "position", "gridSpacing", "gridGlobalOffset"}
+
+
+class SeriesState:
+    """The root attributes and settings, and the types that stored attributes must keep."""
+
+    def __init__(self, root: dict[str, Any], settings: Settings, *, is_root: bool) -> None:
+        self.root, self.settings, self.is_root = root, settings, is_root
+        self.closed = False
+        self._types: dict[str, np.dtype[Any]] = {}
+
+    @property
+    def is_variable_based(self) -> bool:
+        return bool(self.root["iterationEncoding"] == "variableBased")
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise ErrorWrongAPIUsage("the series is closed")
+
+    def note_types(self, stored: dict[str, Any]) -> None:
+        for name in filterfalse(self._types.__contains__, stored):
+            self._types[name] = dtype_of(stored[name])
+
+    def check_attribute(self, path: str, name: str, value: Any) -> Any:
+        """Within one dataset, ADIOS2 needs an attribute to keep its type."""
+        self.require_open()
+        known, given = self._types.get(f"{path}/{name}"), dtype_of(value)
+        if known is None or known == given or (given.kind == "b" and known == "u1"):
+            return value
+        if known.kind in "iufc" and given.kind in "iuf":
+            with np.errstate(all="ignore"):
+                converted = value.astype(known)
+            may_round = known.kind == "f" and name in _ANY_PRECISION
+            if may_round or np.array_equal(converted, value, equal_nan=True):
+                return converted
+        raise TypeError(
+            f"{path}/{name} is stored as {known.name}, and cannot take {value} ({given.name})"
+        )
 
 
 class PendingIteration:
-    """The context of an iteration's objects. Without a step, it holds copies of chunks."""
+    """The `WriteContext` of an iteration's objects. Without a step, it holds copies of chunks."""
 
     stored = None
 
-    def __init__(self, writer: "SeriesWriter", index: int) -> None:
-        self.writer, self.index = writer, index
-        self.base = writer.base_of(index)
+    def __init__(
+        self,
+        series: SeriesState,
+        index: int,
+        finish: Callable[["PendingIteration"], None],
+        discard: Callable[["PendingIteration", BaseException], None],
+    ) -> None:
+        self._series, self.index = series, index
+        self.root, self.is_root = series.root, series.is_root
+        self.base = "/data" if series.is_variable_based else f"/data/{index}"
+        self.require_open = series.require_open
+        self._finish, self._discard = finish, discard
         self.step: bp5.StepWriter | None = None
         self.is_changed = True
         self.has_components = False
         """Whether some component has been given values since the last commit."""
-        self.adds_to_stored = False
-        """Whether the chunks of an earlier copy stay, also in components declared again."""
+        self.adds_to_stored = self.was_committed = False
+        self.carried: dict[str, dict[str, Any]] = {}
+        """The attributes of an earlier copy that this one adds to, by path."""
         self._held: list[Callable[[bp5.StepWriter], None]] = []
         """The puts and resizes that wait for a step."""
         self._lent: list[Callable[[], None]] = []
         """Each stores the buffer of a `Span`, which the caller may still be filling."""
+        self.iteration = Iteration.for_writing(self)
 
     def check_attribute(self, path: str, name: str, value: Any) -> Any:
-        value = self.writer.check_attribute(path, name, value)
+        value = self._series.check_attribute(path, name, value)
         self.is_changed = True
         return value
 
+    def finish(self) -> None:
+        self._finish(self)
+
+    def discard(self, error: BaseException) -> None:
+        self._discard(self, error)
+
     def note_component(self) -> None:
-        self.writer.require_open()
+        self.require_open()
         self.is_changed = self.has_components = True
 
     def owner_of(self, path: str) -> str:
         """The path of the mesh or species that `path` lies in."""
-        folders = (f"{self.base}/{self.writer.root[k]}" for k in ("meshesPath", "particlesPath"))
+        folders = (f"{self.base}/{self.root[k]}" for k in ("meshesPath", "particlesPath"))
         folder = next(filter(path.startswith, folders))
         return folder + path.removeprefix(folder).partition("/")[0]
 
     def codec_for(self, path: str, dtype: np.dtype[Any] | None, options: Options = None) -> Any:
         """What to pass to `put` as the compression."""
         codec = dataset_codec(options) if options else None
-        if codec is None and (settings := self.writer.settings).codecs:
+        if codec is None and (settings := self._series.settings).codecs:
             codec = settings.codec_for(path, path.removeprefix(self.base)[1:])
         is_misfit = isinstance(codec, bp5.Zfp) and dtype is not None and dtype.char not in "fdFD"
         return False if is_misfit else codec
@@ -93,15 +150,20 @@ class PendingIteration:
         self.step, self._held, self._lent = None, [], []
         self.is_changed = self.has_components = False
         self.adds_to_stored |= committed
+        self.was_committed |= committed
 
-    def carry_over(
-        self, stored: StoredIteration, nodes: dict[str, Node]
-    ) -> dict[str, dict[str, Any]]:
-        """Copy an earlier copy's chunks into the step, and return its attributes by path.
+    def forget_contents(self) -> None:
+        """So that memory does not grow with the iterations that are done."""
+        self.iteration._forget_contents()
+        self.carried, self.adds_to_stored = {}, False
+
+    def carry_over(self, stored: StoredIteration) -> None:
+        """Copy an earlier copy's chunks into the step, and keep its attributes.
 
         Unless this iteration adds to that copy, a component that it has declared begins afresh.
         """
         assert self.step is not None
+        nodes = {node._path: node for node in made_nodes(self.iteration)}
         fresh = tuple(
             f"{path}/"
             for path, node in nodes.items()
@@ -118,4 +180,4 @@ class PendingIteration:
                     where: Any = {"shape": shape, "start": block.start}
                     where = {"shape": bp5.JOINED} if array.kind == "joined" else where
                     self.step.put(name, block.read(), compression=codec, **where)
-        return {path: stored.attrs_of(path) for path in kept if stored.attrs_of(path)}
+        self.carried = {path: stored.attrs_of(path) for path in kept if stored.attrs_of(path)}

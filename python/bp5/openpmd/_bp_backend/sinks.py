@@ -13,10 +13,10 @@ import numpy as np
 
 import bp5
 from bp5.openpmd._bp_backend import publish
+from bp5.openpmd._bp_backend.flat_attrs import RESUMED_AT, SCHEMA
 from bp5.openpmd._bp_backend.iteration_index import differs
 from bp5.openpmd._bp_backend.sources import FileSource, SingleSource
-from bp5.openpmd._bp_backend.step_listing import StoredIteration
-from bp5.openpmd._bp_backend.stored_names import RESUMED_AT, SCHEMA
+from bp5.openpmd._model.context import StoredIteration
 from bp5.openpmd._pattern import Pattern, hidden
 
 

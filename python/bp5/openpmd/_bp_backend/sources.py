@@ -12,15 +12,11 @@ from typing import Any
 import numpy as np
 
 import bp5
+from bp5.openpmd._bp_backend.flat_attrs import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
 from bp5.openpmd._bp_backend.publish import has_writer, on_root
-from bp5.openpmd._bp_backend.step_listing import (
-    StoredIteration,
-    list_retired,
-    list_steps,
-    retired_attrs,
-)
-from bp5.openpmd._bp_backend.stored_names import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
+from bp5.openpmd._bp_backend.step_listing import list_retired, list_steps, retired_attrs
+from bp5.openpmd._model.context import StoredIteration
 from bp5.openpmd._pattern import Pattern
 
 _ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")

@@ -1,62 +1,25 @@
-"""What one stored iteration holds, whatever the encoding."""
+"""Lists what the steps of one iteration hold, whatever the encoding."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import bp5
-from bp5.openpmd._bp_backend.stored_names import BOOLEAN, GROUP_TABLE
-from bp5.openpmd._model.node import ReadOnly
+from bp5.openpmd._bp_backend.flat_attrs import GROUP_TABLE, RETIRED_BOOLEAN, unflatten
+from bp5.openpmd._model.context import Loader, StoredIteration
 
 _RETIRED_DATA = "/__data__"
-_RETIRED_BOOLEAN = "__openPMD_internal/is_boolean"
 
 
-class StoredIteration(ReadOnly):
-    """Attributes and variables by path. It is also the context of objects that are being read."""
-
-    def __init__(
-        self,
-        attrs: Mapping[str, Any],
-        variables: Mapping[str, Callable[[], list[bp5.Array]]],
-        groups: Iterable[str] | None = None,
-    ) -> None:
-        """Each variable gives its array in every step that holds some of it.
-
-        Without `groups`, every path with something below it is a group.
-        """
-        self.variables = variables
-        self._attrs: dict[str, dict[str, Any]] = {}
-        for name, value in attrs.items():
-            if name.startswith("/"):
-                if attrs.get(BOOLEAN + name) or attrs.get(_RETIRED_BOOLEAN + name):
-                    value = np.asarray(value).astype(bool)[()]
-                owner, _, key = name.rpartition("/")
-                self._attrs.setdefault(owner, {})[key] = value
-        self._children: dict[str, set[str]] = {}
-        for path in {*variables, *(self._attrs if groups is None else groups)}:
-            while path.startswith("/"):
-                path, _, key = path.rpartition("/")
-                self._children.setdefault(path, set()).add(key)
-        for path in variables:  # Left by an earlier iteration in which the component was constant.
-            if {"value", "shape"} <= (own := self._attrs.get(path, {})).keys():
-                del own["value"], own["shape"]
-
-    def attrs_of(self, path: str) -> dict[str, Any]:
-        return self._attrs.get(path, {})
-
-    def children_of(self, path: str) -> set[str]:
-        return self._children.get(path, set()) - {""}
-
-    def paths_below(self, path: str) -> list[str]:
-        """`path`, and everything within it."""
-        below = (self.paths_below(f"{path}/{key}") for key in self.children_of(path))
-        return [path, *(found for paths in below for found in paths)]
-
-    @property
-    def stored(self) -> "StoredIteration":
-        return self
+def _stored(
+    flat: Mapping[str, Any], variables: Mapping[str, Loader], groups: list[str] | None = None
+) -> StoredIteration:
+    attrs = unflatten(flat)
+    for path in variables:  # Left by an earlier iteration in which the component was constant.
+        if {"value", "shape"} <= (own := attrs.get(path, {})).keys():
+            del own["value"], own["shape"]
+    return StoredIteration(attrs, variables, groups)
 
 
 def list_steps(
@@ -74,19 +37,19 @@ def list_steps(
             if name.startswith(base + "/"):
                 holders.setdefault(name, []).append(number)
 
-    def loader(name: str) -> Callable[[], list[bp5.Array]]:
+    def loader(name: str) -> Loader:
         return lambda: [step_at(number)[name] for number in holders[name]]
 
     groups = None
     if by_table and GROUP_TABLE + "/" in attrs:
         table = ((name, value) for name, value in attrs.items() if name.startswith(GROUP_TABLE))
         groups = [name.removeprefix(GROUP_TABLE) for name, value in table if value == steps[-1]]
-    return StoredIteration(attrs, {name: loader(name) for name in holders}, groups)
+    return _stored(attrs, {name: loader(name) for name in holders}, groups)
 
 
 def retired_attrs(step: bp5.Step) -> dict[str, Any]:
     """In the layout 20210209, attributes are variables."""
-    attrs = {name: flag for name, flag in step.attrs.items() if name.startswith(_RETIRED_BOOLEAN)}
+    attrs = {name: flag for name, flag in step.attrs.items() if name.startswith(RETIRED_BOOLEAN)}
     for name in step:
         if not name.endswith(_RETIRED_DATA):
             value = step[name][()]
@@ -100,7 +63,7 @@ def retired_attrs(step: bp5.Step) -> dict[str, Any]:
 
 
 def list_retired(step: bp5.Step) -> StoredIteration:
-    def loader(name: str) -> Callable[[], list[bp5.Array]]:
+    def loader(name: str) -> Loader:
         return lambda: [step[name]]
 
     data = {
@@ -108,4 +71,4 @@ def list_retired(step: bp5.Step) -> StoredIteration:
         for name in step
         if name.endswith(_RETIRED_DATA)
     }
-    return StoredIteration(retired_attrs(step), data)
+    return _stored(retired_attrs(step), data)

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,11 +13,9 @@ from bp5.device import DeviceArray, locate
 from bp5.openpmd._enums import SCALAR
 from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._model.chunks import box_of, check_box, placed_blocks, read_chunks, shape_of
+from bp5.openpmd._model.context import WriteContext
 from bp5.openpmd._model.descriptors import JOINED, ChunkInfo, Dataset, Span
 from bp5.openpmd._model.node import Node, Standard
-
-if TYPE_CHECKING:
-    from bp5.openpmd._bp_backend.pending_iteration import PendingIteration
 
 
 def _stored_shape(attrs: dict[str, Any]) -> list[int] | None:
@@ -126,6 +124,15 @@ class RecordComponent(Node):
             raise ErrorWrongAPIUsage(f"{self._path} needs reset_dataset first")
         return self._dtype
 
+    def _label(self) -> str:
+        name = super()._label()
+        if not self.has_values:
+            return name
+        try:
+            return f"{name}  {self.dtype} {tuple(self.shape)}{' constant' if self.constant else ''}"
+        except bp5.Error:
+            return f"{name}  without values"
+
     def available_chunks(self) -> list[ChunkInfo]:
         if not (arrays := self.arrays):
             return [] if self.empty else [ChunkInfo([0] * self.ndim, self.shape)]
@@ -177,15 +184,15 @@ class RecordComponent(Node):
         return buffer if isinstance(values, DeviceArray) else values
 
     @property
-    def _pending(self) -> "PendingIteration":
+    def _pending(self) -> WriteContext:
         if self._context.stored is not None:
             raise ErrorWrongAPIUsage("the series is open for reading")
         return self._context  # type: ignore[return-value]
 
-    def _declare(self) -> "PendingIteration":
+    def _declare(self) -> WriteContext:
         """Called before the component gets values."""
         pending = self._pending
-        pending.writer.require_open()
+        pending.require_open()
         return pending
 
     def reset_dataset(self, dataset: Dataset) -> Self:
@@ -330,9 +337,7 @@ class RecordComponent(Node):
             if shape[0] != JOINED:  # Only a reader knows that length, from the others.
                 attrs["shape"] = np.array(shape, "u8")
             return False
-        if (
-            shape is not None and self._pending.writer.is_root
-        ):  # The variable exists, chunks or not.
+        if shape is not None and self._pending.is_root:  # The variable exists, chunks or not.
             nothing = np.empty((0, *shape[1:]), self.dtype)
             place = bp5.JOINED if shape[0] == JOINED else shape
             self._pending.put(self._path, nothing, place, None, self._codec)

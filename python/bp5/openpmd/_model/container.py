@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
-from bp5.openpmd._model.node import Context, Node, check_key, made_nodes
+from bp5.openpmd._model.context import Context
+from bp5.openpmd._model.node import Node, check_key, made_nodes
 
 Child = TypeVar("Child", bound=Node)
 

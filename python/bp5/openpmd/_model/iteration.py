@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self
 
-from bp5.openpmd._bp_backend.step_listing import StoredIteration
-from bp5.openpmd._model.node import Context, Node, ReadOnly, Standard
+from bp5.openpmd._model.context import Context, ReadOnly, StoredIteration, WriteContext
+from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._model.records import Meshes, Particles
-
-if TYPE_CHECKING:
-    from bp5.openpmd._bp_backend.pending_iteration import PendingIteration
 
 
 class _OnDemand(ReadOnly):
@@ -37,9 +34,7 @@ class Iteration(Node):
         self._root = root
         self._meshes: Meshes | None = None
         self._particles: Particles | None = None
-        self._was_written = False
-        self._carried: dict[str, dict[str, Any]] = {}
-        """The attributes of an earlier copy that this one adds to, by path."""
+        self._pending: WriteContext | None = None
 
     @classmethod
     def for_reading(
@@ -48,8 +43,10 @@ class Iteration(Node):
         return cls(_OnDemand(load), path, index, root)
 
     @classmethod
-    def for_writing(cls, draft: "PendingIteration") -> Self:
-        return cls(draft, draft.base, draft.index, draft.writer.root)
+    def for_writing(cls, draft: WriteContext) -> Self:
+        iteration = cls(draft, draft.base, draft.index, draft.root)
+        iteration._pending = draft
+        return iteration
 
     def _folder(self, name: str) -> str:
         """A member of a file-based series has root attributes of its own."""
@@ -73,30 +70,26 @@ class Iteration(Node):
         parts = (part for part in (self.meshes, self.particles) if part or part.attributes)
         return ((part._path.removeprefix(self._path + "/"), part) for part in parts)
 
-    @property
-    def _pending(self) -> "PendingIteration":
-        return cast("PendingIteration", self._context)
+    def _label(self) -> str:
+        return f"iteration {self.iteration_index}, t = {self.time * self.time_unit_SI:.6g} s"
 
     def _nodes(self) -> Iterable[Node]:
         return self.meshes, self.particles
 
     def _forget_contents(self) -> None:
-        """So that memory does not grow with the iterations that are done."""
         self._meshes = self._particles = None
-        self._carried = {}
-        self._pending.adds_to_stored = False
 
     def open(self) -> Self:
         """Never needed for reading. While writing, what follows adds to a closed iteration."""
-        if self.closed and not isinstance(self._context, _OnDemand):
+        if self.closed and self._pending is not None:
             self._pending.adds_to_stored = True
         self.closed = False
         return self
 
     def close(self, flush: bool = True) -> Self:
         self.closed = True
-        if not isinstance(self._context, _OnDemand):
-            self._pending.writer.finish(self)
+        if self._pending is not None:
+            self._pending.finish()
         return self
 
     def __enter__(self) -> Self:
@@ -105,5 +98,5 @@ class Iteration(Node):
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if error is None:
             self.close()
-        elif not isinstance(self._context, _OnDemand):
-            self._pending.writer.discard(self, error)
+        elif self._pending is not None:
+            self._pending.discard(error)

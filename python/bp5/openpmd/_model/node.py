@@ -2,38 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partialmethod
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from bp5.openpmd._errors import ErrorNoSuchAttribute, ErrorWrongAPIUsage
-
-if TYPE_CHECKING:
-    from bp5.openpmd._bp_backend.step_listing import StoredIteration
-
-
-class Context(Protocol):
-    """What the objects of one iteration share."""
-
-    @property
-    def stored(self) -> "StoredIteration | None":
-        """What is stored. None while writing."""
-
-    def check_attribute(self, path: str, name: str, value: Any) -> Any:
-        """Note a change, and return the value as it will be stored. Raises while reading."""
-
-    def flush(self) -> None: ...
-
-
-class ReadOnly:
-    """What the contexts of a series that is being read have in common."""
-
-    def check_attribute(self, path: str, name: str, value: Any) -> NoReturn:
-        raise ErrorWrongAPIUsage("the series is open for reading")
-
-    def flush(self) -> None:
-        """Loads are done at once, so nothing is pending."""
+from bp5.openpmd._model.context import Context
+from bp5.openpmd._model.display import tree_html, tree_lines
 
 
 def stored_form(name: str, value: Any) -> Any:
@@ -227,14 +203,16 @@ class Node:
         """The children that have been made."""
         return ()
 
-    def __repr__(self) -> str:
-        from bp5.openpmd._model.display import tree_text
+    def _label(self) -> str:
+        return self._path.rpartition("/")[2]
 
-        return tree_text(self)
+    def _shown_children(self) -> "list[Node]":
+        return [child for _, child in self.children()]
+
+    def __repr__(self) -> str:
+        return "\n".join(tree_lines(self))
 
     def _repr_html_(self) -> str:
-        from bp5.openpmd._model.display import tree_html
-
         return tree_html(self)
 
 

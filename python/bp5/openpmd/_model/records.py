@@ -12,12 +12,11 @@ from bp5.openpmd._enums import SCALAR, Geometry
 from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
 from bp5.openpmd._model.component import RecordComponent
 from bp5.openpmd._model.container import Container
-from bp5.openpmd._model.node import Context, Node, Standard
+from bp5.openpmd._model.context import Context, WriteContext
+from bp5.openpmd._model.node import Node, Standard
 
 if TYPE_CHECKING:
     import pandas
-
-    from bp5.openpmd._bp_backend.pending_iteration import PendingIteration
 
 Component = TypeVar("Component", bound=RecordComponent)
 
@@ -63,7 +62,7 @@ class BaseRecord(Container[Component], RecordComponent):
     def has_values(self) -> bool:
         return self.scalar
 
-    def _declare(self) -> "PendingIteration":
+    def _declare(self) -> WriteContext:
         pending = super()._declare()
         if self._children:
             raise ErrorWrongAPIUsage(f"{self._path} has components, so it cannot be scalar")
