@@ -52,12 +52,13 @@ class PythonDecompressor final : public Decompressor {
       const py::module_ codecs = py::module_::import("bp5._codecs");
       const auto target = py::memoryview::from_memory(out.data(), std::ssize(out));
       if (codec == Operator::blosc) {
-        codecs.attr("decompress_blosc")(lend(chunk), target, threads);
+        codecs.attr("blosc").attr("decompress")(lend(chunk), target, threads);
       } else if (codec == Operator::bzip2) {
-        codecs.attr("decompress_bzip2")(lend(chunk), target);
+        codecs.attr("bzip2").attr("decompress")(lend(chunk), target);
       } else {
-        codecs.attr("decompress_zfp")(lend(chunk), target, to_dtype(field.dtype),
-                                      to_tuple(field.shape), field.mode, to_text(field.parameter));
+        codecs.attr("zfp").attr("decompress")(lend(chunk), target, to_dtype(field.dtype),
+                                              to_tuple(field.shape), field.mode,
+                                              to_text(field.parameter));
       }
     } catch (const py::error_already_set& error) {
       fail_as(error, Fault::damaged);

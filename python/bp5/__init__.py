@@ -14,7 +14,7 @@ from bp5._base.errors import (
 )
 from bp5._base.step_filter import filter_numbers as step_filter
 from bp5._base.values import JOINED, LOCAL
-from bp5._compression import Blosc, Bzip2, Zfp
+from bp5._codecs import Blosc, Bzip2, Zfp
 from bp5._core import __version__
 from bp5._open import open
 from bp5._options.adios2_parameters import adios2_codec, adios2_options

@@ -12,6 +12,7 @@ from typing import Any
 _MOVED = {
     "bp5._adios2": "bp5",
     "bp5._array": "bp5._read.array",
+    "bp5._compression": "bp5",
     "bp5._dataset": "bp5._read.handle",
     "bp5._findings": "bp5",
     "bp5._operation": "bp5",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bp5
-from bp5 import _codecs
+from bp5._codecs import zfp
 from bp5.openpmd import Dataset, Series
 from support.arrays import assert_same, sample
 from support.devices import (
@@ -98,8 +98,8 @@ def test_a_zfp_block_is_decoded_once(path, monkeypatch):
     with bp5.open(path, "w", compression=bp5.Zfp(rate=8)) as out, out.step() as step:
         for corner in np.ndindex(2, 2):
             step.put("a", sample((20, 20)), shape=(40, 40), start=20 * np.array(corner))
-    decompress, calls = _codecs.decompress_zfp, []
-    monkeypatch.setattr(_codecs, "decompress_zfp", lambda *a: calls.append(decompress(*a)))
+    decompress, calls = zfp.decompress, []
+    monkeypatch.setattr(zfp, "decompress", lambda *a: calls.append(decompress(*a)))
     variable = bp5.open(path)["a"]
     result = variable.read(memory="device")
     assert len(calls) == 4

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bp5
-from bp5 import _codecs
+from bp5._codecs import zfp
 from bp5.device import locate
 from bp5.device._backend import KernelError
 from bp5.device._select import backend
@@ -109,7 +109,7 @@ def test_awkward_blocks(dtype, ndim):
 def test_files_read_as_those_of_the_host(tmp_path, monkeypatch, shape, dtype):
     values, codec = sample(shape, dtype), bp5.Zfp(rate=8)
     expected = stored(tmp_path / "host.bp", values, compression=codec)
-    monkeypatch.delattr(_codecs, "compress_zfp")
+    monkeypatch.delattr(zfp, "compress")
     array = stored(tmp_path / "device.bp", to_device(values), compression=codec)
     assert_same(array[...], expected[...])
     assert (array.minmax, array.may_be_lossy) == (expected.minmax, True)
@@ -154,10 +154,10 @@ def test_values_that_zfp_would_spoil_are_stored_without_loss(tmp_path, odd):
 
 @pytest.fixture
 def _no_zfpy(monkeypatch):
-    def missing(module, _):
-        raise ImportError(f"no {module}")
+    def missing():
+        raise ImportError("no zfpy")
 
-    monkeypatch.setattr(_codecs, "library", missing)
+    monkeypatch.setattr(zfp, "library", missing)
 
 
 @pytest.mark.usefixtures("_no_zfpy")

@@ -5,7 +5,7 @@ from typing import Any
 
 from bp5._base.arguments import byte_count, suggestion
 from bp5._base.errors import UnsupportedError
-from bp5._compression import Blosc, Bzip2, Codec, Zfp
+from bp5._codecs import Blosc, Bzip2, Codec, Zfp
 
 
 def _boolean(text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from bp5._base.arguments import choice, suggestion
 from bp5._base.errors import UnsupportedError, warn
-from bp5._compression import Blosc, Bzip2, CodecChoice, Compression, Zfp
+from bp5._codecs import Blosc, Bzip2, CodecChoice, Compression, Zfp
 from bp5._options.adios2_parameters import adios2_codec, adios2_options
 from bp5._options.options import names_for
 

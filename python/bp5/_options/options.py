@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from bp5 import _core
 from bp5._base.arguments import byte_count, choice, flag, integer, suggestion
 from bp5._base.step_filter import StepChoice
-from bp5._compression import Compression, CompressionRules
+from bp5._codecs import Compression, CompressionRules
 
 if TYPE_CHECKING:
     from bp5._tasks.group import OperationGroup

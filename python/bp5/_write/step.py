@@ -8,7 +8,7 @@ from bp5 import _core
 from bp5._base.errors import describe, warn
 from bp5._base.names import encode_name
 from bp5._base.values import Extents, Placement, as_attribute, as_data, as_extents, position_of
-from bp5._compression import CodecChoice, codec_of, compressor_of, load_library, takes
+from bp5._codecs import CodecChoice, codec_of, compressor_of, load_library, takes
 from bp5._write.session import WriteSession, not_plain
 from bp5.device import DeviceArray, Memory, locate
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bp5._base.values import Position
-from bp5._compression import Bzip2, Codec, Zfp, load_library
+from bp5._codecs import Bzip2, Codec, Zfp, load_library
 from bp5._core import Kind
 from bp5.device import _tiles, _zfp
 from bp5.device._bounds import Bounds, bounds_of

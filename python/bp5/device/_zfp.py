@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bp5._base.errors import warn
-from bp5._codecs import zfp_can_scale
+from bp5._codecs import zfp
 from bp5.device import _tiles
 from bp5.device._backend import Device, KernelError, ZfpEncoder
 from bp5.device._bounds import Bounds
@@ -19,9 +19,9 @@ _WORD_BYTES = 8
 
 
 def can_scale(bounds: Bounds, dtype: np.dtype[Any]) -> bool:
-    """False for the values that `compress_zfp` leaves to be stored without loss."""
+    """False for the values that `zfp.compress` leaves to be stored without loss."""
     largest = max(abs(float(bounds.low)), abs(float(bounds.high)))
-    return not bounds.has_nan and zfp_can_scale(largest, dtype)
+    return not bounds.has_nan and zfp.can_scale(largest, dtype)
 
 
 def field_of(values: DeviceArray) -> DeviceArray | None:

@@ -1,0 +1,43 @@
+"""bzip2, through the standard library."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from bp5 import _core
+from bp5._base.arguments import integer
+from bp5._codecs.library import load
+
+_OPERATOR = 1
+
+library = partial(load, "bz2", "bzip2")
+
+
+@dataclass(frozen=True)
+class Bzip2:
+    """Slow lossless compression. `level` is 1 to 9."""
+
+    level: int = 9
+
+    def __post_init__(self) -> None:
+        integer("bzip2's level", self.level, 1, 9)
+
+
+def compressor(codec: Bzip2) -> _core.Compressor:
+    return _core.Compressor(_OPERATOR, lambda plain, *_: library().compress(plain, codec.level))
+
+
+def decompress(stream: memoryview, out: memoryview) -> None:
+    decompressor = library().BZ2Decompressor()
+    done, unread = 0, stream
+    try:
+        while not decompressor.eof:
+            piece = decompressor.decompress(unread, 2**20)
+            unread = stream[:0]
+            if done + len(piece) > len(out) or not (piece or decompressor.eof):
+                raise OSError("it has the wrong length")
+            out[done : done + len(piece)] = piece
+            done += len(piece)
+        if done < len(out):
+            raise OSError("it ends early")
+    except OSError as error:
+        raise ValueError(f"a bzip2 stream is damaged: {error}") from None
