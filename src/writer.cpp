@@ -210,7 +210,7 @@ void register_writer(py::module_& module) {
           [](GuardedWriter& self) { return to_texts(call_writer<&Writer::warnings>(self)); })
       .def("make_plain_put", &make_plain_put)
       .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
-           "compressor"_a.none(true), "supply"_a = py::none())
+           "compressor"_a.none(true), "source"_a = py::none())
       .def("set_attribute", &set_attribute, "name"_a, "value"_a, "with_step"_a)
       .def("resize", &call_writer<&Writer::resize, std::string, Extents>, "name"_a, "shape"_a)
       .def("begin_step", &call_writer<&Writer::begin_step>)

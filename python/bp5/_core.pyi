@@ -105,14 +105,14 @@ class Compressor:
     ) -> None: ...
 
 @type_check_only
-class Supply(Protocol):
+class ArraySource(Protocol):
     """As in cpp/bp5/write/input/array_source.hpp. In the stored form, float16 is float32."""
 
     def cells_from(self, offset: int) -> NDArray[Any]: ...
     def bounds(self) -> bytes: ...
     def zfp_size(self) -> int: ...
     def zfp_from(self, offset: int) -> NDArray[Any]: ...
-    def snapshot(self) -> Supply | None: ...
+    def snapshot(self) -> ArraySource | None: ...
 
 class Writer:
     @staticmethod
@@ -148,9 +148,9 @@ class Writer:
         start: Sequence[int],
         lend: bool,
         compressor: Compressor | None,
-        supply: Supply | None = None,
+        source: ArraySource | None = None,
     ) -> bool:
-        """With a supply, `data` only tells the shape and the dtype."""
+        """With a source, `data` only tells the shape and the dtype."""
     def set_attribute(
         self, name: bytes, value: NDArray[Any] | bytes | list[bytes], with_step: bool
     ) -> None: ...

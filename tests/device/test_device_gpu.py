@@ -5,7 +5,7 @@ import pytest
 
 import bp5
 from bp5.device import DeviceArray, locate
-from bp5.device._supply import DeviceSupply
+from bp5.device._source import DeviceArraySource
 from support.arrays import assert_same, sample
 from support.devices import IS_SIMULATED, needs, run, stored
 
@@ -156,7 +156,7 @@ def test_full_tiles_of_zfp(cupy, order):
     zfpy = pytest.importorskip("zfpy")
     values = sample((203, 301, 402), "f4")
     array = cupy.asarray(values, order=order)
-    supply, stream = DeviceSupply(locate(array), bp5.Zfp(rate=8)), bytearray()
-    while len(stream) < supply.zfp_size():
-        stream += supply.zfp_from(len(stream)).tobytes()
+    source, stream = DeviceArraySource(locate(array), bp5.Zfp(rate=8)), bytearray()
+    while len(stream) < source.zfp_size():
+        stream += source.zfp_from(len(stream)).tobytes()
     assert stream == zfpy.compress_numpy(values, rate=8, write_header=False)

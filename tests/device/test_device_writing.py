@@ -9,7 +9,7 @@ import pytest
 import bp5
 from bp5.device import locate
 from bp5.device._select import backend
-from bp5.device._supply import DeviceSupply
+from bp5.device._source import DeviceArraySource
 from bp5.device._view import DeviceArray, _is_on_device
 from support.arrays import assert_same, sample
 from support.devices import LAYOUTS, delay_transfers, needs, run, shrink_tiles, stored, to_device
@@ -98,7 +98,7 @@ def test_every_writer_is_done_with_the_array_unless_it_is_lent(path, options, co
 
 @needs("blosc2")
 @pytest.mark.parametrize("is_compressible", [True, False])
-def test_blosc_threads_share_one_supply(path, monkeypatch, is_compressible):
+def test_blosc_threads_share_one_source(path, monkeypatch, is_compressible):
     shrink_tiles(monkeypatch, tile=100_000, work=300_000)
     values = sample((300, 701), "u8") >> (60 * is_compressible)
     assert_same(stored(path, to_device(values, "F"), compression="blosc", threads=2)[...], values)
@@ -147,14 +147,14 @@ def test_no_slab_of_a_misplaced_block_is_stored(path):
     assert list(bp5.open(path).steps[0]) == ["b"]
 
 
-def test_a_supply_serves_any_offset_and_fetches_ahead():
+def test_a_source_serves_any_offset_and_fetches_ahead():
     values = sample((11, 30), "f4")
-    supply, expected = DeviceSupply(locate(to_device(values, "F")), None), values.tobytes()
+    source, expected = DeviceArraySource(locate(to_device(values, "F")), None), values.tobytes()
     for offset in [*np.random.default_rng(1).integers(0, values.size, 200) * 4, 1316, 1316, 0]:
-        piece = supply.cells_from(int(offset)).tobytes()
+        piece = source.cells_from(int(offset)).tobytes()
         assert len(piece) >= 4
         assert piece == expected[offset : offset + len(piece)]
-    assert supply._cells._queued == 1
+    assert source._cells._queued == 1
 
 
 def test_waiting_blocks_hold_no_pinned_buffers(path, monkeypatch):

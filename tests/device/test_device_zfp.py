@@ -11,7 +11,7 @@ from bp5._codecs import zfp
 from bp5.device import locate
 from bp5.device._backend import KernelError
 from bp5.device._select import backend
-from bp5.device._supply import DeviceSupply
+from bp5.device._source import DeviceArraySource
 from support.arrays import assert_same, sample
 from support.devices import (
     LAYOUTS,
@@ -35,9 +35,9 @@ def _small_late_tiles(monkeypatch):
 
 
 def device_stream(values, rate, layout="C"):
-    supply, stream = DeviceSupply(locate(LAYOUTS[layout](values)), bp5.Zfp(rate=rate)), b""
-    while len(stream) < supply.zfp_size():
-        stream += supply.zfp_from(len(stream)).tobytes()
+    source, stream = DeviceArraySource(locate(LAYOUTS[layout](values)), bp5.Zfp(rate=rate)), b""
+    while len(stream) < source.zfp_size():
+        stream += source.zfp_from(len(stream)).tobytes()
     return stream
 
 
@@ -123,7 +123,7 @@ def test_only_the_stream_crosses_to_the_host(tmp_path, monkeypatch, copy, async_
     values = sample((12, 16))
     options = {"compression": bp5.Zfp(rate=4), "async_write": async_write}
     expected = stored(tmp_path / "host.bp", values, **options)[...]
-    monkeypatch.delattr(DeviceSupply, "cells_from")
+    monkeypatch.delattr(DeviceArraySource, "cells_from")
     path, put = tmp_path / "device.bp", {"copy": copy}
     array = stored(path, to_device(values, "F"), put, aggregation=aggregation, **options)
     assert_same(array[...], expected)

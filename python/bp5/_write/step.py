@@ -130,12 +130,12 @@ class StepWriter:
             session.lent.append(values)
         compressor = None if codec is None else compressor_of(codec)
         if isinstance(values, DeviceArray):
-            from bp5.device._supply import blocks_of
+            from bp5.device._source import blocks_of
 
             is_as_asked = True
-            for block, place, supply in blocks_of(values, position, codec):
-                lend = not copy and supply is not None
-                is_as_asked &= core.put(encoded, block, *place, lend, compressor, supply)
+            for block, place, source in blocks_of(values, position, codec):
+                lend = not copy and source is not None
+                is_as_asked &= core.put(encoded, block, *place, lend, compressor, source)
         else:
             is_as_asked = core.put(encoded, values, *position, not copy, compressor)
         if not is_as_asked:

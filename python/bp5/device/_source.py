@@ -21,8 +21,8 @@ from bp5.device._view import DeviceArray
 _STORED_AS = {"?": "u1", "e": "f4"}
 
 
-class DeviceSupply:
-    """A `bp5._core.Supply`. It holds pinned buffers only between its first and last bytes."""
+class DeviceArraySource:
+    """A `bp5._core.ArraySource`. It holds pinned buffers only between its first and last bytes."""
 
     def __init__(self, values: DeviceArray, codec: Codec | None) -> None:
         self._values, self._codec = values, codec
@@ -65,9 +65,9 @@ class DeviceSupply:
         assert self._stream is not None
         return self._stream.bytes_from(offset)
 
-    def snapshot(self) -> "DeviceSupply | None":
+    def snapshot(self) -> "DeviceArraySource | None":
         try:
-            return DeviceSupply(self._values.copy(), self._codec)
+            return DeviceArraySource(self._values.copy(), self._codec)
         except MemoryError:  # The device is full, so the host must keep the block.
             return None
 
@@ -89,12 +89,12 @@ def _slabs(values: DeviceArray, position: Position) -> Tiles | None:
 
 def blocks_of(
     values: DeviceArray, position: Position, codec: Codec | None
-) -> Iterator[tuple[NDArray[Any], Position, DeviceSupply | None]]:
+) -> Iterator[tuple[NDArray[Any], Position, DeviceArraySource | None]]:
     """The core's puts for one array: several if the host would otherwise need all of it at once."""
     if values.size == 0 or values.ndim == 0:
         yield values.get(), position, None
         return
-    whole = DeviceSupply(values, codec)
+    whole = DeviceArraySource(values, codec)
     on_host = None if whole.zfp_size() else codec
     load_library(on_host)
     if (
@@ -105,6 +105,6 @@ def blocks_of(
         yield whole.outline, position, whole
         return
     for box in slabs:
-        slab = DeviceSupply(DeviceArray(values.device, values.array[box]), codec)
+        slab = DeviceArraySource(DeviceArray(values.device, values.array[box]), codec)
         start = [first + side.start for first, side in zip(position.start, box, strict=False)]
         yield slab.outline, position._replace(start=start), slab
