@@ -30,9 +30,9 @@ def plan(ranks):
 
 
 def random_boxes_and_every_kind(folder):
-    from bp5.staging import _post
+    from bp5.staging import _messages
 
-    _post._LONGEST_MESSAGE = 100_000
+    _messages._LONGEST_PART = 100_000
     for name, layout in LAYOUTS.items():
         if out := bp5.open_staged(folder / f"{name}.bp", comm=world, staging_ranks=2, **layout):
             with out:
@@ -125,7 +125,7 @@ def a_failing_simulation_rank_ends_all(folder):
 
 
 def a_failing_staging_rank_ends_all(folder):
-    from bp5.staging import _post, _server
+    from bp5.staging import _messages, _server
 
     def no_disk(*_):
         raise OSError("the disk is full")
@@ -144,7 +144,7 @@ def a_failing_staging_rank_ends_all(folder):
                 assert steps == 1, "the failure must stop the simulation"
 
     disk = (_server, "_put_chunks", no_disk), OSError, "disk is full"
-    memory = (_post.np, "empty", no_memory), MemoryError, "no room"
+    memory = (_messages.np, "empty", no_memory), MemoryError, "no room"
     for steps, (fault, kind, text) in [(1, disk), (4, disk), (4, memory)]:
         with pytest.MonkeyPatch.context() as patch:
             if world.rank == 4:

@@ -10,7 +10,7 @@ from mpi4py import MPI
 
 import bp5
 from bp5.layouts import Layout
-from bp5.staging._post import MOST_IN_FLIGHT, Inbox, Outbox, describe
+from bp5.staging._messages import MOST_IN_FLIGHT, ReceivingEnd, SendingEnd, describe
 from bp5.staging._server import Server
 from bp5.staging._writer import StagedWriter
 
@@ -77,9 +77,9 @@ def open_staged(
         raise
     step_count = comm.bcast(out and out.step_count, senders)
     if out is None:
-        outbox = Outbox(comm.Dup(), senders)
-        return StagedWriter(where, side, outbox, layout, steps_in_flight, step_count)
-    Server(Inbox(comm.Dup(), senders), side, out, layout).serve()
+        link = SendingEnd(comm.Dup(), senders)
+        return StagedWriter(where, side, link, layout, steps_in_flight, step_count)
+    Server(ReceivingEnd(comm.Dup(), senders), side, out, layout).serve()
     return None
 
 

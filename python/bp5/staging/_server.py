@@ -9,8 +9,8 @@ from mpi4py import MPI
 
 import bp5
 from bp5.layouts import Box, Layout
-from bp5.staging._parcel import GlobalArray, Parcel
-from bp5.staging._post import Inbox, Round, describe
+from bp5.staging._messages import ReceivingEnd, Round, describe
+from bp5.staging._step_data import GlobalArray, StepData
 
 _LARGEST_BLOCK_BYTES = 2**28
 
@@ -18,18 +18,20 @@ _LARGEST_BLOCK_BYTES = 2**28
 class Server:
     """Every method is collective among the staging ranks."""
 
-    def __init__(self, inbox: Inbox, comm: MPI.Intracomm, out: bp5.Writer, layout: Layout) -> None:
-        self._inbox, self._comm, self._out, self._layout = inbox, comm, out, layout
+    def __init__(
+        self, link: ReceivingEnd, comm: MPI.Intracomm, out: bp5.Writer, layout: Layout
+    ) -> None:
+        self._link, self._comm, self._out, self._layout = link, comm, out, layout
         self._error: BaseException | None = None
         self._failure = ""
 
     def serve(self) -> None:
         """Until the simulation closes. After a failure, steps are still received, and dropped."""
         given_up = ""
-        while not self._inbox.has_ended:
-            given_up = self._handle(self._inbox.receive())
+        while not self._link.has_ended:
+            given_up = self._handle(self._link.receive())
         self._attempt(self._out.close)
-        self._inbox.close(self._failure)
+        self._link.close(self._failure)
         self._comm.Free()
         if self._error is not None:
             raise self._error
@@ -41,7 +43,7 @@ class Server:
         if not any(header.is_last for header in received.headers):
             if not self._failure:
                 self._attempt(partial(self._write_step, received))
-            self._inbox.answer_step(self._failure)
+            self._link.answer_step(self._failure)
         elif not self._failure:
             self._attempt(lambda: self._out.attrs.update(_attrs(received.contents())))
         causes = [f"rank {r}: {h.failure}" for r, h in enumerate(received.headers) if h.failure]
@@ -59,22 +61,22 @@ class Server:
 
     def _write_step(self, received: Round) -> None:
         with self._out.step() as step:
-            parcels: list[Parcel] = received.contents()
-            step.attrs.update(_attrs(parcels))
-            for name, value in _lowest_rank_wins(p.scalars for p in parcels).items():
+            parts: list[StepData] = received.contents()
+            step.attrs.update(_attrs(parts))
+            for name, value in _lowest_rank_wins(p.scalars for p in parts).items():
                 step[name] = value
-            for name, values in _by_name(p.local_values for p in parcels).items():
+            for name, values in _by_name(p.local_values for p in parts).items():
                 step[name] = np.stack(values)
-            for name, shares in _by_name(p.arrays for p in parcels).items():
+            for name, shares in _by_name(p.arrays for p in parts).items():
                 _put_chunks(step, name, shares, self._layout)
-            for parcel in parcels:
-                for name, rows, placement, codec in parcel.loose_blocks:
+            for part in parts:
+                for name, rows, placement, codec in part.loose_blocks:
                     step.put(name, rows, shape=placement, compression=codec)
         self._out.wait()  # The answer says that the step is published.
 
 
-def _attrs(parcels: list[Parcel]) -> dict[str, Any]:
-    return _lowest_rank_wins(parcel.attrs for parcel in parcels)
+def _attrs(parts: list[StepData]) -> dict[str, Any]:
+    return _lowest_rank_wins(part.attrs for part in parts)
 
 
 def _by_name(tables: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:

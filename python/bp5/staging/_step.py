@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import bp5
-from bp5.staging._parcel import GlobalArray, LooseBlock, Parcel
-from bp5.staging._post import describe
+from bp5.staging._messages import describe
+from bp5.staging._step_data import GlobalArray, LooseBlock, StepData
 
 if TYPE_CHECKING:
     from bp5.staging._writer import StagedWriter
@@ -51,10 +51,10 @@ class StagedStep:
     """Like `bp5.StepWriter`. Nothing leaves the rank until all simulation ranks commit."""
 
     def __init__(self, writer: "StagedWriter", checked: bp5.StepWriter) -> None:
-        self._writer, self._checked, self._parcel = writer, checked, Parcel()
+        self._writer, self._checked, self._data = writer, checked, StepData()
         self.index = writer.step_count
         self.attrs: MutableMapping[str, Any] = NotedAttributes(
-            checked.attrs, lambda name, value: self._parcel.attrs.update({name: value})
+            checked.attrs, lambda name, value: self._data.attrs.update({name: value})
         )
 
     def put(
@@ -77,14 +77,14 @@ class StagedStep:
         if compression is not None:
             self._writer._check_codec(name, values, compression)
         self._checked.put(name, data, shape=shape, start=start)
-        parcel = self._parcel
+        own = self._data
         if is_value:
-            (parcel.local_values if shape is bp5.LOCAL else parcel.scalars)[name] = values
+            (own.local_values if shape is bp5.LOCAL else own.scalars)[name] = values
         elif shape is bp5.LOCAL or shape is bp5.JOINED:
-            parcel.loose_blocks.append(LooseBlock(name, np.asarray(values), shape, compression))
+            own.loose_blocks.append(LooseBlock(name, np.asarray(values), shape, compression))
         else:
             extents = values.shape if shape is None else _extents(shape)
-            array = parcel.arrays.setdefault(name, GlobalArray(extents, values.dtype, compression))
+            array = own.arrays.setdefault(name, GlobalArray(extents, values.dtype, compression))
             if values.size:
                 corner = (0,) * values.ndim if start is None else _extents(start)
                 array.blocks.append((corner, np.asarray(values)))
@@ -95,8 +95,8 @@ class StagedStep:
     def resize(self, name: str, shape: Any) -> None:
         """As `bp5.StepWriter.resize`."""
         self._checked.resize(name, shape)
-        if name in self._parcel.arrays:
-            self._parcel.arrays[name].shape = _extents(shape)
+        if name in self._data.arrays:
+            self._data.arrays[name].shape = _extents(shape)
 
     @property
     def ended(self) -> bool:
@@ -104,12 +104,12 @@ class StagedStep:
 
     def commit(self) -> None:
         """Send the step on its way. Collective among the simulation's ranks."""
-        parcel, self._parcel = self._parcel, Parcel()
-        self._writer._commit(self._checked, parcel)
+        data, self._data = self._data, StepData()
+        self._writer._commit(self._checked, data)
 
     def abort(self, cause: str = "it aborted the step") -> None:
         """Discard the step. Collective among the simulation's ranks."""
-        self._parcel = Parcel()
+        self._data = StepData()
         self._checked.abort(cause)
 
     def __enter__(self) -> Self:

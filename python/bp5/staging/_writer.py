@@ -13,15 +13,15 @@ from mpi4py import MPI
 
 import bp5
 from bp5.layouts import Layout
-from bp5.staging._parcel import Parcel
-from bp5.staging._post import Frames, Outbox, describe, pack
+from bp5.staging._messages import Frames, SendingEnd, describe, pack
 from bp5.staging._step import NotedAttributes, StagedStep
+from bp5.staging._step_data import StepData
 
 
-def _release_staging_ranks(outbox: Outbox, process: int) -> None:
+def _release_staging_ranks(link: SendingEnd, process: int) -> None:
     if os.getpid() == process and not MPI.Is_finalized():
-        letters = [pack(Parcel())] * outbox.receivers
-        outbox.close(letters, "it did not close the dataset", awaits_answer=False)
+        messages = [pack(StepData())] * link.receivers
+        link.close(messages, "it did not close the dataset", awaits_answer=False)
 
 
 class StagedWriter:
@@ -35,7 +35,7 @@ class StagedWriter:
         self,
         path: Path,
         comm: MPI.Intracomm,
-        outbox: Outbox,
+        link: SendingEnd,
         layout: Layout,
         steps_in_flight: int,
         step_count: int,
@@ -47,19 +47,19 @@ class StagedWriter:
         """The steps in the dataset, those of earlier runs and those in flight included."""
         self._own = comm.Dup()  # The caller's messages and collectives cannot meet these.
         self._checker = bp5.open(path, "w", comm=comm, engine="null", config=False)
-        self._outbox, self._layout, self._steps_in_flight = outbox, layout, steps_in_flight
+        self._link, self._layout, self._steps_in_flight = link, layout, steps_in_flight
         self._unsent_attrs: dict[str, Any] = {}
         self._step: StagedStep | None = None
         self._good_codecs: list[tuple[Any, Any]] = []
         self._failure = ""
-        self._finalizer = weakref.finalize(self, _release_staging_ranks, outbox, os.getpid())
+        self._finalizer = weakref.finalize(self, _release_staging_ranks, link, os.getpid())
         self.attrs: MutableMapping[str, Any] = NotedAttributes(self._checker.attrs, self._note)
         """Attributes that hold from the current or next step on, or else at the end."""
 
     def _note(self, name: str, value: Any) -> None:
         self._unsent_attrs[name] = value
         if self._step is not None:
-            self._step._parcel.attrs.pop(name, None)  # The later value wins.
+            self._step._data.attrs.pop(name, None)  # The later value wins.
 
     def _check_codec(self, name: str, values: Any, compression: Any) -> None:
         """On one cell, since the null engine would compress the whole block."""
@@ -85,31 +85,31 @@ class StagedWriter:
 
     def poll(self) -> None:
         """Let MPI move the steps in flight, for a simulation that rarely calls it. Never waits."""
-        self._outbox.poll()
+        self._link.poll()
 
     def wait(self) -> None:
         """Until every committed step is published. Collective."""
         self._await_steps(0)
 
     def _await_steps(self, most_in_flight: int) -> None:
-        self._outbox.take_answers(most_in_flight)  # Only rank 0 gets any, and the others wait here:
-        if self._checker.on_any_rank(bool(self._outbox.failure)):
-            self._failure = self._own.bcast(self._outbox.failure)
+        self._link.take_answers(most_in_flight)  # Only rank 0 gets any, and the others wait here:
+        if self._checker.on_any_rank(bool(self._link.failure)):
+            self._failure = self._own.bcast(self._link.failure)
             raise bp5.AbortedError(f"{self.path}: {self._failure}")
-        self._outbox.finish_sending(most_in_flight)
+        self._link.finish_sending(most_in_flight)
 
-    def _letters(self, parcel: Parcel) -> list[Frames]:
-        parcel = replace(parcel, attrs=self._unsent_attrs | parcel.attrs)
-        rank, size, receivers = self._own.rank, self._own.size, self._outbox.receivers
-        return list(map(pack, parcel.split(self._layout, rank, size, receivers)))
+    def _messages(self, part: StepData) -> list[Frames]:
+        part = replace(part, attrs=self._unsent_attrs | part.attrs)
+        rank, size, receivers = self._own.rank, self._own.size, self._link.receivers
+        return list(map(pack, part.split(self._layout, rank, size, receivers)))
 
-    def _commit(self, checked: bp5.StepWriter, parcel: Parcel) -> None:
+    def _commit(self, checked: bp5.StepWriter, part: StepData) -> None:
         with checked:  # So all ranks send the step, or none.
             if checked.ended:
                 raise ValueError("the step has ended")
-            letters = self._letters(parcel)
+            messages = self._messages(part)
         self._await_steps(self._steps_in_flight - 1)
-        self._outbox.send_step(letters)
+        self._link.send_step(messages)
         self._unsent_attrs = {}
         self.step_count += 1
 
@@ -120,7 +120,7 @@ class StagedWriter:
     def _close(self, failure: str) -> None:
         if self.closed:
             return
-        letters = self._letters(Parcel())
+        messages = self._messages(StepData())
         self._finalizer.detach()
         try:
             self._checker.close()
@@ -128,10 +128,10 @@ class StagedWriter:
             failure = failure or describe(error)
             raise
         finally:
-            self._outbox.close(letters, failure, awaits_answer=True)
+            self._link.close(messages, failure, awaits_answer=True)
             self._own.Free()
-        if self._outbox.failure and not self._failure:
-            raise bp5.AbortedError(f"{self.path}: {self._outbox.failure}")
+        if self._link.failure and not self._failure:
+            raise bp5.AbortedError(f"{self.path}: {self._link.failure}")
 
     def __enter__(self) -> Self:
         return self

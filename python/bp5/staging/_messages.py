@@ -1,7 +1,7 @@
 """The messages between the simulation and the staging ranks.
 
-In each round, every simulation rank sends one letter to every staging rank: a header, and then a
-pickle and its large arrays in messages of bounded size. Each round but the last is a step, which
+In each round, every simulation rank sends one message to every staging rank: a header, and then a
+pickle and its large arrays in parts of bounded size. Each round but the last is a step, which
 the first staging rank answers to the first simulation rank. The last round closes the dataset, and
 is answered to all. Staging ranks always receive everything, so that no send is left waiting.
 """
@@ -16,8 +16,8 @@ import numpy as np
 from mpi4py import MPI
 
 MOST_IN_FLIGHT = 1000
-_LONGEST_MESSAGE = 2**26  # MPI counts in 32-bit integers before version 4.
-_WORTH_A_MESSAGE_BYTES = 2**18
+_LONGEST_PART = 2**26  # MPI counts in 32-bit integers before version 4.
+_WORTH_A_FRAME_BYTES = 2**18
 _LONGEST_ANSWER = 1000  # Characters. MPI sends so few without waiting for the receiver.
 _IDLE_SECONDS = 0.001
 _CONTENT, _ANSWER, _FIRST_HEADER = range(3)
@@ -42,20 +42,20 @@ def pack(content: object) -> Frames:
     large: Frames = []
 
     def is_small(buffer: pickle.PickleBuffer) -> bool:
-        if (view := buffer.raw()).nbytes >= _WORTH_A_MESSAGE_BYTES:
+        if (view := buffer.raw()).nbytes >= _WORTH_A_FRAME_BYTES:
             large.append(view)
-        return view.nbytes < _WORTH_A_MESSAGE_BYTES
+        return view.nbytes < _WORTH_A_FRAME_BYTES
 
     return [memoryview(pickle.dumps(content, 5, buffer_callback=is_small)), *large]
 
 
-def _messages(frames: Sequence[Any]) -> Iterator[Any]:
+def _parts(frames: Sequence[Any]) -> Iterator[Any]:
     for frame in frames:
-        for first in range(0, len(frame), _LONGEST_MESSAGE):
-            yield frame[first : first + _LONGEST_MESSAGE]
+        for first in range(0, len(frame), _LONGEST_PART):
+            yield frame[first : first + _LONGEST_PART]
 
 
-class _Post:
+class _Endpoint:
     """Owns `link`, in which the ranks from `senders` on are the staging ranks."""
 
     def __init__(self, link: MPI.Intracomm, senders: int) -> None:
@@ -67,31 +67,31 @@ class _Post:
         return _FIRST_HEADER + self._round % (2 * MOST_IN_FLIGHT)
 
 
-class Outbox(_Post):
+class SendingEnd(_Endpoint):
     """A simulation rank's side. Nothing here is collective."""
 
     def __init__(self, link: MPI.Intracomm, senders: int) -> None:
         super().__init__(link, senders)
         self.receivers = link.size - senders
-        self._flying: deque[list[MPI.Request]] = deque()  # A request keeps its buffer alive.
+        self._in_flight: deque[list[MPI.Request]] = deque()  # A request keeps its buffer alive.
         self._unanswered = 0
         self.failure = ""
         """The first that the staging ranks have told this rank."""
 
-    def send_step(self, letters: Sequence[Frames]) -> None:
-        self._send(letters, is_last=False, failure="", awaits_answer=False)
+    def send_step(self, messages: Sequence[Frames]) -> None:
+        self._send(messages, is_last=False, failure="", awaits_answer=False)
         self._unanswered += self._link.rank == 0
 
-    def _send(self, letters: Sequence[Frames], **fields: Any) -> None:
+    def _send(self, messages: Sequence[Frames], **fields: Any) -> None:
         link, tag, requests = self._link, self._next_tag(), []
-        for to, frames in enumerate(letters, self._senders):
+        for to, frames in enumerate(messages, self._senders):
             requests.append(link.isend(Header(list(map(len, frames)), **fields), to, tag))
-            requests += [link.Isend(message, to, _CONTENT) for message in _messages(frames)]
-        self._flying.append(requests)
+            requests += [link.Isend(part, to, _CONTENT) for part in _parts(frames)]
+        self._in_flight.append(requests)
 
     def poll(self) -> None:
-        while self._flying and MPI.Request.Testall(self._flying[0]):
-            self._flying.popleft()
+        while self._in_flight and MPI.Request.Testall(self._in_flight[0]):
+            self._in_flight.popleft()
 
     def take_answers(self, most_unanswered: int) -> None:
         """Those that have come, and more until few enough are missing."""
@@ -105,13 +105,13 @@ class Outbox(_Post):
         answer = self._link.recv(None, self._senders, _ANSWER)
         self.failure = self.failure or answer
 
-    def finish_sending(self, most_flying: int) -> None:
-        while len(self._flying) > most_flying:
-            MPI.Request.Waitall(self._flying.popleft())
+    def finish_sending(self, most_in_flight: int) -> None:
+        while len(self._in_flight) > most_in_flight:
+            MPI.Request.Waitall(self._in_flight.popleft())
         self.poll()
 
-    def close(self, letters: Sequence[Frames], failure: str, *, awaits_answer: bool) -> None:
-        self._send(letters, is_last=True, failure=failure, awaits_answer=awaits_answer)
+    def close(self, messages: Sequence[Frames], failure: str, *, awaits_answer: bool) -> None:
+        self._send(messages, is_last=True, failure=failure, awaits_answer=awaits_answer)
         self.finish_sending(0)
         if awaits_answer:
             self.take_answers(0)
@@ -121,23 +121,23 @@ class Outbox(_Post):
 
 class Round(NamedTuple):
     headers: list[Header]
-    letters: list[list[Any]] | None
+    messages: list[list[Any]] | None
     """The frames from each simulation rank. None if there was no room for them."""
 
     def contents(self) -> list[Any]:
-        if self.letters is None:
+        if self.messages is None:
             total = sum(sum(header.sizes) for header in self.headers)
             raise MemoryError(f"a staging rank has no room for its {total} bytes of a step")
-        return [pickle.loads(frames[0], buffers=frames[1:]) for frames in self.letters]
+        return [pickle.loads(frames[0], buffers=frames[1:]) for frames in self.messages]
 
 
-class Inbox(_Post):
+class ReceivingEnd(_Endpoint):
     """A staging rank's side."""
 
     def __init__(self, link: MPI.Intracomm, senders: int) -> None:
         super().__init__(link, senders)
         self._last: dict[int, Header] = {}
-        self._sink = np.empty(_LONGEST_MESSAGE, np.uint8)  # Takes no pages until it is needed.
+        self._sink = np.empty(_LONGEST_PART, np.uint8)  # Takes no pages until it is needed.
 
     @property
     def has_ended(self) -> bool:
@@ -146,7 +146,7 @@ class Inbox(_Post):
     def receive(self) -> Round:
         link, tag, status = self._link, self._next_tag(), MPI.Status()
         headers = dict(self._last)  # A rank that has given up sends no more.
-        letters: dict[int, list[Any]] = {}
+        messages: dict[int, list[Any]] = {}
         requests: list[MPI.Request] = []
         while len(headers) < self._senders:
             if (message := link.improbe(MPI.ANY_SOURCE, tag, status)) is None:
@@ -158,16 +158,18 @@ class Inbox(_Post):
             if header.is_last:
                 self._last[source] = header
             try:
-                letters[source] = [np.empty(size, np.uint8) for size in header.sizes]
+                messages[source] = [np.empty(size, np.uint8) for size in header.sizes]
             except MemoryError:
-                for _ in _messages([range(size) for size in header.sizes]):
+                for _ in _parts([range(size) for size in header.sizes]):
                     link.Recv(self._sink, source, _CONTENT)
             else:
-                requests += [link.Irecv(m, source, _CONTENT) for m in _messages(letters[source])]
+                requests += [link.Irecv(m, source, _CONTENT) for m in _parts(messages[source])]
         MPI.Request.Waitall(requests)
         order = range(self._senders)
-        is_whole = len(letters) == self._senders
-        return Round([headers[r] for r in order], [letters[r] for r in order] if is_whole else None)
+        is_whole = len(messages) == self._senders
+        return Round(
+            [headers[r] for r in order], [messages[r] for r in order] if is_whole else None
+        )
 
     def answer_step(self, failure: str) -> None:
         if self._link.rank == self._senders:

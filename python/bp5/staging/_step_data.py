@@ -33,25 +33,25 @@ class LooseBlock(NamedTuple):
 
 
 @dataclass
-class Parcel:
+class StepData:
     arrays: dict[str, GlobalArray] = field(default_factory=dict)
     loose_blocks: list[LooseBlock] = field(default_factory=list)
     scalars: dict[str, Any] = field(default_factory=dict)
     local_values: dict[str, Any] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)
 
-    def split(self, layout: Layout, rank: int, senders: int, receivers: int) -> "list[Parcel]":
-        """A parcel for each staging rank, which may share memory with this one's arrays."""
-        parcels = [replace(self, arrays={}, loose_blocks=[])]
-        parcels += [Parcel() for _ in range(receivers - 1)]
-        parcels[rank * receivers // senders].loose_blocks = self.loose_blocks  # In rank order.
+    def split(self, layout: Layout, rank: int, senders: int, receivers: int) -> "list[StepData]":
+        """The share of each staging rank, which may share memory with this one's arrays."""
+        parts = [replace(self, arrays={}, loose_blocks=[])]
+        parts += [StepData() for _ in range(receivers - 1)]
+        parts[rank * receivers // senders].loose_blocks = self.loose_blocks  # In rank order.
         for name, array in self.arrays.items():
             if not array.blocks:
-                parcels[0].arrays[name] = array
-            for parcel, share in zip(parcels, _shares(array, layout, receivers), strict=True):
+                parts[0].arrays[name] = array
+            for part, share in zip(parts, _shares(array, layout, receivers), strict=True):
                 if share.blocks:
-                    parcel.arrays[name] = share
-        return parcels
+                    part.arrays[name] = share
+        return parts
 
 
 def _shares(array: GlobalArray, layout: Layout, receivers: int) -> Iterator[GlobalArray]:
@@ -63,9 +63,9 @@ def _shares(array: GlobalArray, layout: Layout, receivers: int) -> Iterator[Glob
             first = start[axis]
             begin, end = max(low, first), min(high, first + values.shape[axis])
             if begin < end:
-                part = values[(slice(None),) * axis + (slice(begin - first, end - first),)]
+                cut = values[(slice(None),) * axis + (slice(begin - first, end - first),)]
                 place = (*start[:axis], begin, *start[axis + 1 :])
-                share.blocks.append((place, np.ascontiguousarray(part)))
+                share.blocks.append((place, np.ascontiguousarray(cut)))
         yield share
 
 
