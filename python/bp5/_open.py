@@ -34,7 +34,7 @@ def open(
     path: PathLike,
     mode: Literal["r"] = "r",
     *,
-    comm: "Communicator | None" = None,
+    comm: "Communicator | Team | None" = None,
     **options: Unpack[ReadOptions],
 ) -> Reader: ...
 @overload
@@ -42,11 +42,11 @@ def open(
     path: PathLike,
     mode: Literal["w", "x", "a"],
     *,
-    comm: "Communicator | None" = None,
+    comm: "Communicator | Team | None" = None,
     **options: Unpack[WriteOptions],
 ) -> Writer: ...
 def open(
-    path: PathLike, mode: str = "r", *, comm: "Communicator | None" = None, **options: Any
+    path: PathLike, mode: str = "r", *, comm: "Communicator | Team | None" = None, **options: Any
 ) -> Reader | Writer:
     """Open a dataset. With `comm` this is collective, and if it fails, it raises on every rank.
 

@@ -49,7 +49,7 @@ def compressor(codec: Zfp) -> _core.Compressor:
     mode, given = codec.setting
     value = int(given) if mode == "precision" else float(given)
     return _core.Compressor(
-        _OPERATOR, lambda *block: compress(*block, mode, value), mode, repr(value)
+        _OPERATOR, partial(compress, mode=mode, parameter=value), mode, repr(value)
     )
 
 

@@ -1,13 +1,13 @@
 """One step that is being written."""
 
-from collections.abc import Callable, Iterator, MutableMapping
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from collections.abc import MutableMapping
+from typing import TYPE_CHECKING, Any
 
 from bp5 import _core
-from bp5._base.errors import describe, warn
+from bp5._base.errors import warn
 from bp5._base.names import encode_name
 from bp5._base.values import Extents, Placement, as_attribute, as_data, as_extents, position_of
+from bp5._base.writing import AttributeWriter, Transaction
 from bp5._codecs import CodecChoice, codec_of, compressor_of, load_library, takes
 from bp5._write.session import WriteSession, not_plain
 from bp5.device import DeviceArray, Memory, locate
@@ -16,36 +16,12 @@ if TYPE_CHECKING:
     from bp5._tasks.operation import Operation
 
 
-class AttributeWriter(MutableMapping[str, Any]):
-    """Sets attributes, and shows those that were set through it."""
-
-    def __init__(self, core: Callable[[], _core.Writer], *, with_step: bool) -> None:
-        self._core = core
-        self._with_step = with_step
-        self._values: dict[str, Any] = {}
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        stored = as_attribute(value, name)
-        self._core().set_attribute(encode_name(name, "an attribute"), stored, self._with_step)
-        self._values[name] = value
-
-    def __delitem__(self, name: str) -> NoReturn:
-        raise TypeError(f"BP5 cannot delete an attribute, so {name!r} stays")
-
-    def __getitem__(self, name: str) -> Any:
-        return self._values[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __repr__(self) -> str:
-        return repr(self._values)
+def store_attribute(core: _core.Writer, name: str, value: Any, with_step: bool = False) -> None:
+    stored = as_attribute(value, name)
+    core.set_attribute(encode_name(name, "an attribute"), stored, with_step)
 
 
-class StepWriter:
+class StepWriter(Transaction):
     """One step, which is a transaction. Use it in a ``with`` block, or call `commit` or `abort`.
 
     Ending it is collective. If any rank fails, no rank's part is published, and every rank raises.
@@ -66,14 +42,16 @@ class StepWriter:
             raise ValueError(f"step {self.index} has ended")
         return self._session
 
-    def _open_core(self) -> _core.Writer:
-        return self._open_session().core
+    def _is_writer_closed(self) -> bool:
+        return self._open_session().closed
 
     @property
     def attrs(self) -> MutableMapping[str, Any]:
         """Attributes that hold from this step on. They are dropped if the step is."""
         if self._attrs is None:
-            self._attrs = AttributeWriter(self._open_core, with_step=True)
+            self._attrs = AttributeWriter(
+                lambda name, value: store_attribute(self._open_session().core, name, value, True)
+            )
         return self._attrs
 
     def put(
@@ -149,7 +127,7 @@ class StepWriter:
     def resize(self, name: str, shape: Extents) -> None:
         """Enlarge a global array within the step. Ranks that put it must end on the same shape."""
         extents = as_extents(shape, "shape", f"variable {name!r}")
-        self._open_core().resize(encode_name(name, "a variable"), extents)
+        self._open_session().core.resize(encode_name(name, "a variable"), extents)
 
     @property
     def ended(self) -> bool:
@@ -169,17 +147,3 @@ class StepWriter:
         # Before the step ends here: if this failed later, the core would be left within the step.
         text = str(cause).encode(errors="backslashreplace")
         self._end().abort(text)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, _kind: object, error: BaseException | None, _: TracebackType | None) -> None:
-        if self._session is None:
-            return
-        if error is None:
-            self.commit()
-        elif not self._session.closed:
-            self.abort(describe(error))
-
-    def __repr__(self) -> str:
-        return f"<bp5.StepWriter {self.index}{' (ended)' if self._session is None else ''}>"

@@ -1,14 +1,15 @@
 """Writing a dataset, step by step."""
 
 from collections.abc import Callable, MutableMapping
+from functools import partial
 from pathlib import Path
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from bp5._base.collective import Team
+from bp5._base.writing import AttributeWriter, close_after
 from bp5._options.options import WriteSettings
 from bp5._write.session import WriteSession
-from bp5._write.step import AttributeWriter, StepWriter
+from bp5._write.step import StepWriter, store_attribute
 
 if TYPE_CHECKING:
     from bp5._tasks.operation import Operation
@@ -21,8 +22,8 @@ class Writer:
         self._team, self._session = team, WriteSession(path, mode, team, settings)
         self.path, self.engine = path, settings.engine
         self.is_async = self._session.background is not None
-        core = self._session.core
-        self.attrs: MutableMapping[str, Any] = AttributeWriter(lambda: core, with_step=False)
+        store = partial(store_attribute, self._session.core)
+        self.attrs: MutableMapping[str, Any] = AttributeWriter(store)
         """Attributes that hold from the current or next step on, or else at the end."""
 
     @property
@@ -74,15 +75,8 @@ class Writer:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, _kind: object, error: BaseException | None, _traceback: TracebackType | None
-    ) -> None:
-        try:
-            self.close()
-        except Exception as later:
-            if error is None:
-                raise
-            error.add_note(f"Closing {self.path} failed too: {later}")
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        close_after(error, self.path, self.close)
 
     def __repr__(self) -> str:
         return f"<bp5.Writer {str(self.path)!r}: {'closed' if self.closed else 'open'}>"

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from mpi4py import MPI
 
+from bp5._base.errors import AbortedError, describe
+
 MOST_IN_FLIGHT = 1000
 _LONGEST_PART = 2**26  # MPI counts in 32-bit integers before version 4.
 _WORTH_A_FRAME_BYTES = 2**18
@@ -30,11 +32,9 @@ class Header(NamedTuple):
     is_last: bool
     failure: str
     """Why the sender gives up."""
+    is_echo: bool
+    """Whether that is only because another rank has failed."""
     awaits_answer: bool
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
 
 
 def pack(content: object) -> Frames:
@@ -79,7 +79,7 @@ class SendingEnd(_Endpoint):
         """The first that the staging ranks have told this rank."""
 
     def send_step(self, messages: Sequence[Frames]) -> None:
-        self._send(messages, is_last=False, failure="", awaits_answer=False)
+        self._send(messages, is_last=False, failure="", is_echo=False, awaits_answer=False)
         self._unanswered += self._link.rank == 0
 
     def _send(self, messages: Sequence[Frames], **fields: Any) -> None:
@@ -110,8 +110,13 @@ class SendingEnd(_Endpoint):
             MPI.Request.Waitall(self._in_flight.popleft())
         self.poll()
 
-    def close(self, messages: Sequence[Frames], failure: str, *, awaits_answer: bool) -> None:
-        self._send(messages, is_last=True, failure=failure, awaits_answer=awaits_answer)
+    def close(
+        self, messages: Sequence[Frames], error: BaseException | None, *, awaits_answer: bool
+    ) -> None:
+        failure, is_echo = "" if error is None else describe(error), isinstance(error, AbortedError)
+        self._send(
+            messages, is_last=True, failure=failure, is_echo=is_echo, awaits_answer=awaits_answer
+        )
         self.finish_sending(0)
         if awaits_answer:
             self.take_answers(0)

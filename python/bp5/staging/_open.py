@@ -2,19 +2,19 @@
 
 import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from mpi4py import MPI
 
 import bp5
+from bp5._base.collective import Team
 from bp5.layouts import Layout
-from bp5.staging._messages import MOST_IN_FLIGHT, ReceivingEnd, SendingEnd, describe
+from bp5.staging._messages import MOST_IN_FLIGHT, ReceivingEnd, SendingEnd
+from bp5.staging._sender import Sender
 from bp5.staging._server import Server
 from bp5.staging._writer import StagedWriter
-
-T = TypeVar("T")
 
 
 def open_staged(
@@ -58,39 +58,28 @@ def open_staged(
             raise ValueError(f"steps_in_flight must be {limits}, not {steps_in_flight}")
         return Path(os.fsdecode(path)).absolute(), Layout(decomposition, chunks)
 
-    where, layout = _on_every_rank(comm, check)
-    plan = f"({staging_ranks=:d}, {steps_in_flight=:d}, {layout})"
-    if len(plans := set(comm.allgather(plan))) > 1:
-        raise bp5.MismatchError(
-            f"the ranks ask to stage differently: {' and '.join(sorted(plans))}"
-        )
-
-    senders = comm.size - int(staging_ranks)
-    is_staging = comm.rank >= senders
-    side: Any = comm.Split(is_staging, comm.rank)
-    try:
-        out = _on_every_rank(
-            comm, lambda: bp5.open(path, mode, comm=side, **options) if is_staging else None
-        )
-    except BaseException:
-        side.Free()
-        raise
-    step_count = comm.bcast(out and out.step_count, senders)
+    with Team(comm) as team:
+        where, layout = team.each("starting to stage", check)
+        plan = f"({staging_ranks=:d}, {steps_in_flight=:d}, {layout})"
+        if len(plans := set(team.gather("comparing how to stage", plan))) > 1:
+            differences = " and ".join(sorted(plans))
+            raise bp5.MismatchError(f"the ranks ask to stage differently: {differences}")
+        senders = comm.size - int(staging_ranks)
+        is_staging = comm.rank >= senders
+        side: Any = comm.Split(is_staging, comm.rank)
+        try:
+            out = team.each(
+                "starting to stage",
+                lambda: bp5.open(path, mode, comm=side, **options) if is_staging else None,
+            )
+        except BaseException:
+            side.Free()
+            raise
+        step_count = team.gather("counting steps", 0 if out is None else out.step_count)[-1]
     if out is None:
         link = SendingEnd(comm.Dup(), senders)
-        return StagedWriter(where, side, link, layout, steps_in_flight, step_count)
-    Server(ReceivingEnd(comm.Dup(), senders), side, out, layout).serve()
+        return StagedWriter(side, Sender(where, side, link, layout, steps_in_flight, step_count))
+    with Team(side) as servers:
+        side.Free()
+        Server(ReceivingEnd(comm.Dup(), senders), servers, out, layout).serve()
     return None
-
-
-def _on_every_rank(comm: MPI.Intracomm, action: Callable[[], T]) -> T:
-    """If `action` fails on one rank, this raises on all. Collective."""
-    try:
-        result = action()
-    except BaseException as error:
-        comm.allgather(describe(error))
-        raise
-    for rank, cause in enumerate(comm.allgather("")):
-        if cause:
-            raise bp5.AbortedError(f"staging could not start on rank {rank}: {cause}")
-    return result

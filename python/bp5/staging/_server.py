@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from mpi4py import MPI
 
 import bp5
+from bp5._base.collective import Team
+from bp5._base.errors import describe
 from bp5.layouts import Box, Layout
-from bp5.staging._messages import ReceivingEnd, Round, describe
+from bp5.staging._messages import ReceivingEnd, Round
 from bp5.staging._step_data import GlobalArray, StepData
 
 _LARGEST_BLOCK_BYTES = 2**28
@@ -18,10 +19,8 @@ _LARGEST_BLOCK_BYTES = 2**28
 class Server:
     """Every method is collective among the staging ranks."""
 
-    def __init__(
-        self, link: ReceivingEnd, comm: MPI.Intracomm, out: bp5.Writer, layout: Layout
-    ) -> None:
-        self._link, self._comm, self._out, self._layout = link, comm, out, layout
+    def __init__(self, link: ReceivingEnd, team: Team, out: bp5.Writer, layout: Layout) -> None:
+        self._link, self._team, self._out, self._layout = link, team, out, layout
         self._error: BaseException | None = None
         self._failure = ""
 
@@ -32,7 +31,6 @@ class Server:
             given_up = self._handle(self._link.receive())
         self._attempt(self._out.close)
         self._link.close(self._failure)
-        self._comm.Free()
         if self._error is not None:
             raise self._error
         if self._failure or given_up:
@@ -46,9 +44,10 @@ class Server:
             self._link.answer_step(self._failure)
         elif not self._failure:
             self._attempt(lambda: self._out.attrs.update(_attrs(received.contents())))
-        causes = [f"rank {r}: {h.failure}" for r, h in enumerate(received.headers) if h.failure]
-        causes.sort(key=lambda cause: "AbortedError" in cause)  # Those only echo another rank's.
-        return f"the simulation failed on {causes[0]}" if causes else ""
+        causes = [
+            (h.is_echo, rank, h.failure) for rank, h in enumerate(received.headers) if h.failure
+        ]
+        return "the simulation failed on rank {1}: {2}".format(*min(causes)) if causes else ""
 
     def _attempt(self, action: Callable[[], object]) -> None:
         cause = ""
@@ -56,7 +55,7 @@ class Server:
             action()
         except BaseException as error:
             self._error, cause = self._error or error, describe(error)
-        first = next(filter(None, self._comm.allgather(cause)), "")
+        first = next(filter(None, self._team.gather("comparing outcomes", cause)), "")
         self._failure = self._failure or (first and f"staging failed: {first}")
 
     def _write_step(self, received: Round) -> None:

@@ -1,0 +1,108 @@
+"""What a simulation rank's writer and its steps share."""
+
+import copy
+import os
+import weakref
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+import bp5
+from bp5._base.collective import Team
+from bp5.layouts import Layout
+from bp5.staging._messages import Frames, SendingEnd, pack
+from bp5.staging._step_data import StepData
+
+
+def _release_staging_ranks(link: SendingEnd, process: int) -> None:
+    if os.getpid() == process and not MPI.Is_finalized():
+        error = RuntimeError("it did not close the dataset")
+        link.close([pack(StepData())] * link.receivers, error, awaits_answer=False)
+
+
+class Sender:
+    """Making one, `commit`, `await_steps` and `close` are collective among the ranks of `comm`."""
+
+    def __init__(
+        self,
+        path: Path,
+        comm: MPI.Intracomm,
+        link: SendingEnd,
+        layout: Layout,
+        steps_in_flight: int,
+        step_count: int,
+    ) -> None:
+        self.path, self.link, self.step_count = path, link, step_count
+        self._team = Team(comm)
+        self.checker = bp5.open(path, "w", comm=self._team, engine="null", config=False)
+        self.data = StepData()
+        """Of the step that is open."""
+        self._layout, self._steps_in_flight = layout, steps_in_flight
+        self._unsent_attrs: dict[str, Any] = {}
+        self._good_codecs: list[tuple[Any, Any]] = []
+        self._has_raised = False
+        self._finalizer = weakref.finalize(self, _release_staging_ranks, link, os.getpid())
+
+    @property
+    def closed(self) -> bool:
+        return not self._finalizer.alive
+
+    def store_attribute(self, name: str, value: Any) -> None:
+        self.checker.attrs[name] = value
+        self._unsent_attrs[name] = copy.deepcopy(value)
+        self.data.attrs.pop(name, None)  # The later value wins.
+
+    def check_codec(self, name: str, values: Any, compression: Any) -> None:
+        """On one cell, since the null engine would compress the whole block."""
+        if isinstance(values, str) or (compression, values.dtype) in self._good_codecs:
+            return
+        with bp5.open(self.path, "w", engine="null", config=False) as trial, trial.step() as step:
+            step.put(name, np.zeros([1] * values.ndim, values.dtype), compression=compression)
+        if values.ndim:
+            self._good_codecs.append((compression, values.dtype))
+
+    def await_steps(self, most_in_flight: int) -> None:
+        self.link.take_answers(most_in_flight)  # Only rank 0 gets any, and the others wait here:
+        if failure := self._team.from_root(
+            "waiting for the staging ranks", lambda: self.link.failure
+        ):
+            self._has_raised = True
+            raise bp5.AbortedError(f"{self.path}: {failure}")
+        self.link.finish_sending(most_in_flight)
+
+    def _messages(self, data: StepData) -> list[Frames]:
+        data = replace(data, attrs=self._unsent_attrs | data.attrs)
+        parts = data.split(self._layout, self._team.rank, self._team.size, self.link.receivers)
+        return list(map(pack, parts))
+
+    def commit(self, checked: bp5.StepWriter) -> None:
+        if checked.ended:
+            raise ValueError("the step has ended")
+        data, self.data = self.data, StepData()
+        with checked:  # So all ranks send the step, or none.
+            messages = self._messages(data)
+        self.await_steps(self._steps_in_flight - 1)
+        self.link.send_step(messages)
+        self._unsent_attrs = {}
+        self.step_count += 1
+
+    def close(self, error: BaseException | None = None) -> None:
+        """`error` is why the simulation gives up."""
+        if self.closed:
+            return
+        self.data = StepData()
+        messages = self._messages(self.data)
+        self._finalizer.detach()
+        try:
+            self.checker.close()
+        except BaseException as later:
+            error = error or later
+            raise
+        finally:
+            self.link.close(messages, error, awaits_answer=True)
+            self._team.close()
+        if self.link.failure and not self._has_raised:
+            raise bp5.AbortedError(f"{self.path}: {self.link.failure}")
