@@ -35,7 +35,7 @@ class ConvertingWriter(Writer):
         super().__init__(target.with_name(f"{target.name}.bp"), mode, team, settings)
 
     def _close(self, wait: bool, then: Callable[[], object] | None) -> Operation[None] | None:
-        operation, comm = super()._close(True, None), self._team.comm
+        operation, comm = super()._close(True, None), self._team
         report = bp5.convert(self.path, self._target, format=self.engine, force=True, comm=comm)
 
         def clear_away() -> None:

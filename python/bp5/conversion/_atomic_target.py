@@ -10,15 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import bp5
+from bp5._base.collective import Team
 from bp5._trees.store import is_zarr
 from bp5.conversion._paths import existing
-from bp5.conversion._ranks import Ranks
 
 _BP_MEMBER = re.compile(r"md\.idx|(md|mmd|data)\.\d+|profiling\.json")
 
 
 @contextmanager
-def atomic_target(source: Path, target: Path, force: bool, ranks: Ranks) -> Iterator[Path]:
+def atomic_target(source: Path, target: Path, force: bool, team: Team) -> Iterator[Path]:
     """Gives the path to write in place of `target`. Collective."""
 
     def prepare() -> Path:
@@ -33,13 +33,13 @@ def atomic_target(source: Path, target: Path, force: bool, ranks: Ranks) -> Iter
         old = [(path, folder / "old" / path.name) for path in _replaceable(source, target, force)]
         _rename_all(old + new)
 
-    folder = ranks.from_root(prepare)
+    folder = team.from_root("preparing the target", prepare, aborts=True)
     try:
-        ranks.from_root((folder / "new").mkdir)
+        team.from_root("preparing the target", (folder / "new").mkdir, aborts=True)
         yield folder / "new" / target.name
-        ranks.from_root(publish)
+        team.from_root("publishing the target", publish, aborts=True)
     finally:
-        if ranks.rank == 0:
+        if team.rank == 0:
             shutil.rmtree(folder, ignore_errors=True)
 
 

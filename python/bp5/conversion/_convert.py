@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import bp5
+from bp5._base.collective import Team
 from bp5._trees.store import Store
 from bp5.conversion._atomic_target import atomic_target
 from bp5.conversion._job import Job, Report
@@ -21,7 +22,6 @@ from bp5.conversion._paths import (
     source_format,
     target_format,
 )
-from bp5.conversion._ranks import Ranks
 from bp5.conversion._sources.bp import BpSource
 from bp5.conversion._targets.steps_to_bp import Decomposition, steps_to_bp, stored_blocks
 from bp5.conversion._targets.steps_to_tree import steps_to_tree
@@ -79,7 +79,6 @@ def convert(
     progress
         Called with the steps that are done, as a fraction, and those that are known.
     """
-    ranks = Ranks(comm)
 
     def check() -> Task:
         origin, path = absolute(source), absolute(target)
@@ -91,11 +90,12 @@ def convert(
             raise ValueError(f"chunks must be positive lengths, not {lengths}")
         if timeout is not None and not follow:
             raise ValueError("a timeout applies only to following")
-        job = Job.checked(ranks, steps, variables, compression, memory, progress)
+        job = Job.checked(team, steps, variables, compression, memory, progress)
         job = replace(job, chunks=lengths, follow=follow, timeout=timeout)
         return Task(job, origin, path, kind, plain)
 
-    return carry_out(ranks.each(check), force)
+    with Team(comm) as team:
+        return carry_out(team.each("checking the conversion", check), force)
 
 
 class Task(NamedTuple):
@@ -112,14 +112,16 @@ class Task(NamedTuple):
 
 def carry_out(task: Task, force: bool) -> Report:
     """Collective."""
-    job, ranks = task.job, task.job.ranks
-    with atomic_target(task.source, task.target, force, ranks) as unfinished:
+    job, team = task.job, task.job.team
+    with atomic_target(task.source, task.target, force, team) as unfinished:
         if task.kind in _SHARED_FORMATS:
             _run(job, task, unfinished)
         else:
-            job = replace(job, ranks=Ranks())
-            ranks.from_root(partial(_run, job, task, unfinished))
-        accounts = ranks.gather((job.bytes_copied, job.findings, job.converted, job.renamed))
+            job = replace(job, team=Team())
+            team.from_root("converting", partial(_run, job, task, unfinished), aborts=True)
+        accounts = team.gather(
+            "reporting", (job.bytes_copied, job.findings, job.converted, job.renamed)
+        )
     findings = list({finding: None for account in accounts for finding in account[1]})
     total = sum(account[0] for account in accounts)
     return Report(task.target, task.kind, list(accounts[0][2]), total, accounts[0][3], findings)
@@ -128,7 +130,9 @@ def carry_out(task: Task, force: bool) -> Report:
 def _run(job: Job, task: Task, target: Path) -> None:
     source, kind, plain = task.source, task.kind, task.plain
     with ExitStack() as cleanup:
-        is_series, opened = job.ranks.each(lambda: _open(job, source, target, kind, plain, cleanup))
+        is_series, opened = job.team.each(
+            "opening the source", lambda: _open(job, source, target, kind, plain, cleanup)
+        )
         if is_pattern(target) and not is_series:
             raise ValueError(f"%T in the target needs an openPMD series, and {source} is none")
         if is_series and kind == "bp5":

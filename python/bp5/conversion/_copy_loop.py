@@ -56,7 +56,7 @@ class Stream(NamedTuple):
 
 def reading_threads(job: Job) -> int:
     """For each read of a source, so that the workers together fill the processors."""
-    spare = len(os.sched_getaffinity(0)) // _WORKERS if job.ranks.size == 1 else 1
+    spare = len(os.sched_getaffinity(0)) // _WORKERS if job.team.size == 1 else 1
     return max(1, min(spare, 8))
 
 

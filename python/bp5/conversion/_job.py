@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import bp5
-from bp5.conversion._ranks import Ranks
+from bp5._base.collective import Team
 
 _LEAST_MEMORY = 2**20
 
@@ -37,7 +37,7 @@ class Report:
 class Job:
     """The options, and one rank's account of the work."""
 
-    ranks: Ranks
+    team: Team
     steps: Any
     patterns: Sequence[str] | None
     compression: Any
@@ -58,7 +58,7 @@ class Job:
     @classmethod
     def checked(
         cls,
-        ranks: Ranks,
+        team: Team,
         steps: Any,
         variables: str | Iterable[str] | None,
         compression: Any,
@@ -69,7 +69,7 @@ class Job:
             raise ValueError(f"the memory must be at least 1 MiB, not {memory} bytes")
         names = [variables] if isinstance(variables, str) else variables
         patterns = None if names is None else list(names)
-        return cls(ranks, steps, patterns, compression, memory, progress)
+        return cls(team, steps, patterns, compression, memory, progress)
 
     @property
     def largest_piece(self) -> int:

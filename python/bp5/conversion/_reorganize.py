@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from bp5._base.boxes import box_at
+from bp5._base.collective import Team
 from bp5.conversion._convert import Task, carry_out
 from bp5.conversion._job import Job, Report
 from bp5.conversion._paths import FORMATS, absolute
-from bp5.conversion._ranks import Ranks
 from bp5.conversion._sources.struct_fields import written_boxes
 from bp5.conversion._targets.steps_to_bp import Part
 from bp5.layouts import Layout
@@ -44,17 +44,17 @@ def reorganize(
         The bytes that each rank may take for values. A block of more than a quarter of it is
         stored as several slabs.
     """
-    ranks = Ranks(comm)
 
     def check() -> Task:
         origin, path = absolute(source), absolute(target)
         if (kind := FORMATS.get(path.suffix.lower(), "bp5")) != "bp5":
             raise ValueError(f"{path}: reorganize writes BP5; convert writes {kind}")
-        job = Job.checked(ranks, steps, variables, compression, memory, progress)
+        job = Job.checked(team, steps, variables, compression, memory, progress)
         cut = _RegularBlocks(job, Layout(decomposition, chunks))
         return Task(job, origin, path, kind, plain, cut, cut.require_use)
 
-    return carry_out(ranks.each(check), force)
+    with Team(comm) as team:
+        return carry_out(team.each("checking the conversion", check), force)
 
 
 class _RegularBlocks:

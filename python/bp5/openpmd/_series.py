@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 import bp5
+from bp5._base.collective import Team
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
 from bp5.openpmd._bp_backend.sources import Source, open_source
@@ -144,19 +145,23 @@ class Series(Node):
         if self._access.name.startswith("read"):
             if storage:
                 raise TypeError(f"unknown option for reading: {', '.join(storage)}")
-            self._source = source = open_source(
-                self._pattern,
-                comm,
-                probe=not settings.defer_parsing,
-                timeout=timeout,
-                verify=verify,
-            )
+            with Team(comm) as team:
+                probe = not settings.defer_parsing
+                source = open_source(
+                    self._pattern, team, probe=probe, timeout=timeout, verify=verify
+                )
+            self._source = source
             super().__init__(_Root(source), "")
             self.iterations = ReadIterations(source)[self._slice]
             return
         if iterations is not None or timeout is not None or verify:
             raise ValueError("iterations, timeout and verify apply only to reading")
-        self._writer = writer = self._open_writer(comm, settings, storage, resume_at)
+        self._team = Team(comm)
+        try:
+            self._writer = writer = self._open_writer(self._team, settings, storage, resume_at)
+        except BaseException:
+            self._team.close()
+            raise
         super().__init__(writer, "")
         self._own_attrs = writer.root
         self.iterations = WriteIterations(writer, linear=self._access.name.endswith("linear"))
@@ -164,7 +169,7 @@ class Series(Node):
         atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
 
     def _open_writer(
-        self, comm: Any, settings: Settings, storage: dict[str, Any], resume_at: int | None
+        self, team: Team, settings: Settings, storage: dict[str, Any], resume_at: int | None
     ) -> SeriesWriter:
         pattern, append = self._pattern, self._access.name.startswith("append")
         if pattern.path.suffix == ".bp4":
@@ -174,14 +179,12 @@ class Series(Node):
                 "a series cannot have its steps cancelled by events: pass async_write=True"
             )
         layout = _layout(pattern, settings.encoding)
-        storage = (
-            bp5.adios2_options(settings.parameters, "w", 1 if comm is None else comm.size) | storage
-        )
+        storage = bp5.adios2_options(settings.parameters, "w", team.size) | storage
         sink: Sink
         if pattern.is_file_based:
-            sink = FileSink(pattern, comm, storage, append=append, resume_at=resume_at)
+            sink = FileSink(pattern, team, storage, append=append, resume_at=resume_at)
         else:
-            sink = SingleSink(pattern.path, comm, storage, append=append, resume_at=resume_at)
+            sink = SingleSink(pattern.path, team, storage, append=append, resume_at=resume_at)
         root = {
             "openPMD": "1.1.0",
             "openPMDextension": np.zeros((), "u4"),
@@ -194,7 +197,7 @@ class Series(Node):
             "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
         }
         earlier = unflatten(sink.earlier_attrs).get("", {})
-        return SeriesWriter(sink, comm, settings, root | layout | earlier)
+        return SeriesWriter(sink, team, settings, root | layout | earlier)
 
     @property
     def name(self) -> str:
@@ -294,7 +297,8 @@ class Series(Node):
         elif self._writer is not None:
             self._finalizer.detach()
             atexit.unregister(self._finalizer)
-            self._writer.close(error)
+            with self._team:
+                self._writer.close(error)
 
 
 def list_series(series: Series, longer: bool = False) -> None:

@@ -41,9 +41,14 @@ class BpSource:
     def batches(self) -> Iterator[Sequence[int]]:
         job = self._job
         own = self._own_batches()
-        while (numbers := job.ranks.from_root(lambda: next(own, None))) is not None:
-            if job.ranks.size > 1:
-                job.ranks.each(self._reader.refresh)  # To see what rank 0 has seen.
+        while (
+            numbers := job.team.from_root(
+                "waiting for the source", lambda: next(own, None), aborts=True
+            )
+        ) is not None:
+            if job.team.size > 1:
+                # To see what rank 0 has seen.
+                job.team.each("refreshing the source", self._reader.refresh)
             job.converted += numbers
             job.steps_known = len(job.converted)
             yield numbers

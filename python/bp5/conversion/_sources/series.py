@@ -97,7 +97,11 @@ class BpSeries:
 
     def indices(self) -> Iterator[int]:
         own = self._own_indices()
-        while (index := self._job.ranks.from_root(lambda: next(own, None))) is not None:
+        while (
+            index := self._job.team.from_root(
+                "waiting for the source", lambda: next(own, None), aborts=True
+            )
+        ) is not None:
             self._job.converted.append(index)
             yield index
 

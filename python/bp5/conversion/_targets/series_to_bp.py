@@ -27,15 +27,16 @@ def series_to_bp(
 ) -> None:
     """Collective."""
     codec = parse_codec(job.compression)
-    with Series(path, "w", job.ranks.comm, compression=codec, config=False) as series:
+    with Series(path, "w", job.team, compression=codec, config=False) as series:
 
         def copy_root() -> None:
             root = source.root_attrs()
             _set_attrs(job, series, {n: v for n, v in root.items() if n not in _LAYOUT})
 
-        job.ranks.each(copy_root)
+        job.team.each("copying the root attributes", copy_root)
         for index in source.indices():
-            job.ranks.each(copy_root)  # A live source may have added to it.
+            # A live source may have added to it.
+            job.team.each("copying the root attributes", copy_root)
             title = f"iteration {index} does not fit the series"
             with refusing(title), series.write_iterations()[index] as iteration:
                 copies = []

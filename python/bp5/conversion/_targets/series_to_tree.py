@@ -46,9 +46,9 @@ def _write_file(
         tree.begin()
         for index in indices:
             bases.append(f"data/{index}")
-            entries = job.ranks.each(partial(source.entries, index))
+            entries = job.team.each("surveying an iteration", partial(source.entries, index))
             _write_iteration(job, tree, bases[-1], chosen_entries(job, entries))
-        root = job.ranks.each(source.root_attrs)
+        root = job.team.each("reading attributes", source.root_attrs)
         # Each iteration must have the folders that the root names, if only empty.
         folders = [str(root[key]).strip("/") for key in _FOLDERS if key in root]
         empty = [f"{b}/{_path_of(f, store)}" for b in bases for f in folders if f]
@@ -85,7 +85,9 @@ def _write_iteration(job: Job, tree: TreeWriter, base: str, entries: Sequence[En
         boxes = partial(written_boxes, array) if job.check(array) else None
         return TargetArray(path, array, boxes, blocking_of(array))
 
-    tree.write(job.ranks.each(lambda: [target(*item) for item in arrays.items()]), 1)
+    tree.write(
+        job.team.each("planning arrays", lambda: [target(*item) for item in arrays.items()]), 1
+    )
     tree.annotate(
         {paths[entry.path]: _standard(entry.attrs) for entry in entries},
         {path: range_attrs(array.minmax) for path, array in arrays.items()},

@@ -64,16 +64,18 @@ def steps_to_bp(
 ) -> None:
     """Collective."""
     codec = parse_codec(job.compression)
-    with bp5.open(path, "x", comm=job.ranks.comm, compression=codec, config=False) as out:
+    with bp5.open(path, "x", comm=job.team, compression=codec, config=False) as out:
         for numbers in source.batches():
             for number in numbers:
                 with refusing(f"step {number} does not fit BP5"), out.step() as step:
                     _write_step(job, source.step(number), step, cut)
-        job.ranks.from_root(lambda: out.attrs.update(source.closing_attrs()))
+        job.team.from_root(
+            "copying attributes", lambda: out.attrs.update(source.closing_attrs()), aborts=True
+        )
 
 
 def _write_step(job: Job, source: SourceStep, step: bp5.StepWriter, cut: Decomposition) -> None:
-    if job.ranks.rank == 0:
+    if job.team.rank == 0:
         step.attrs.update(source.attrs)
     arrays = [(name, array) for _, name, array in chosen_arrays(job, source.arrays, split=True)]
     for name, array in arrays:
@@ -117,13 +119,13 @@ def copy_share(job: Job, copies: Callable[[], Iterable[Copy]]) -> None:
 
     The copies are made twice, so that they need not be kept.
     """
-    total, ranks = sum(copy.nbytes for copy in copies()), job.ranks
+    total, team = sum(copy.nbytes for copy in copies()), job.team
 
     def own() -> Iterator[Copy]:
         start = 0
         for copy in copies():
-            if (2 * start + copy.nbytes) * ranks.size // (2 * total + 1) == ranks.rank:
+            if (2 * start + copy.nbytes) * team.size // (2 * total + 1) == team.rank:
                 yield copy
             start += copy.nbytes
 
-    run_copies(job, own(), total / ranks.size, 1)
+    run_copies(job, own(), total / team.size, 1)

@@ -46,8 +46,10 @@ class _Conversion:
         self._tree.begin()
 
     def add(self, numbers: Sequence[int]) -> None:
-        ranks, histories = self._job.ranks, self._histories
-        ranks.each(lambda: list(map(histories.add, map(self._source.step, numbers))))
+        team, histories = self._job.team, self._histories
+        team.each(
+            "surveying steps", lambda: list(map(histories.add, map(self._source.step, numbers)))
+        )
         earlier, self._places, count = self._places, self._choose_places(), len(numbers)
         if any(self._places[name] != place for name, place in earlier.items()):
             # A step of a live source has changed a shape, or taken a name. That is rare, since
@@ -64,8 +66,10 @@ class _Conversion:
                 verify=True,
                 config=False,
             )
-            with ranks.each(opening) as reader:
-                self._tree.write(ranks.each(lambda: list(self._targets(reader))), count)
+            with team.each("opening the source", opening) as reader:
+                self._tree.write(
+                    team.each("planning arrays", lambda: list(self._targets(reader))), count
+                )
 
     def _choose_places(self) -> dict[str, _Place]:
         histories = self._histories
@@ -121,7 +125,9 @@ class _Conversion:
 
     def finish(self) -> None:
         histories, own = self._histories, self._own
-        histories.add_attrs(None, self._job.ranks.each(self._source.closing_attrs))
+        histories.add_attrs(
+            None, self._job.team.each("reading attributes", self._source.closing_attrs)
+        )
         own[""]["bp5_steps"] = np.array(histories.steps, "i8")
         for name, history in histories.variables.items():
             path, dimension = self._places[name]

@@ -35,15 +35,15 @@ class TreeWriter:
 
     def begin(self) -> None:
         self._groups, self._specs = {""}, {}
-        self._job.ranks.from_root(self.store.create)
+        self._job.team.from_root("creating the target", self.store.create, aborts=True)
 
     def write(self, targets: Sequence[TargetArray], steps: int) -> None:
-        ranks = self._job.ranks
-        ranks.each(lambda: list(map(self._prepare, targets)))
+        team = self._job.team
+        team.each("creating arrays", lambda: list(map(self._prepare, targets)))
         total = sum(math.prod(t.values.shape) * t.values.dtype.itemsize for t in targets)
         copies = itertools.chain.from_iterable(map(self._copies, targets))
-        own = itertools.islice(copies, ranks.rank, None, ranks.size)
-        ranks.each(lambda: run_copies(self._job, own, total / ranks.size, steps))
+        own = itertools.islice(copies, team.rank, None, team.size)
+        team.each("copying values", lambda: run_copies(self._job, own, total / team.size, steps))
 
     def annotate(self, attrs: Mapping[str, Any], own: Mapping[str, Any]) -> None:
         """Set the source's attributes and the conversion's, each by path. Makes missing groups."""
@@ -55,7 +55,7 @@ class TreeWriter:
                 if fitted := self._fit_attrs(path, attrs.get(path, {}), own.get(path, {})):
                     self.store.set_attrs(path, fitted)
 
-        self._job.ranks.from_root(annotate_all)
+        self._job.team.from_root("copying attributes", annotate_all, aborts=True)
 
     def _add_groups(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -64,7 +64,7 @@ class TreeWriter:
                 self.store.add_group(path)
 
     def _prepare(self, target: TargetArray) -> None:
-        is_root = self._job.ranks.rank == 0
+        is_root = self._job.team.rank == 0
         if target.first_row == 0:
             self._specs[target.path] = spec = self._spec(target)
             if is_root:

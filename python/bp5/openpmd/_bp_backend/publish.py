@@ -5,33 +5,13 @@ import ctypes
 import fcntl
 import os
 import shutil
-from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO
 
 import bp5
 from bp5.openpmd._pattern import Pattern, hidden
 
-T = TypeVar("T")
-
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-
-
-def on_root(comm: Any, action: Callable[[], T]) -> T:
-    """Run `action` on rank 0, and return or raise the same on every rank. Collective."""
-    if comm is None:
-        return action()
-    outcome: tuple[Any, Exception | None] = None, None
-    if comm.rank == 0:
-        try:
-            outcome = action(), None
-        except Exception as error:
-            outcome = None, error
-    result: T
-    result, failure = comm.bcast(outcome)
-    if failure is not None:
-        raise failure
-    return result
 
 
 def _exchange(first: Path, second: Path) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import bp5
+from bp5._base.collective import Team
 from bp5.openpmd._bp_backend import publish
 from bp5.openpmd._bp_backend.flat_attrs import RESUMED_AT, SCHEMA
 from bp5.openpmd._bp_backend.iteration_index import differs
@@ -71,14 +72,22 @@ class SingleSink:
     """Each iteration is a step of one dataset."""
 
     def __init__(
-        self, path: Path, comm: Any, options: dict[str, Any], *, append: bool, resume_at: int | None
+        self,
+        path: Path,
+        team: Team,
+        options: dict[str, Any],
+        *,
+        append: bool,
+        resume_at: int | None,
     ) -> None:
-        earlier = publish.on_root(comm, lambda: _find_earlier(path, append, resume_at))
+        earlier = team.from_root(
+            "reading the series so far", lambda: _find_earlier(path, append, resume_at)
+        )
         self.earlier_attrs, self.earlier_indices = earlier.attrs, earlier.indices
         if earlier.keep_steps is not None:
             options = options | {"keep_steps": earlier.keep_steps}
         mode: Literal["a", "w"] = "a" if append else "w"
-        self.writer: bp5.Writer = bp5.open(path, mode, comm=comm, **options)
+        self.writer: bp5.Writer = bp5.open(path, mode, comm=team, **options)
         self._root: dict[str, Any] = {}
         self._changed: dict[str, Any] = {}
         self._earlier = earlier
@@ -126,14 +135,14 @@ class FileSink:
     def __init__(
         self,
         pattern: Pattern,
-        comm: Any,
+        team: Team,
         options: dict[str, Any],
         *,
         append: bool,
         resume_at: int | None,
     ) -> None:
-        self._pattern, self._comm, self._options = pattern, comm, options
-        self._is_root = comm is None or comm.rank == 0
+        self._pattern, self._team, self._options = pattern, team, options
+        self._is_root = team.rank == 0
         self._announcement = None
         """The lock that tells followers of this writer. Only rank 0 has one."""
         self._closing: tuple[int, bp5.Operation[None]] | None = None
@@ -147,7 +156,7 @@ class FileSink:
                     publish.remove(members.pop(index))
             return FileSource(pattern, members).root, members
 
-        self.earlier_attrs, members = publish.on_root(comm, look)
+        self.earlier_attrs, members = team.from_root("reading the series so far", look)
         self.earlier_indices = list(members)
         self._padded = pattern.padded_like(members)
         self._names = {i: path for i, path in members.items() if not path.name.endswith(".old")}
@@ -167,8 +176,8 @@ class FileSink:
             publish.require_replaceable(member)
             shutil.rmtree(hidden(member, "new"), ignore_errors=True)
 
-        publish.on_root(self._comm, clear)
-        self.writer = bp5.open(hidden(member, "new"), "w", comm=self._comm, **self._options)
+        self._team.from_root("beginning an iteration", clear)
+        self.writer = bp5.open(hidden(member, "new"), "w", comm=self._team, **self._options)
         return self.writer.step()
 
     def set_root(self, attrs: dict[str, Any]) -> None:
@@ -187,7 +196,7 @@ class FileSink:
 
             own = operation.exception()
             try:
-                publish.on_root(self._comm, conclude)
+                self._team.from_root("waiting for an iteration", conclude)
             except Exception as error:
                 raise own or error from None
 
@@ -216,7 +225,7 @@ class FileSink:
                 self._closing = None if closing is None else (index, closing)
             else:
                 writer.close(wait=True)
-                publish.on_root(self._comm, put_in_place)
+                self._team.from_root("publishing an iteration", put_in_place)
 
     def stored(self, index: int) -> StoredIteration:
         if self._closing is not None:

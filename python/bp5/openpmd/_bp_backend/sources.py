@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 import bp5
+from bp5._base.collective import Team
 from bp5.openpmd._bp_backend.flat_attrs import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
-from bp5.openpmd._bp_backend.publish import has_writer, on_root
+from bp5.openpmd._bp_backend.publish import has_writer
 from bp5.openpmd._bp_backend.step_listing import list_retired, list_steps, retired_attrs
 from bp5.openpmd._model.context import StoredIteration
 from bp5.openpmd._pattern import Pattern
@@ -266,11 +267,11 @@ Source = SingleSource | FileSource
 
 
 def open_source(
-    pattern: Pattern, comm: Any, *, probe: bool, timeout: float | None, verify: bool
+    pattern: Pattern, team: Team, *, probe: bool, timeout: float | None, verify: bool
 ) -> Source:
     """Collective. With `probe`, the members of a file-based series are checked now."""
     if not pattern.is_file_based:
-        reader = bp5.open(pattern.path, comm=comm, timeout=timeout, verify=verify, config=False)
+        reader = bp5.open(pattern.path, comm=team, timeout=timeout, verify=verify, config=False)
         return SingleSource(reader)
 
     def find() -> dict[int, Path]:
@@ -284,4 +285,4 @@ def open_source(
             members = {index: path for index, path in members.items() if _is_closed(path)}
         return _sound_members(members) if probe else members
 
-    return FileSource(pattern, on_root(comm, find), verify)
+    return FileSource(pattern, team.from_root("finding the iterations", find), verify)

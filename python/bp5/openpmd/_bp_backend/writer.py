@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import bp5
+from bp5._base.collective import Team
 from bp5.openpmd._bp_backend.flat_attrs import GROUP_TABLE, SCHEMA, FlatDefaults, flatten, gather
 from bp5.openpmd._bp_backend.iteration_index import IterationIndex
 from bp5.openpmd._bp_backend.pending_iteration import PendingIteration, SeriesState
@@ -28,9 +29,9 @@ class SeriesWriter:
 
     stored = None
 
-    def __init__(self, sink: Sink, comm: Any, settings: Settings, root: dict[str, Any]) -> None:
-        self._sink, self._comm = sink, comm
-        self._state = SeriesState(root, settings, is_root=comm is None or comm.rank == 0)
+    def __init__(self, sink: Sink, team: Team, settings: Settings, root: dict[str, Any]) -> None:
+        self._sink, self._team = sink, team
+        self._state = SeriesState(root, settings, is_root=team.rank == 0)
         self._state.note_types(sink.earlier_attrs)
         self.root, self.check_attribute = root, self._state.check_attribute
         self.iterations: dict[int, PendingIteration] = {}
@@ -65,7 +66,7 @@ class SeriesWriter:
         if linear:
             for earlier in self._unfinished():
                 earlier.iteration.close()
-        elif self._active and self._sink.writer.on_any_rank(self._active.has_components):
+        elif self._active and self._team.any("closing an iteration", self._active.has_components):
             self._commit()
         self.iterations[index] = new = self._new_pending(index)
         self._waiting.append(new)
@@ -81,16 +82,13 @@ class SeriesWriter:
             return
         if pending is self._active:
             self._commit()
-        elif pending not in self._waiting and self._on_any_rank(pending.is_changed):
+        elif pending not in self._waiting and self._team.any(
+            "closing an iteration again", pending.is_changed
+        ):
             self._waiting.append(pending)
         elif pending not in self._waiting:
             pending.forget_contents()
         self._advance()
-
-    def _on_any_rank(self, condition: bool) -> bool:
-        if self._active is not None:
-            return self._sink.writer.on_any_rank(condition)
-        return condition if self._comm is None else bool(self._comm.allreduce(int(condition)))
 
     def _advance(self) -> None:
         """Give steps to the waiting iterations, up to the first that is still open."""
@@ -174,7 +172,7 @@ class SeriesWriter:
         attrs = self._attrs_of(pending, step.index)
         if self.root["iterationEncoding"] != "fileBased":
             # Ranks can differ in their attributes, and so would in the base step.
-            whole = not self._state.is_variable_based or (self._comm and self._comm.size > 1)
+            whole = not self._state.is_variable_based or self._team.size > 1
             attrs = self._index.enter(step.index, pending.index, attrs, whole=bool(whole))
         root = self._root_attrs()
         self._sink.set_root(root)
@@ -219,7 +217,7 @@ class SeriesWriter:
             self._state.is_variable_based and self._committed and isinstance(self._sink, SingleSink)
         ):
             return
-        if self._on_any_rank(self._sink.lacks(self._root_attrs())):
+        if self._team.any("looking for late attributes", self._sink.lacks(self._root_attrs())):
             again = self._new_pending(max(self._committed))
             again.adds_to_stored = True
             again.iteration.close()
@@ -236,9 +234,7 @@ class SeriesWriter:
             for pending in self._unfinished():
                 pending.iteration.close()
             changed = {index for index, known in self.iterations.items() if known.is_changed}
-            for index in sorted(
-                changed if self._comm is None else set().union(*self._comm.allgather(changed))
-            ):
+            for index in sorted(set().union(*self._team.gather("closing the series", changed))):
                 self.iterations[index].iteration.close()
             self._carry_late_root()
             root = self._root_attrs()
