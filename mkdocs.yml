@@ -15,6 +15,7 @@ plugins:
           paths: [python]
           options:
             docstring_style: numpy
+            inherited_members: true
             docstring_options:
               warn_missing_types: false
               warn_unknown_params: false
