@@ -8,7 +8,8 @@ SANITIZE ?=
 FUZZ_CXX ?= clang++
 FUZZ_SECONDS ?= 600
 BENCHMARKS ?=
-PYTEST_FLAGS ?= -n 2
+# With a file's tests in one process, the mpiexec runs that they share happen once.
+PYTEST_FLAGS ?= -n 2 --dist loadfile
 CTEST_FLAGS ?=
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
@@ -18,7 +19,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 MPIEXEC ?= $(shell test -x $(BIN)/mpiexec && echo $(BIN)/mpiexec || echo mpiexec)
 
 CXX_FILES := $(shell find cpp src -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
-KERNEL_FILES := $(shell find python tests -name '*.cu' -o -name '*.hpp')
+KERNEL_FILES := $(shell find python tests -name '*.cu' -o -name '*.[ch]pp')
 # Folders are listed so that deleting a source also causes a build.
 NATIVE := $(CXX_FILES) CMakeLists.txt $(shell find cpp src -name CMakeLists.txt -o -type d)
 comma := ,
@@ -33,7 +34,7 @@ export PRTE_MCA_rmaps_default_mapping_policy ?= :oversubscribe
 export OMPI_ALLOW_RUN_AS_ROOT ?= 1
 export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM ?= 1
 
-.PHONY: demo docs benchmark test test-gpu test-cpp fuzz lint lint-python lint-cpp format clean
+.PHONY: demo install docs benchmark test test-gpu test-cpp fuzz lint lint-python lint-cpp format clean
 # The targets share one environment, which pip cannot change from two processes at once.
 .NOTPARALLEL:
 
@@ -42,6 +43,8 @@ demo: $(VENV)/.demo
 	$(MPIEXEC) -n 2 $(BIN)/python docs/examples/two_stream.py build/demo/two_stream.bp
 	$(BIN)/bp5 ls -l build/demo/two_stream.bp
 	$(BIN)/python docs/examples/plot_two_stream.py build/demo/two_stream.bp build/demo/two_stream.png
+
+install: $(VENV)/.dev
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)

@@ -1,7 +1,6 @@
 """Fixtures that start other processes, and the Hypothesis settings."""
 
 import os
-import pickle
 import shutil
 import sys
 from functools import partial
@@ -14,8 +13,11 @@ from hypothesis import settings
 pytest.register_assert_rewrite("support")
 
 from support import PROGRAMS, TESTS  # noqa: E402
+from support.adios2_installation import Adios2Installation  # noqa: E402
 from support.cli import run_command  # noqa: E402
 from support.processes import run_process  # noqa: E402
+
+pytest_plugins = ["support.skips"]
 
 # The programs that tests start use `support` too.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(TESTS), os.getenv("PYTHONPATH")]))
@@ -65,21 +67,24 @@ def mpirun():
 
 @pytest.fixture(scope="session")
 def adios2(tmp_path_factory):
-    """`adios2(function, *arguments)` calls a function of `adios2_peer.py` in another process.
-
-    BP5_ADIOS2_PYTHON names the interpreter of another ADIOS2 installation to use.
-    """
-    interpreter = os.environ.get("BP5_ADIOS2_PYTHON")
-    if interpreter is None and find_spec("adios2") is None:
+    """`adios2(function, *arguments)` calls a function of `adios2_peer.py` with PyPI's ADIOS2."""
+    if find_spec("adios2") is None:
         pytest.skip("needs adios2")
-    result = tmp_path_factory.mktemp("adios2") / "result.pickle"
+    return Adios2Installation(sys.executable, tmp_path_factory.mktemp("adios2"))
 
-    def call(function, *arguments):
-        script = PROGRAMS / "adios2_peer.py"
-        run_process([interpreter or sys.executable, script, result, function, *arguments])
-        return pickle.loads(result.read_bytes())
 
-    return call
+@pytest.fixture(scope="session")
+def full_adios2(tmp_path_factory):
+    """Like `adios2`, with an ADIOS2 that has MPI, bzip2 and ZFP, which PyPI's lacks."""
+    if not (interpreter := os.getenv("BP5_ADIOS2_PYTHON")):
+        pytest.skip("needs an ADIOS2 with MPI, bzip2 and ZFP in BP5_ADIOS2_PYTHON")
+    return Adios2Installation(interpreter, tmp_path_factory.mktemp("adios2"))
+
+
+@pytest.fixture(params=["adios2", "full_adios2"])
+def each_adios2(request):
+    """Runs a test with each of the two installations."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

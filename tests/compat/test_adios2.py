@@ -1,4 +1,4 @@
-"""ADIOS2 reads what bp5 writes, and the reverse. BP5_ADIOS2_PYTHON picks the installation."""
+"""ADIOS2 reads what bp5 writes, and the reverse. Both installations take part."""
 
 import numpy as np
 import pytest
@@ -55,10 +55,10 @@ def datasets(folder, name, ranks):
 
 @pytest.mark.parametrize("name", PLANS)
 @pytest.mark.parametrize("ranks", [1, 4])
-def test_adios2_reads_step_by_step(adios2, parallel_output, ranks, name):
+def test_adios2_reads_step_by_step(each_adios2, parallel_output, ranks, name):
     plan = PLANS[name](ranks)
     paths = datasets(parallel_output(ranks), name, ranks)
-    for path, steps in zip(paths, adios2("read_step_by_step", *paths), strict=True):
+    for path, steps in zip(paths, each_adios2("read_step_by_step", *paths), strict=True):
         attrs = {}
         for index, (planned, (variables, found)) in enumerate(zip(plan, steps, strict=True)):
             what = f"step {index} of {path.name}"
@@ -78,14 +78,14 @@ def test_adios2_reads_step_by_step(adios2, parallel_output, ranks, name):
 
 @pytest.mark.parametrize("name", PLANS)
 @pytest.mark.parametrize("ranks", [1, 4])
-def test_adios2_reads_at_random(adios2, parallel_output, ranks, name):
+def test_adios2_reads_at_random(each_adios2, parallel_output, ranks, name):
     histories, attrs = {}, {}
     for planned in PLANS[name](ranks):
         attrs |= planned.attrs
         for variable, prediction in predict(planned).items():
             histories.setdefault(variable, []).append(prediction)
     paths = datasets(parallel_output(ranks), name, ranks)
-    for path, (variables, found) in zip(paths, adios2("read_at_random", *paths), strict=True):
+    for path, (variables, found) in zip(paths, each_adios2("read_at_random", *paths), strict=True):
         assert_attributes(found, attrs, path.name)
         assert sorted(variables) == sorted(histories), path.name
         for variable, history in histories.items():
@@ -98,19 +98,19 @@ def test_adios2_reads_at_random(adios2, parallel_output, ranks, name):
                 assert_blocks(blocks, prediction, what)
 
 
-def test_adios2_finds_late_attributes_in_an_extra_step(adios2, path):
+def test_adios2_finds_late_attributes_in_an_extra_step(each_adios2, path):
     with bp5.open(path, "w") as out:
         with out.step() as step:
             step["n"] = 1
         out.attrs["status"] = "done"
-    [steps] = adios2("read_step_by_step", path)
+    [steps] = each_adios2("read_step_by_step", path)
     assert [(list(variables), attrs.get("status")) for variables, attrs in steps] == [
         (["n"], None),
         ([], ["done"]),
     ]
 
 
-def test_adios2_follows_attributes_that_change_their_length(adios2, path):
+def test_adios2_follows_attributes_that_change_their_length(each_adios2, path):
     changes = [
         {"x": 1.5, "s": "a"},
         {"x": [2.0, 3.0], "s": ["b", "c"]},
@@ -118,24 +118,24 @@ def test_adios2_follows_attributes_that_change_their_length(adios2, path):
         {"x": 4.0, "s": "e"},
     ]
     write_plan(path, [PlannedStep(attrs=attrs) for attrs in changes])
-    [steps] = adios2("read_step_by_step", path)
+    [steps] = each_adios2("read_step_by_step", path)
     for (_, found), wanted in zip(steps, changes, strict=True):
         assert_attributes(found, wanted, path.name)
 
 
-def test_step_selections_mean_the_same_as_in_adios2(adios2, path):
+def test_step_selections_mean_the_same_as_in_adios2(each_adios2, path):
     texts = ["0 6 3 2", "1:5", "2:n", "0:n:2", "0:n:3 10:n:5", "3:9:4", "4 4 2:5"]
     write_steps(path, *({"n": n} for n in range(17)))
-    for text, wanted in zip(texts, adios2("select_steps", path, *texts), strict=True):
+    for text, wanted in zip(texts, each_adios2("select_steps", path, *texts), strict=True):
         with bp5.open(path, steps=text) as run:
             assert run["n"][:].tolist() == wanted, text
 
 
-def test_bp5_reads_adios2(adios2, path, tmp_path):
+def test_bp5_reads_adios2(each_adios2, path, tmp_path):
     # ADIOS2's Python bindings cannot write long doubles; tests/data has some.
     arrays = {d.name: sample((2, 40, 50), d) for d in NATIVE_DTYPES if d != np.longdouble}
     np.savez(tmp_path / "source.npz", **arrays)
-    adios2("write", path, tmp_path / "source.npz")
+    each_adios2("write", path, tmp_path / "source.npz")
     with bp5.open(path) as run:
         assert sorted(run) == sorted(arrays)
         assert (run.attrs["code"], run.attrs["axes"]) == ("peer", ["x", "y"])
@@ -146,3 +146,23 @@ def test_bp5_reads_adios2(adios2, path, tmp_path):
             # The bindings write int8 as char, for which ADIOS2 keeps no range.
             if values.dtype.kind != "c" and values.dtype != np.int8:
                 assert run.steps[1][name].minmax == (values[1].min(), values[1].max())
+
+
+@pytest.mark.parametrize(
+    ("subfiles", "operator", "error"),
+    [(1, [], 0), (2, ["bzip2"], 0), (2, ["zfp", "accuracy=0.01"], 0.01)],
+    ids=["plain", "bzip2", "zfp"],
+)
+def test_bp5_reads_two_ranks_of_adios2(full_adios2, path, tmp_path, subfiles, operator, error):
+    values = sample((3, 41, 50)).round(1)
+    np.save(source := tmp_path / "source.npy", values)
+    full_adios2.on_ranks(2, "write_on_ranks", path, source, subfiles, *operator)
+    assert len(list(path.glob("data.*"))) == subfiles
+    with bp5.open(path) as run:
+        last = run.steps[-1]["a"]
+        assert [(b.start, b.shape) for b in last.blocks] == [
+            ((0, 0), (20, 50)),
+            ((20, 0), (21, 50)),
+        ]
+        assert last.is_compressed == bool(operator)
+        np.testing.assert_allclose(run["a"][...], values, rtol=0, atol=error)

@@ -111,7 +111,9 @@ def test_every_exponent(rng, dtype, ndim):
 
 @each_type
 @each_ndim
-@pytest.mark.skipif(not ON_X86 or platform.libc_ver()[0] != "glibc", reason="sets x86's MXCSR")
+@pytest.mark.skipif(
+    not ON_X86 or platform.libc_ver()[0] != "glibc", reason="only on x86-64 with glibc"
+)
 def test_flushing_subnormals_changes_nothing(rng, dtype, ndim):
     values, block_size = awkward_blocks(rng, dtype, ndim), block_sizes(dtype, ndim)[-1]
     expected, subnormal = encoded(values, block_size), np.finfo(dtype).smallest_subnormal

@@ -20,8 +20,8 @@ DTYPES |= {"float complex": "c8", "double complex": "c16"}
 
 
 @contextlib.contextmanager
-def opened(path, mode, **parameters):
-    adios = api.ADIOS()
+def opened(path, mode, comm=None, **parameters):
+    adios = api.ADIOS() if comm is None else api.ADIOS(comm)
     io = adios.DeclareIO("peer")
     io.SetEngine("BP5")
     io.SetParameters(parameters)
@@ -189,6 +189,23 @@ def write(path, source):
                 for start, block in (([0, 0], steps[index, :, :2]), ([0, 2], steps[index, :, 2:])):
                     variable.SetSelection([start, list(block.shape)])
                     engine.Put(variable, block.copy(), api.Mode.Sync)
+            engine.EndStep()
+
+
+def write_on_ranks(path, source, subfiles, operator=None, *settings):
+    """Each rank writes its share of the rows of each step of the .npy file `source`, as "a"."""
+    from mpi4py.MPI import COMM_WORLD as comm
+
+    steps = np.load(source)
+    shape = list(steps.shape[1:])
+    first, end = (shape[0] * rank // comm.size for rank in (comm.rank, comm.rank + 1))
+    with opened(path, api.Mode.Write, comm, NumAggregators=subfiles) as (io, engine):
+        variable = io.DefineVariable("a", steps, shape, [first, 0], [end - first, shape[1]])
+        if operator:
+            variable.AddOperation(operator, dict(setting.split("=") for setting in settings))
+        for values in steps:
+            engine.BeginStep()
+            engine.Put(variable, values[first:end].copy(), api.Mode.Sync)
             engine.EndStep()
 
 

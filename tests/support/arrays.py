@@ -11,7 +11,7 @@ import pytest
 
 import bp5
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's counters")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only on Linux")
 
 NATIVE_DTYPES = [
     np.dtype(code)

@@ -122,7 +122,7 @@ def flush_subnormals(monkeypatch):
     if not IS_SIMULATED:
         return
     if not ON_X86 or platform.libc_ver()[0] != "glibc":
-        pytest.skip("needs glibc on x86-64")
+        pytest.skip("only on x86-64 with glibc")
     from bp5.device._simulator import SimulatedDevice
 
     libm = ctypes.CDLL("libm.so.6")

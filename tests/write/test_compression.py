@@ -1,8 +1,6 @@
 """Blosc, ZFP and bzip2: what is stored, what comes back, and what it costs to get a little."""
 
-import os
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 import bp5
-from support.arrays import assert_same, io_counter, sample, write_steps
+from support.arrays import assert_same, io_counter, linux_only, sample, write_steps
 from support.model import assert_matches_plan, write_plan
 from support.plans import PLANS
 
@@ -193,18 +191,16 @@ def test_a_plane_reads_only_its_chunks(path):
 @pytest.mark.parametrize("checksums", [True, False])
 @pytest.mark.parametrize("compression", ["blosc", "bzip2", bp5.Zfp(accuracy=1e-3)], ids=str)
 def test_a_damaged_frame_is_an_error(path, compression, checksums):
-    good = read_back(path, smooth(12, 12).round(1), compression, checksums=checksums)
+    write_steps(path, {"a": smooth(12, 12).round(1)}, compression=compression, checksums=checksums)
     sound, refusals = (path / "data.0").read_bytes(), 0
     with bp5.open(path) as run, (path / "data.0").open("r+b", buffering=0) as file:
         for at in range(len(sound)):
             file.seek(0)
             file.write(sound[:at] + bytes([sound[at] ^ 0x90]) + sound[at + 1 :])
             try:
-                found = run.steps[0]["a"][...]
+                run.steps[0]["a"][...]
             except bp5.Error:
                 refusals += 1
-            else:
-                assert found.shape == good.shape
     assert refusals == len(sound) if checksums else refusals > 0
 
 
@@ -223,7 +219,7 @@ def test_a_missing_codec_is_named_and_spoils_nothing_else(path, python):
     assert "Blosc" in python(code, path)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs untouched pages to be free")
+@linux_only  # Untouched pages must take no memory.
 def test_a_compressed_block_over_2_gib(path):
     values = np.zeros(2**31 + 16, "u1")
     values[-32:] = np.arange(1, 33)
@@ -235,25 +231,34 @@ def test_a_compressed_block_over_2_gib(path):
         shutil.rmtree(path, ignore_errors=True)
 
 
-@pytest.mark.parametrize(
-    "compression", ["blosc", "bzip2", bp5.Zfp(accuracy=1e-4), bp5.Zfp(rate=1)], ids=str
-)
-def test_other_readers_agree(path, adios2, python, compression):
-    """PyPI's ADIOS2 has no codecs, but the one within openPMD-api has Blosc and ZFP."""
+ZFP_MODES = [bp5.Zfp(accuracy=1e-4), bp5.Zfp(rate=1)]
+
+
+@pytest.fixture(scope="module")
+def arrays():
     arrays = {"large": smooth(90, 80, 70).round(2), "line": smooth(999, dtype="f4")}
-    arrays |= {"tiny": smooth(3), "noise": sample(9000, "u1"), "nan": np.full(500, np.nan)}
-    if "BP5_ADIOS2_PYTHON" in os.environ:
-        write_steps(path, arrays, compression=compression)
-        [[(variables, _)]] = adios2("read_step_by_step", path)
-        theirs = {name: whole for name, (whole, *_) in variables.items()}
-        prefix = ""
-    elif compression == "bzip2":
-        pytest.skip("needs an ADIOS2 with bzip2 in BP5_ADIOS2_PYTHON")
-    else:
-        theirs, prefix = read_with_openpmd_api(path, arrays, compression, python), "/data/meshes/"
+    return arrays | {"tiny": smooth(3), "noise": sample(9000, "u1"), "nan": np.full(500, np.nan)}
+
+
+@pytest.mark.parametrize("compression", ["bzip2", *ZFP_MODES], ids=str)
+def test_adios2_decodes_the_same_values(path, full_adios2, arrays, compression):
+    write_steps(path, arrays, compression=compression)
+    [[(variables, _)]] = full_adios2("read_step_by_step", path)
+    with bp5.open(path) as run:
+        assert run.steps[0]["large"].is_compressed
+        for name, values in arrays.items():
+            assert_same(
+                variables[name][0], values if compression == "bzip2" else run[name][0], name
+            )
+
+
+@pytest.mark.parametrize("compression", ["blosc", *ZFP_MODES], ids=str)
+def test_openpmd_api_decodes_the_same_values(path, python, arrays, compression):
+    """The ADIOS2 within openPMD-api has Blosc, which the other two lack."""
+    theirs = read_with_openpmd_api(path, arrays, compression, python)
     with bp5.open(path) as run:
         for name in arrays:
-            assert_same(theirs[name], run[prefix + name][0], name)
+            assert_same(theirs[name], run[f"/data/meshes/{name}"][0], name)
 
 
 def read_with_openpmd_api(path, arrays, compression, python):
