@@ -11,8 +11,10 @@ import pytest
 
 import bp5
 import bp5.openpmd as io
+from programs.openpmd_scenarios import SCENARIOS
 from support import PROGRAMS
 from support.openpmd_sample import NAMES, place
+from support.scenarios import Outcomes
 
 
 @pytest.fixture(params=NAMES)
@@ -293,5 +295,12 @@ def test_each_iteration_of_a_variable_based_series_has_its_own_attributes(path):
     assert last_values == [1, 2, 1, 1, 1, 1, 2]
 
 
-def test_scenarios_on_three_ranks(mpirun, tmp_path):
-    assert mpirun(3, PROGRAMS / "openpmd_scenarios.py", tmp_path, timeout=60).count("passed") == 9
+@pytest.fixture(scope="module")
+def outcomes(mpirun, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenarios")
+    return Outcomes(mpirun, 3, PROGRAMS / "openpmd_scenarios.py", folder, SCENARIOS)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_on_three_ranks(outcomes, scenario):
+    outcomes.assert_passed(scenario)

@@ -1,19 +1,31 @@
 """Staging ranks. The scenarios, with those of failures, are in `mpi_staging.py`."""
 
 import numpy as np
+import pytest
 
 import bp5
-from programs.mpi_staging import LAYOUTS, plan
+from programs.mpi_staging import LAYOUTS, SCENARIOS, plan
 from support import PROGRAMS, ROOT
 from support.layout_checks import assert_adios2_agrees, assert_relaid
+from support.scenarios import Outcomes
 
 
-def test_three_ranks_write_through_two(mpirun, tmp_path, adios2):
-    assert "all scenarios passed" in mpirun(5, PROGRAMS / "mpi_staging.py", tmp_path)
-    for name, steps in {"parts": plan(3), "chunks": plan(3)[:-1]}.items():
-        with bp5.open(tmp_path / f"{name}.bp") as run:
-            assert_relaid(run, steps, **LAYOUTS[name])
-        assert_adios2_agrees(adios2, [run.path], steps)
+@pytest.fixture(scope="module")
+def outcomes(mpirun, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenarios")
+    return Outcomes(mpirun, 5, PROGRAMS / "mpi_staging.py", folder, SCENARIOS)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_on_five_ranks(outcomes, scenario):
+    outcomes.assert_passed(scenario)
+
+
+@pytest.mark.parametrize(("name", "steps"), [("parts", None), ("chunks", -1)])
+def test_three_ranks_write_through_two(outcomes, adios2, name, steps):
+    with bp5.open(outcomes.folder / "random_boxes_and_every_kind" / f"{name}.bp") as run:
+        assert_relaid(run, plan(3)[:steps], **LAYOUTS[name])
+    assert_adios2_agrees(adios2, [run.path], plan(3)[:steps])
 
 
 def test_the_example(mpirun, path):

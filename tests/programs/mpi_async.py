@@ -3,17 +3,15 @@
 import os
 import resource
 import signal
-import sys
 import time
-from pathlib import Path
 
-import mpi4py
 import numpy as np
 import pytest
 
 import bp5
 from support.model import assert_matches_plan, write_plan
 from support.plans import PLANS
+from support.scenarios import by_name, run_on_this_rank
 
 STRATEGIES = ["EveryoneWrites", "EveryoneWritesSerial", "TwoLevelShm", "DataSizeBased"]
 
@@ -119,19 +117,19 @@ def a_file_per_step(folder, comm):
             assert run["a"][0].tolist() == [n] * 3
 
 
-if __name__ == "__main__":
-    mpi4py.rc.thread_level = "single"
-    from mpi4py.MPI import COMM_WORLD
+SCENARIOS = by_name(
+    every_strategy,
+    a_step_is_published_with_no_further_call,
+    an_exception_raises_on_all_at_once,
+    a_full_disk_raises_on_all_at_the_same_step,
+    ranks_that_disagree_raise_on_closing,
+    a_rank_that_closes_early_hangs_none,
+    a_signal_within_an_exchange_hangs_none,
+    a_file_per_step,
+)
 
-    for scenario in (
-        every_strategy,
-        a_step_is_published_with_no_further_call,
-        an_exception_raises_on_all_at_once,
-        a_full_disk_raises_on_all_at_the_same_step,
-        ranks_that_disagree_raise_on_closing,
-        a_rank_that_closes_early_hangs_none,
-        a_signal_within_an_exchange_hangs_none,
-        a_file_per_step,
-    ):
-        scenario(Path(sys.argv[1]), COMM_WORLD)
-    sys.stdout.write("ok\n")
+if __name__ == "__main__":
+    import mpi4py
+
+    mpi4py.rc.thread_level = "single"
+    run_on_this_rank(SCENARIOS)

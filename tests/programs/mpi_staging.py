@@ -1,16 +1,15 @@
-"""Scenarios for 5 ranks: `mpi_staging.py FOLDER`. Each rank asserts what it must see."""
+"""Scenarios for 5 ranks. Each rank asserts what it must see."""
 
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import bp5
-from support.arrays import counting, read_steps
+from support.arrays import counting, read_steps, write_steps
 from support.box_sets import random_boxes
 from support.model import PlannedStep, Put
+from support.scenarios import by_name, run_on_this_rank
 
 LAYOUTS = {"parts": {"decomposition": (1, 3)}, "chunks": {"chunks": (3, 2, 5)}}
 
@@ -29,7 +28,7 @@ def plan(ranks):
     return [*steps, PlannedStep(mixed)]
 
 
-def random_boxes_and_every_kind(folder):
+def random_boxes_and_every_kind(folder, world):
     from bp5.staging import _messages
 
     _messages._LONGEST_PART = 100_000
@@ -43,7 +42,7 @@ def random_boxes_and_every_kind(folder):
                             step.put(put.name, put.data, shape=put.shape, start=put.start)
 
 
-def attributes_refusals_aborts_and_appending(folder):
+def attributes_refusals_aborts_and_appending(folder, world):
     path = folder / "steps.bp"
     if out := bp5.open_staged(path, comm=world, staging_ranks=2, chunks=(2,)):
         with out:
@@ -83,7 +82,7 @@ def attributes_refusals_aborts_and_appending(folder):
         assert read_steps(path)[1:] == [{"index": 1}]
 
 
-def steps_in_flight_are_bounded(folder):
+def steps_in_flight_are_bounded(folder, world):
     from bp5.staging._server import Server
 
     path, gate, write = folder / "bound.bp", folder / "gate", Server._write_step
@@ -108,7 +107,7 @@ def steps_in_flight_are_bounded(folder):
                     gate.touch()
 
 
-def a_failing_simulation_rank_ends_all(folder):
+def a_failing_simulation_rank_ends_all(folder, world):
     def simulate():
         if out := bp5.open_staged(folder / "failed.bp", comm=world, staging_ranks=2):
             with out:
@@ -124,7 +123,7 @@ def a_failing_simulation_rank_ends_all(folder):
     assert read_steps(folder / "failed.bp") == [{"n": 0}]
 
 
-def a_failing_staging_rank_ends_all(folder):
+def a_failing_staging_rank_ends_all(folder, world):
     from bp5.staging import _messages, _server
 
     def no_disk(*_):
@@ -154,39 +153,37 @@ def a_failing_staging_rank_ends_all(folder):
         assert read_steps(folder / "full.bp") == []
 
 
-def opening_fails_everywhere(folder):
+def opening_fails_everywhere(folder, world):
     with pytest.raises(ValueError, match="leave one of the 5 ranks"):
         bp5.open_staged(folder / "no.bp", comm=world, staging_ranks=5)
     with pytest.raises(bp5.MismatchError):
         bp5.open_staged(folder / "no.bp", comm=world, chunks=[1 + world.rank])
+    write_steps(folder / "steps.bp", {"n": 1}, comm=world)
     with pytest.raises((FileExistsError, bp5.AbortedError), match="exists"):
         bp5.open_staged(folder / "steps.bp", "x", comm=world)
 
 
-def a_script_that_ends_without_closing_frees_the_staging_rank(folder):
+def a_script_that_ends_without_closing_frees_the_staging_rank(folder, world):
     global forgotten
     if world.rank == 4:
         with pytest.raises(bp5.AbortedError, match="did not close"):
             bp5.open_staged(folder / "open.bp", comm=world)
         assert read_steps(folder / "open.bp") == [{"n": 1}]
-        print("all scenarios passed")
         return
     forgotten = bp5.open_staged(folder / "open.bp", comm=world)
     with forgotten.step() as step:
         step["n"] = 1
 
 
-if __name__ == "__main__":
-    from mpi4py.MPI import COMM_WORLD as world
+SCENARIOS = by_name(
+    random_boxes_and_every_kind,
+    attributes_refusals_aborts_and_appending,
+    steps_in_flight_are_bounded,
+    a_failing_simulation_rank_ends_all,
+    a_failing_staging_rank_ends_all,
+    opening_fails_everywhere,
+    a_script_that_ends_without_closing_frees_the_staging_rank,  # This one must be the last.
+)
 
-    for scenario in (
-        random_boxes_and_every_kind,
-        attributes_refusals_aborts_and_appending,
-        steps_in_flight_are_bounded,
-        a_failing_simulation_rank_ends_all,
-        a_failing_staging_rank_ends_all,
-        opening_fails_everywhere,
-        a_script_that_ends_without_closing_frees_the_staging_rank,
-    ):
-        world.Barrier()
-        scenario(Path(sys.argv[1]))
+if __name__ == "__main__":
+    run_on_this_rank(SCENARIOS)

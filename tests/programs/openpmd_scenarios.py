@@ -1,19 +1,17 @@
-"""Series on several ranks: mpiexec -n 3 python openpmd_scenarios.py FOLDER"""
+"""Scenarios for 3 ranks, with a series in each encoding."""
 
-import sys
+from functools import partial
 
 import numpy as np
 import pytest
-from mpi4py import MPI
 
 import bp5
 import bp5.openpmd as io
 from support.openpmd_sample import NAMES, place
+from support.scenarios import run_on_this_rank
 
-comm = MPI.COMM_WORLD
 
-
-def ranks_differ_in_flushes_and_data(open_series, path):
+def ranks_differ_in_flushes_and_data(open_series, path, comm):
     with open_series() as series:
         for index in (1, 2):  # Neither is closed.
             rho = series.iterations[index].meshes["rho"]
@@ -48,7 +46,7 @@ def ranks_differ_in_flushes_and_data(open_series, path):
             assert species["mass"][:].tolist() == [0.5] * 3
 
 
-def a_failing_rank_costs_only_the_open_iteration(open_series, path):
+def a_failing_rank_costs_only_the_open_iteration(open_series, path, comm):
     for closes in (True, False):
 
         def run(closes=closes):
@@ -67,20 +65,25 @@ def a_failing_rank_costs_only_the_open_iteration(open_series, path):
         assert list(io.Series(path, "r", comm).iterations) == [0]
 
 
-def a_missing_series_raises_on_every_rank(_, path):
+def a_missing_series_raises_on_every_rank(_, path, comm):
     with pytest.raises(FileNotFoundError):
         io.Series(path, "r", comm)
 
 
-for scenario in (
-    ranks_differ_in_flushes_and_data,
-    a_failing_rank_costs_only_the_open_iteration,
-    a_missing_series_raises_on_every_rank,
-):
-    for encoding in NAMES:
-        path, options = place(f"{sys.argv[1]}/{scenario.__name__}", encoding), {}
-        options["iteration_encoding"] = encoding
-        scenario(lambda: io.Series(path, "w", comm, options), path)  # noqa: B023
-        comm.Barrier()
-        if comm.rank == 0:
-            print("passed", scenario.__name__, encoding, flush=True)
+def in_encoding(scenario, encoding, folder, comm):
+    path, options = place(folder, encoding), {"iteration_encoding": encoding}
+    scenario(lambda: io.Series(path, "w", comm, options), path, comm)
+
+
+SCENARIOS = {
+    f"{scenario.__name__}-{encoding}": partial(in_encoding, scenario, encoding)
+    for scenario in (
+        ranks_differ_in_flushes_and_data,
+        a_failing_rank_costs_only_the_open_iteration,
+        a_missing_series_raises_on_every_rank,
+    )
+    for encoding in NAMES
+}
+
+if __name__ == "__main__":
+    run_on_this_rank(SCENARIOS)

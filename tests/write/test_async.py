@@ -15,10 +15,12 @@ import pytest
 
 import bp5
 from bp5._tasks import operation as _operation
+from programs.mpi_async import SCENARIOS
 from support import PROGRAMS
 from support.arrays import assert_same, counting, file_size_limit, read_steps, write_steps
 from support.model import write_plan
 from support.plans import PLANS
+from support.scenarios import Outcomes
 
 
 @contextlib.contextmanager
@@ -93,7 +95,7 @@ def test_lent_temporaries_live_until_their_step_is_written(path):
         assert [run[name].minmax for name in run] == [(1, 1), (2, 2), (3, 3)]
 
 
-def test_bad_puts_are_refused_at_once(path):
+def test_bad_puts_are_refused_at_once_and_an_aborted_step_leaves_nothing(path):
     with bp5.open(path, "w", async_write=True) as out:
         add(out, [1.0])
         with out.step() as step:
@@ -102,9 +104,12 @@ def test_bad_puts_are_refused_at_once(path):
             with pytest.raises(ValueError, match="outside the shape"):
                 step.put("a", [2.0], shape=1, start=1)
             step["a"] = [2.0]
-        with pytest.raises(ZeroDivisionError), out.step() as step:
-            step["a"] = [3.0 / 0]
-    assert read_steps(path) == [{"a": [1]}, {"a": [2]}]
+        with pytest.raises(ZeroDivisionError), out.step() as step:  # noqa: PT012
+            step["a"] = [3.0]
+            raise ZeroDivisionError
+        with out.step() as step:
+            step["b"] = 4
+    assert read_steps(path) == [{"a": [1]}, {"a": [2]}, {"b": 4}]
 
 
 def test_a_failure_cancels_later_steps_and_is_raised_once(path):
@@ -253,8 +258,15 @@ def test_prefetching_raises_at_the_step_concerned(path):
             next(steps)
 
 
-def test_asynchronous_writing_and_mpi(mpirun, tmp_path):
-    assert mpirun(3, PROGRAMS / "mpi_async.py", tmp_path).split() == ["ok"] * 3
+@pytest.fixture(scope="module")
+def outcomes(mpirun, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenarios")
+    return Outcomes(mpirun, 3, PROGRAMS / "mpi_async.py", folder, SCENARIOS)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_on_three_ranks(outcomes, scenario):
+    outcomes.assert_passed(scenario)
 
 
 def test_lent_arrays_outlive_an_interrupted_commit(path, monkeypatch):
@@ -309,7 +321,9 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
 series = bp5.Series("run.bp", "w", async_write=True)
 series.iterations[0].meshes["rho"] = np.ones(10**6)
 """
-    assert run_script(tmp_path, script).returncode == 1
+    done = run_script(tmp_path, script)
+    assert done.returncode == 1
+    assert "File too large" in done.stderr
 
 
 def test_a_series_goes_on_after_a_lost_iteration(path):
