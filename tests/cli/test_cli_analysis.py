@@ -1,11 +1,13 @@
 """The commands ``bp5 query``, ``bp5 dump`` and ``bp5 plot``."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+import bp5
 import bp5.openpmd as io
 from support import DATA
 from support.analysis import (
@@ -42,12 +44,6 @@ def image_of(axes):
 @pytest.mark.parametrize("command", ["query", "dump", "plot"])
 def test_help_has_an_example(cli, command):
     assert any(row.startswith(f"Example: bp5 {command} ") for row in cli(command, "-h").rows)
-
-
-def test_starting_loads_nothing_heavy(python):
-    code = "import sys, bp5.cli; print(*sys.modules)"
-    heavy = {"matplotlib", "pandas", "dask", "xarray", "bp5.analysis", "numpy.ma"}
-    assert not heavy & set(python(code).split())
 
 
 def test_query_and_ls_need_only_metadata(cli, run, tmp_path):
@@ -126,10 +122,32 @@ def test_dump_keeps_names_and_digits(cli, path):
     assert "\x1b" not in cli("dump", path, "s").out + cli("dump", path, "s", "--csv").out
 
 
+def words_for(values, array):
+    """How the values of `array`, or of a block of it, must look."""
+    if array.dtype == object:
+        return [word for text in np.ravel(values) for word in f'"{text}"'.split()]
+    words = " ".join(map(str, np.ravel(values))).split()
+    if array.name == "late_holes":
+        words[:3], words[7:] = ["--"] * 3, ["--"] * 3
+    return words
+
+
+def values_in(rows):
+    """What `dump` printed, less the headings and the indices at which its rows begin."""
+    bare = (re.sub(r"^(step \d.* = |step \d.*|\[[\d, ]+\] )", "", row) for row in rows)
+    return " ".join(bare).split()
+
+
 @pytest.mark.parametrize("name", ["adios2-2.12.1-1rank-kinds.bp", "adios2-2.12.1-4ranks-struct.bp"])
 def test_dump_prints_every_kind_of_variable(cli, name):
-    for variable in json.loads(cli("ls", DATA / name, "--json").out)["variables"]:
-        assert cli("dump", DATA / name, variable).rows[0].startswith("step ")
+    with bp5.open(DATA / name) as run:
+        for variable in run:
+            wanted = []
+            for index in run[variable].steps:
+                array = run.steps[index][variable]
+                for part in array.blocks if array.kind == "local" else [array]:
+                    wanted += words_for(part[...], array)
+            assert values_in(cli("dump", DATA / name, variable).rows) == wanted, variable
 
 
 @pytest.mark.parametrize("typed", ["", "/", "/openpmd_%T.bp5", "/openpmd_000030.bp5"])

@@ -11,8 +11,17 @@ import numpy as np
 import pytest
 
 import bp5
+from support.processes import run_process
 
 COMMAND = [sys.executable, "-m", "bp5"]
+LIST_MODULES_AT_EXIT = """
+import atexit, sys
+from bp5.cli import main
+atexit.register(lambda: print(*sys.modules))
+main()
+"""
+HEAVY = {"blosc2", "bp5.analysis", "dask", "h5py", "matplotlib", "mpi4py", "numpy.ma", "pandas"}
+HEAVY |= {"rich.console", "xarray", "zarr"}
 ODD_NAMES = ["[bold]x[/bold]", "a\x1b[2Jb", "two\nlines", "\u202eright", ":smile:", "温度"]
 
 
@@ -226,7 +235,10 @@ def test_version_and_help(cli):
     assert "Example: bp5 ls" in cli("ls", "--help").out
 
 
-def test_start_up_loads_nothing_heavy():
-    script = "import sys, bp5.cli; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"rich.console", "mpi4py", "h5py", "zarr", "matplotlib", "blosc2"} & set(loaded)
+@pytest.mark.parametrize("words", [["--help"], ["ls", "-la", "."]], ids=["help", "ls"])
+def test_start_up_loads_nothing_heavy(dataset, words):
+    """The help loads the module of every command."""
+    command = [sys.executable, "-c", LIST_MODULES_AT_EXIT, *words]
+    loaded = set(run_process(command, cwd=dataset).splitlines()[-1].split())
+    assert "bp5.cli.ls" in loaded
+    assert not HEAVY & loaded

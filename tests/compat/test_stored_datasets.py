@@ -114,7 +114,7 @@ def test_a_struct_keeps_its_padding_and_array_member():
 def test_an_unsupported_operator_is_named():
     with (
         bp5.open(DATA / "adios2-2.12.1-1rank-png.bp") as run,
-        pytest.raises(bp5.UnsupportedError, match=r"(?i)operator|codec"),
+        pytest.raises(bp5.UnsupportedError, match="the operator PNG is not supported"),
     ):
         run["png"][0]
 

@@ -1,6 +1,7 @@
 """How a conversion runs: safely, within its memory, behind a writer, and on several ranks."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import pytest
 import zarr
 
 import bp5
-from support.arrays import assert_same, counting, write_steps, write_tiled
+from support.arrays import assert_same, counting, linux_only, write_steps, write_tiled
 from support.conversion_checks import assert_same_dataset, assert_tree_holds, opened, values_of
 
 SUFFIXES = ["h5", "zarr", "nc", "bp"]
@@ -170,6 +171,44 @@ def test_memory_stays_within_the_budget(path, tmp_path, suffix):
     assert_same(first_step(report.target, "a"), values)
     assert (fractions, fractions[-1]) == (sorted(fractions), pytest.approx(1))
     assert len(fractions) > 10
+
+
+RISE_OF_RESIDENT_SIZE = """
+import os, re, sys
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # Each thread has a cost of its own.
+from pathlib import Path
+import bp5
+
+def peak():
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+
+source, target, budget = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
+bp5.convert(source.with_stem("small"), target.with_stem("loads-the-library"))
+Path("/proc/self/clear_refs").write_text("5")  # The peak starts anew.
+before = peak()
+bp5.convert(source, target, memory=budget)
+print(peak() - before)
+"""
+
+
+@pytest.fixture(scope="module")
+def large_source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("large")
+    write_tiled(folder / "small.bp", counting(5, 25, 33), (5, 20, 33))
+    write_tiled(folder / "large.bp", counting(37, 1000, 333), (37, 800, 333))  # 94 MiB.
+    yield folder / "large.bp"
+    shutil.rmtree(folder)
+
+
+@linux_only
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_the_resident_size_follows_the_budget(large_source, python, suffix):
+    """Unlike tracemalloc, this sees the core's memory and HDF5's."""
+    target, budget = large_source.with_name(f"out.{suffix}"), 16 * 2**20
+    overhead = 8 * 2**20  # Threads, buffers and the allocator, which the budget leaves out.
+    rise = int(python(RISE_OF_RESIDENT_SIZE, large_source, target, budget))
+    assert budget / 8 < rise < budget + overhead
+    assert_same(first_step(target, "a"), counting(37, 1000, 333))
 
 
 @pytest.mark.parametrize("kind", ["h5", "zarr", "struct"])

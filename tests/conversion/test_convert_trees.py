@@ -200,7 +200,13 @@ def test_foreign_hdf5_becomes_one_step(tmp_path):
         file["g/loop"], file["nowhere"] = file["g"], h5py.SoftLink("/missing")
         file["g/a"].attrs.update({"unit": np.bytes_("m"), "matrix": np.eye(2), "ref": file.ref})
     report = bp5.convert(source, tmp_path / "out.bp")
-    assert len(report.findings) == 5
+    assert list(map(str, report.findings)) == [
+        "remark: attribute 'matrix' of /g/a is flattened from the shape (2, 2)",
+        "remark: attribute 'ref' of /g/a is left out: BP5 cannot hold its type",
+        "remark: 'loop' in /g is left out: it leads to no values",
+        "remark: 'nowhere' in / is left out: it leads to no values",
+        "remark: 'words' becomes an attribute: BP5 holds one string for each writer",
+    ]
     with bp5.open(report.target) as run:
         (step,) = run.steps
         assert step.attrs["words"] == ["x", "y"]

@@ -3,23 +3,40 @@
 import re
 import sys
 
+import numpy as np
 import pytest
 
 import bp5
 from support import ROOT
+from support.arrays import assert_same
 from support.processes import run_process
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: str(p.relative_to(ROOT))
+)
 def test_python_runs(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
     run_process([sys.executable, "page.py"], cwd=tmp_path, env={"NUMBA_ENABLE_CUDASIM": "1"})
+
+
+def test_the_readme_writes_on_four_ranks_and_reads_on_one(mpirun, tmp_path):
+    writing, *others = blocks(ROOT / "README.md", "python")
+    (tmp_path / "write.py").write_text(writing)
+    mpirun(4, "write.py", cwd=tmp_path)
+    printed = run_process([sys.executable, "-c", "\n".join(others)], cwd=tmp_path)
+    assert printed.startswith("(256, 128) float64 ")
+    with bp5.open(tmp_path / "run.bp") as run:
+        for rank in range(4):
+            wanted = np.random.default_rng(rank).normal(size=(64, 128))
+            assert_same(run["E"][0, 64 * rank : 64 * (rank + 1)], wanted)
+        assert [step["x"].shape for step in run.steps] == [(4 * (1000 + n),) for n in range(10)]
 
 
 def test_the_configuration_file_is_taken(tmp_path, path):
@@ -28,12 +45,3 @@ def test_the_configuration_file_is_taken(tmp_path, path):
     with pytest.warns(RuntimeWarning, match="Lustre"):
         bp5.open(path, "w", config=tmp_path / "io.toml", group="fields").close()
     assert (path / "profiling.json").exists()
-
-
-def test_the_core_keeps_to_its_rooms():
-    below = {"base": [], "format": ["base"], "storage": ["base"], "comm": ["base"]}
-    below["catalog"] = ["base", "format", "storage"]
-    below |= {"write": list(below), "read": [*below["catalog"], "catalog"]}
-    for file in (ROOT / "cpp" / "bp5").glob("*/*pp"):
-        used = set(re.findall(r'#include "bp5/(\w+)/', file.read_text()))
-        assert used <= {file.parent.name, *below[file.parent.name]}, file

@@ -75,15 +75,12 @@ def test_repr_tells_what_an_object_is(path):
     write_steps(path, *[{"field": counting(3, 4)}] * 7)
     with bp5.open(path) as run:
         array = run.steps[5]["field"]
-        for shown, facts in [
-            (run, ["run.bp", "7 steps"]),
-            (run.steps[5], ["5"]),
-            (run["field"], ["field", "float64", "(7, 3, 4)"]),
-            (array, ["field", "float64", "(3, 4)"]),
-            (array.blocks[0], ["(0, 0)", "(3, 4)"]),
-        ]:
-            assert all(fact in repr(shown) for fact in facts), repr(shown)
-    assert "closed" in repr(run)
+        assert repr(run) == f"<bp5.Reader '{path}': 7 steps>"
+        assert repr(run.steps[5]) == f"<bp5.Step 5 of '{path}'>"
+        assert repr(run["field"]) == "<bp5.Variable 'field': (7, 3, 4) float64>"
+        assert repr(array) == "<bp5.Array 'field' of step 5: (3, 4) float64>"
+        assert repr(array.blocks[0]) == "<bp5.Block 0 of 'field': (3, 4) at (0, 0)>"
+    assert repr(run) == f"<bp5.Reader '{path}': closed>"
 
 
 def test_html_escapes_everything_from_the_file(tmp_path):

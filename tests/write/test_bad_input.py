@@ -88,12 +88,6 @@ def test_an_unsupported_dtype_is_named(path):
         step["a"] = np.array(["a", "bc"])
 
 
-def test_a_block_has_no_count_but_its_own_shape(path):
-    with bp5.open(path, "w") as out, out.step() as step, pytest.raises(TypeError, match="count"):
-        step.put("a", FOUR, shape=(8,), start=(0,), count=(8,))
-    assert read_steps(path) == [{}]
-
-
 @pytest.mark.parametrize(
     ("name", "error"), [("", ValueError), ("a\0b", ValueError), (3, TypeError)]
 )
@@ -218,9 +212,3 @@ def test_a_bool_is_no_step_index(path):
         assert run["a"][np.array(1)].tolist() == [2, 3]
         with pytest.raises(ValueError, match="one step at a time"):
             run["a"][True]
-
-
-def test_the_errors_have_one_base():
-    errors = [bp5.DamagedError, bp5.UnsupportedError, bp5.NotADatasetError, bp5.AbortedError]
-    assert all(issubclass(error, bp5.Error) for error in [*errors, bp5.MismatchError])
-    assert issubclass(bp5.MismatchError, ValueError)

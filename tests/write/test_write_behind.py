@@ -1,55 +1,56 @@
-"""What an asynchronous writer leaves in the page cache."""
+"""The hints about the page cache that an asynchronous writer gives the kernel.
 
-import ctypes
+What the kernel makes of them is its own affair. `cpp/tests/` covers their order in longer runs.
+"""
+
 import os
-import time
+import shlex
+import shutil
+import sys
 
 import numpy as np
-import pytest
 
 import bp5
+from support import TESTS
+from support.arrays import linux_only
+from support.processes import run_process
 
 MIB = 2**20
 
+WRITE_288_MIB_TWICE = """
+import ctypes, time, numpy as np, bp5
 
-def is_cached(file, position):
-    page, flag = np.memmap(file, "u1", "r", position, 1), ctypes.c_uint8()
-    address, length = ctypes.c_void_p(page.ctypes.data), ctypes.c_size_t(1)
-    assert ctypes.CDLL(None).mincore(address, length, ctypes.byref(flag)) == 0
-    return bool(flag.value & 1)
-
-
-@pytest.fixture(autouse=True)
-def _needs_a_disk(tmp_path):
-    with (probe := tmp_path / "probe").open("wb", buffering=0) as stream:
-        stream.write(bytes(MIB))
-        os.fsync(stream.fileno())
-        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    if is_cached(probe, 0):
-        pytest.skip("this file system keeps its pages")
-
-
-def cached_after_writing(path, write_behind):
-    """Whether older data is cached, and whether the last 256 MiB are."""
-    values = np.arange(MIB)
-    options = {"async_write": True, "durable": True, "write_behind": write_behind}
-    with bp5.open(path, "w", **options) as out:
+values = np.arange(2**20)
+with (
+    bp5.open("off.bp", "w", async_write=True, write_behind=False) as off,
+    bp5.open("on.bp", "w", async_write=True) as on,
+):
+    for out in (off, on):
         with out.step() as step:
             for _ in range(36):
                 step.put("a", values, shape=bp5.LOCAL, copy=False)
-        for n in range(5):
-            out.wait()
-            time.sleep(0.05)  # The background is idle.
-            with out.step() as step:
-                step["n"] = n
-    cached = is_cached(path / "data.0", 8 * MIB), is_cached(path / "data.0", 40 * MIB)
-    with bp5.open(path) as run:
-        assert all(np.array_equal(block[...], values) for block in run.steps[0]["a"].blocks)
-    return cached
+        out.wait()
+    while ctypes.CDLL(None).flush_count() < 8:  # Only an idle background flushes.
+        time.sleep(0.001)
+    for out in (off, on):
+        with out.step() as step:
+            step["b"] = values[:9]
+"""
 
 
-@pytest.mark.parametrize("write_behind", [True, False])
-def test_only_older_data_leaves_the_cache(path, write_behind):
-    # The kernel may drop a clean page of its own accord, but seldom does.
-    trials = (cached_after_writing(path, write_behind) for _ in range(3))
-    assert (not write_behind, True) in trials
+@linux_only
+def test_all_but_the_last_256_mib_are_flushed_and_released(tmp_path):
+    compiler, library = shlex.split(os.environ.get("CXX", "c++")), tmp_path / "hints.so"
+    run_process([*compiler, "-shared", "-fPIC", TESTS / "support/cache_hints.cpp", "-o", library])
+    try:
+        command, preload = [sys.executable, "-c", WRITE_288_MIB_TWICE], {"LD_PRELOAD": str(library)}
+        hints = run_process(command, cwd=tmp_path, env=preload, timeout=50).splitlines()
+        inode = (tmp_path / "on.bp/data.0").stat().st_ino
+        flushes = [f"flush {inode} {at * MIB} {4 * MIB}" for at in range(0, 32, 4)]
+        assert hints == [*flushes, f"release {inode} 0 {32 * MIB}"]
+        with bp5.open(tmp_path / "on.bp") as run:
+            is_whole = [np.array_equal(b[...], np.arange(MIB)) for b in run.steps[0]["a"].blocks]
+        assert is_whole == [True] * 36
+    finally:
+        for name in ("on.bp", "off.bp"):
+            shutil.rmtree(tmp_path / name, ignore_errors=True)

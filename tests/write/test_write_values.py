@@ -1,5 +1,7 @@
 """Every type, kind and memory layout comes back as it went in."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -113,10 +115,19 @@ def test_put_is_done_with_the_array_when_it_returns(path, size):
         assert_same(run["a"][0], np.repeat([1.0, 2.0, 3.0], size))
 
 
-def test_lent_temporaries_are_stored(path):
-    with bp5.open(path, "w") as out, out.step() as step:
-        for value in (1.0, 2.0, 3.0):
-            step.put("a", np.full(1_000_000, value), shape=bp5.JOINED, copy=False)
+@pytest.mark.parametrize("aggregation", ["EveryoneWrites", "DataSizeBased"])
+def test_lent_temporaries_live_until_their_step_is_stored(path, aggregation):
+    """With DataSizeBased, the writer reads them only when the step ends."""
+    lent = []
+    with bp5.open(path, "w", aggregation=aggregation) as out:
+        with out.step() as step:
+            for value in (1.0, 2.0, 3.0):
+                lent.append(weakref.ref(values := np.full(1_000_000, value)))
+                step.put("a", values, shape=bp5.JOINED, copy=False)
+            del values
+            is_alive = [array() is not None for array in lent]
+            assert all(is_alive) or aggregation != "DataSizeBased"
+        assert [array() for array in lent] == [None] * 3
     with bp5.open(path) as run:
         assert_same(run["a"][0], np.repeat([1.0, 2.0, 3.0], 1_000_000))
 
