@@ -1,7 +1,8 @@
-"""``bp5 ls`` on a series."""
+"""How the commands find a series, and what ``bp5 ls`` shows of it."""
 
 import json
 
+import numpy as np
 import pytest
 
 import bp5.openpmd as io
@@ -56,3 +57,13 @@ def test_a_damaged_member_is_a_warning(folder, ls):
     rows = ls(folder / "file_based")
     assert rows[0].endswith("2 iterations (10, 25)")
     assert rows[-1].startswith("bp5: warning: iteration 0 is skipped")
+
+
+@pytest.mark.parametrize("command", ["convert", "reorganize"])
+@pytest.mark.parametrize("name", ["run", "run_%03T"])
+def test_the_source_of_a_copy_may_leave_its_extension_open(cli, tmp_path, command, name):
+    with io.Series(tmp_path / f"{name}.bp", "w") as series:
+        series.iterations[7].meshes["rho"] = np.arange(4.0)
+    assert cli(command, tmp_path / f"{name}.%E", tmp_path / "copy.bp5").status == 0
+    with io.Series(tmp_path / "copy.bp5") as copy:
+        assert copy.iterations[7].meshes["rho"][...].tolist() == [0, 1, 2, 3]

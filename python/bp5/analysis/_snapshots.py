@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import bp5
+from bp5._base.location import is_pattern, is_plain_folder
 from bp5.analysis._coordinates import Grid, mesh_grid, seconds_of, units_of
 from bp5.analysis._field import Field
 
@@ -142,15 +142,12 @@ def open_snapshots(source: Source, steps: Choice = None) -> Iterator[Snapshots]:
 
 
 def _open(path: Path) -> "bp5.Reader | Series":
-    if not path.exists() and re.search(r"%(0[0-9]+)?T|%E", path.name):
+    from bp5.openpmd import is_series, series_in
+
+    if is_pattern(path):
         return bp5.Series(path)
-    if path.is_dir() and not (path / "md.idx").exists():
-        from bp5.openpmd import series_in
-
-        if len(patterns := series_in(path)) == 1:
-            return bp5.Series(patterns[0])
-    from bp5.openpmd import is_series
-
+    if is_plain_folder(path) and len(patterns := series_in(path)) == 1:
+        return bp5.Series(patterns[0])
     reader = bp5.open(path, config=False)
     if not is_series(reader):
         return reader

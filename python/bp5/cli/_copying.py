@@ -13,7 +13,7 @@ import click
 
 from bp5.cli._describe import count_text
 from bp5.cli._errors import CommandError
-from bp5.cli._paths import find_dataset, is_pattern
+from bp5.cli._paths import find_dataset, find_patterns
 from bp5.cli._progress import progress_bar
 from bp5.cli._terminal import printable
 
@@ -75,15 +75,8 @@ def find_copy_source(typed: str) -> Path:
 
     It opens no single dataset, which may be in another format or still to come.
     """
-    path = Path(os.path.expanduser(typed))
-    if is_pattern(path) and "%E" not in path.name:  # Conversion knows only %T.
-        return path
-    if typed and path.is_dir() and not (path / "md.idx").exists():
-        from bp5.openpmd import series_in
-
-        if len(patterns := series_in(path)) == 1:
-            return patterns[0]
-    return find_dataset(typed)
+    patterns = find_patterns(typed)
+    return patterns[0] if len(patterns) == 1 else find_dataset(typed)
 
 
 def parse_size(text: str) -> int:

@@ -4,15 +4,27 @@ import os
 import re
 from pathlib import Path
 
+from bp5._base.location import is_pattern, is_plain_folder
 from bp5.cli._errors import CommandError
 
 _MEMBER = re.compile(r"md\.idx|(md|mmd|data)\.\d+")
 _MOST_SUGGESTIONS = 3
 
 
-def is_pattern(path: Path) -> bool:
-    """Whether the name stands for the members of a series, or for one of any extension."""
-    return re.search(r"%(0\d+)?T|%E", path.name) is not None and not path.exists()
+def _expanded(typed: str) -> Path:
+    if not typed:
+        raise CommandError("the path is empty")
+    # Path.expanduser raises for an unknown user.
+    return Path(typed if os.path.exists(typed) else os.path.expanduser(typed))
+
+
+def find_patterns(typed: str) -> list[Path]:
+    """The pattern that was typed, or those of the file-based series in a folder."""
+    if is_plain_folder(path := _expanded(typed)):
+        from bp5.openpmd import series_in
+
+        return series_in(path)
+    return [path] if is_pattern(path) else []
 
 
 def find_dataset(typed: str) -> Path:
@@ -20,12 +32,7 @@ def find_dataset(typed: str) -> Path:
 
     Any other path is returned as it is, for `bp5.open` to say what is wrong with it.
     """
-    if not typed:
-        raise CommandError("the path is empty")
-    path = Path(typed)
-    if not path.exists():
-        path = Path(os.path.expanduser(typed))  # Path.expanduser raises for an unknown user.
-    if is_pattern(path):
+    if is_pattern(path := _expanded(typed)):
         raise CommandError(f"{path} is the pattern of a series; name one of its datasets")
     if _MEMBER.fullmatch(path.name) and path.is_file():
         return path.parent

@@ -1,13 +1,12 @@
 """Finds the openPMD series that a typed path means, and summarizes it."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bp5
 from bp5.cli._errors import CommandError
-from bp5.cli._paths import find_dataset, is_pattern
+from bp5.cli._paths import find_dataset, find_patterns
 from bp5.cli._summary import Summary
 
 if TYPE_CHECKING:
@@ -16,15 +15,13 @@ if TYPE_CHECKING:
 
 def find_series(typed: str) -> Path | None:
     """A pattern, the folder of one file-based series, or a dataset that is a series."""
-    from bp5.openpmd import is_series, series_in
+    from bp5.openpmd import is_series
 
-    path = Path(typed if os.path.exists(typed) else os.path.expanduser(typed))
-    if is_pattern(path):
-        return path
-    if typed and path.is_dir() and (patterns := series_in(path)):
-        if len(patterns) > 1:
-            names = ", ".join(pattern.name for pattern in patterns)
-            raise CommandError(f"{path} holds {len(patterns)} series; name one of them: {names}")
+    if len(patterns := find_patterns(typed)) > 1:
+        names = ", ".join(pattern.name for pattern in patterns)
+        folder = patterns[0].parent
+        raise CommandError(f"{folder} holds {len(patterns)} series; name one of them: {names}")
+    if patterns:
         return patterns[0]
     with bp5.open(find_dataset(typed)) as reader:
         return reader.path if reader.steps and is_series(reader) else None

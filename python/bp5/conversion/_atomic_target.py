@@ -11,8 +11,8 @@ from pathlib import Path
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.location import existing
 from bp5._trees.store import is_zarr
-from bp5.conversion._paths import existing
 
 _BP_MEMBER = re.compile(r"md\.idx|(md|mmd|data)\.\d+|profiling\.json")
 

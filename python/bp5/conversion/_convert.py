@@ -12,14 +12,15 @@ from typing import Any, NamedTuple
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.location import is_file_based
 from bp5._trees.store import Store
 from bp5.conversion._atomic_target import atomic_target
 from bp5.conversion._job import Job, Report
 from bp5.conversion._paths import (
     absolute,
-    is_pattern,
     require_existing,
     source_format,
+    source_path,
     target_format,
 )
 from bp5.conversion._sources.bp import BpSource
@@ -81,7 +82,7 @@ def convert(
     """
 
     def check() -> Task:
-        origin, path = absolute(source), absolute(target)
+        origin, path = source_path(source), absolute(target)
         kind = target_format(path, format)
         lengths = None if chunks is None else tuple(map(operator.index, chunks))
         if lengths is not None and kind == "bp5":
@@ -133,7 +134,7 @@ def _run(job: Job, task: Task, target: Path) -> None:
         is_series, opened = job.team.each(
             "opening the source", lambda: _open(job, source, target, kind, plain, cleanup)
         )
-        if is_pattern(target) and not is_series:
+        if is_file_based(target) and not is_series:
             raise ValueError(f"%T in the target needs an openPMD series, and {source} is none")
         if is_series and kind == "bp5":
             from bp5.conversion._targets.series_to_bp import series_to_bp
@@ -169,7 +170,7 @@ def _open(
     job: Job, source: Path, target: Path, kind: str, plain: bool, cleanup: ExitStack
 ) -> tuple[bool, Any]:
     """Whether the source is to be read as a series, and a `SeriesSource` or a `StepSource`."""
-    if plain and is_pattern(source):
+    if plain and is_file_based(source):
         raise ValueError(f"{source} names a series, which cannot be one plain dataset")
     if (origin := source_format(source)) != "bp5":
         if origin == "netcdf" or kind != "bp5":
@@ -177,11 +178,11 @@ def _open(
         if job.follow:
             raise ValueError(f"only BP can be followed, and {source} is {origin}")
         return _open_tree(job, _library(origin), source, plain, cleanup)
-    if not is_pattern(source):
+    if not is_file_based(source):
         reader = bp5.open(source, timeout=job.timeout, verify=True, config=False)
         cleanup.enter_context(reader)
         # Copied step by step, a series keeps its encoding and all that lies beside the standard.
-        is_whole = job.steps is None and job.patterns is None and not is_pattern(target)
+        is_whole = job.steps is None and job.patterns is None and not is_file_based(target)
         if plain or (kind == "bp5" and is_whole) or not _is_series(job, reader):
             return False, BpSource(job, reader)
     from bp5.conversion._sources.series import BpSeries
@@ -206,7 +207,7 @@ def _open_tree(
     from bp5.conversion._sources.tree import Tree, TreeSource
 
     files = require_existing(source)
-    if not is_pattern(source):
+    if not is_file_based(source):
         root = cleanup.enter_context(library.open_tree(source))
         if plain or "openPMD" not in root.attrs or "bp5_steps" in root.attrs:
             return False, TreeSource(job, Tree(job, library, root))

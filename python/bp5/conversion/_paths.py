@@ -1,10 +1,10 @@
-"""What paths name: a format, and with ``%T`` one file for each iteration."""
+"""What paths name: a place and a format."""
 
 import errno
 import os
-import re
 from pathlib import Path
 
+from bp5._base.location import existing, is_pattern, with_extension
 from bp5._trees.store import is_zarr
 
 FORMATS = {
@@ -16,7 +16,6 @@ FORMATS = {
     ".nc": "netcdf",
     ".nc4": "netcdf",
 }
-_NUMBER = re.compile(r"%(0[0-9]+)?T")
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
@@ -25,6 +24,10 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     if not text or "\0" in text or Path(text).absolute().name in ("", ".."):
         raise ValueError(f"{text!r} is no path of a dataset")
     return Path(text).absolute()
+
+
+def source_path(path: str | os.PathLike[str]) -> Path:
+    return with_extension(place) if is_pattern(place := absolute(path)) else place
 
 
 def target_format(path: Path, chosen: str | None) -> str:
@@ -46,28 +49,6 @@ def source_format(path: Path) -> str:
         with path.open("rb") as file:
             return "hdf5" if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else named
     return named
-
-
-def is_pattern(path: Path) -> bool:
-    return _NUMBER.search(path.name) is not None
-
-
-def member(pattern: Path, index: int) -> Path:
-    return pattern.with_name(_NUMBER.sub(lambda m: f"{index:{m[1] or ''}d}", pattern.name, count=1))
-
-
-def existing(path: Path) -> list[Path]:
-    """`path` if it exists, or whatever its pattern matches."""
-    if not is_pattern(path):
-        return [path] if os.path.lexists(path) else []
-    before, width, after = _NUMBER.split(path.name, maxsplit=1)
-    expression = re.compile(f"{re.escape(before)}([0-9]+){re.escape(after)}")
-    matches = filter(None, map(expression.fullmatch, sorted(os.listdir(path.parent))))
-    return [
-        path.with_name(match[0])
-        for match in matches
-        if width is None or match[1] == f"{int(match[1]):{width}d}"
-    ]
 
 
 def require_existing(path: Path) -> list[Path]:

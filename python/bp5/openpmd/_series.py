@@ -14,6 +14,7 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.location import is_file_based, members_of
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
 from bp5.openpmd._bp_backend.sources import Source, open_source
@@ -25,7 +26,7 @@ from bp5.openpmd._model.context import StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._options import Options, Settings, parse_options
-from bp5.openpmd._pattern import Pattern, parse_pattern, patterns_in
+from bp5.openpmd._pattern import parse_pattern, patterns_in
 
 if TYPE_CHECKING:
     import pandas
@@ -52,7 +53,7 @@ def series_in(folder: str | os.PathLike[str]) -> list[Path]:
             return False
         return str(root.get("/iterationEncoding")) == "fileBased"
 
-    return [p.path for p in patterns_in(Path(folder)) if any(map(is_member, p.members().values()))]
+    return [p for p in patterns_in(Path(folder)) if any(map(is_member, members_of(p).values()))]
 
 
 def _close_forgotten(writer: SeriesWriter, process: int) -> None:
@@ -172,8 +173,8 @@ class Series(Node):
         self, team: Team, settings: Settings, storage: dict[str, Any], resume_at: int | None
     ) -> SeriesWriter:
         pattern, append = self._pattern, self._access.name.startswith("append")
-        if pattern.path.suffix == ".bp4":
-            raise bp5.UnsupportedError(f"{pattern.path}: bp5 reads BP4, but writes only BP5")
+        if pattern.suffix == ".bp4":
+            raise bp5.UnsupportedError(f"{pattern}: bp5 reads BP4, but writes only BP5")
         if "events" in storage:
             raise TypeError(
                 "a series cannot have its steps cancelled by events: pass async_write=True"
@@ -181,10 +182,10 @@ class Series(Node):
         layout = _layout(pattern, settings.encoding)
         storage = bp5.adios2_options(settings.parameters, "w", team.size) | storage
         sink: Sink
-        if pattern.is_file_based:
+        if is_file_based(pattern):
             sink = FileSink(pattern, team, storage, append=append, resume_at=resume_at)
         else:
-            sink = SingleSink(pattern.path, team, storage, append=append, resume_at=resume_at)
+            sink = SingleSink(pattern, team, storage, append=append, resume_at=resume_at)
         root = {
             "openPMD": "1.1.0",
             "openPMDextension": np.zeros((), "u4"),
@@ -201,7 +202,7 @@ class Series(Node):
 
     @property
     def name(self) -> str:
-        return self._pattern.path.stem
+        return self._pattern.stem
 
     def children(self) -> Iterator[tuple[str, Node]]:
         return ((f"data/{index}", iteration) for index, iteration in self.iterations.items())
@@ -321,14 +322,14 @@ def _access_of(access: Access | str) -> Access:
     return access
 
 
-def _layout(pattern: Pattern, encoding: Iteration_Encoding | None) -> dict[str, Any]:
+def _layout(pattern: Path, encoding: Iteration_Encoding | None) -> dict[str, Any]:
     file_based = Iteration_Encoding.file_based
     encoding = encoding or (
-        file_based if pattern.is_file_based else Iteration_Encoding.variable_based
+        file_based if is_file_based(pattern) else Iteration_Encoding.variable_based
     )
-    if pattern.is_file_based != (encoding is file_based):
+    if is_file_based(pattern) != (encoding is file_based):
         raise ErrorWrongAPIUsage(
-            f"{pattern.path.name}: a series is file-based if and only if its name has %T"
+            f"{pattern.name}: a series is file-based if and only if its name has %T"
         )
-    formats = {"fileBased": pattern.path.stem, "groupBased": "/data/%T/", "variableBased": "/data"}
+    formats = {"fileBased": pattern.stem, "groupBased": "/data/%T/", "variableBased": "/data"}
     return {"iterationEncoding": encoding.value, "iterationFormat": formats[encoding.value]}

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from bp5._base.location import is_file_based, member_path
 from bp5._trees.safe_names import distinct
 from bp5._trees.store import Store
 from bp5.conversion._job import Job
-from bp5.conversion._paths import is_pattern, member
 from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
 from bp5.conversion._sources.struct_fields import blocking_of, written_boxes
 from bp5.conversion._targets.target_array import TargetArray
@@ -29,13 +29,13 @@ def series_to_tree(
     job: Job, source: SeriesSource, path: Path, store_at: Callable[[Path], Store]
 ) -> None:
     """Collective."""
-    if not is_pattern(path):
+    if not is_file_based(path):
         layout = {"iterationEncoding": "groupBased", "iterationFormat": "/data/%T/"}
         _write_file(job, source, source.indices(), store_at(path), layout)
         return
     layout = {"iterationEncoding": "fileBased", "iterationFormat": path.stem}
     for index in source.indices():
-        _write_file(job, source, [index], store_at(member(path, index)), layout)
+        _write_file(job, source, [index], store_at(member_path(path, index)), layout)
 
 
 def _write_file(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 import bp5
-from bp5.openpmd._pattern import Pattern, hidden
+from bp5._base.location import hidden, member_path
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
@@ -74,22 +74,21 @@ def remove(member: Path) -> None:
     _discard(doomed)
 
 
-def announce_writer(pattern: Pattern) -> IO[bytes]:
+def announce_writer(pattern: Path) -> IO[bytes]:
     """Tells followers that more members may come, until the result is closed."""
-    pattern.path.parent.mkdir(parents=True, exist_ok=True)
+    pattern.parent.mkdir(parents=True, exist_ok=True)
     file = _lock_path(pattern).open("a+b")
     with contextlib.suppress(OSError):  # Without locks, followers need a timeout.
         fcntl.flock(file, fcntl.LOCK_SH)
     return file
 
 
-def _lock_path(pattern: Pattern) -> Path:
-    return hidden(
-        pattern.member(0).with_stem(pattern.path.name.partition("%")[0] or "series"), "lock"
-    )
+def _lock_path(pattern: Path) -> Path:
+    stem = pattern.name.partition("%")[0] or "series"
+    return hidden(member_path(pattern, 0).with_stem(stem), "lock")
 
 
-def has_writer(pattern: Pattern) -> bool:
+def has_writer(pattern: Path) -> bool:
     try:
         with _lock_path(pattern).open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

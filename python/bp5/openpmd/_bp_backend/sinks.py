@@ -13,12 +13,13 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.location import hidden, member_path, members_of
 from bp5.openpmd._bp_backend import publish
 from bp5.openpmd._bp_backend.flat_attrs import RESUMED_AT, SCHEMA
 from bp5.openpmd._bp_backend.iteration_index import differs
 from bp5.openpmd._bp_backend.sources import FileSource, SingleSource
 from bp5.openpmd._model.context import StoredIteration
-from bp5.openpmd._pattern import Pattern, hidden
+from bp5.openpmd._pattern import padded_like
 
 
 def _changes(attrs: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
@@ -134,7 +135,7 @@ class FileSink:
 
     def __init__(
         self,
-        pattern: Pattern,
+        pattern: Path,
         team: Team,
         options: dict[str, Any],
         *,
@@ -150,7 +151,7 @@ class FileSink:
 
         def look() -> tuple[dict[str, Any], dict[int, Path]]:
             self._announcement = publish.announce_writer(pattern)
-            members = pattern.members() if append else {}
+            members = members_of(pattern) if append else {}
             for index in reversed(list(members)):
                 if resume_at is not None and index > resume_at:
                     publish.remove(members.pop(index))
@@ -158,14 +159,14 @@ class FileSink:
 
         self.earlier_attrs, members = team.from_root("reading the series so far", look)
         self.earlier_indices = list(members)
-        self._padded = pattern.padded_like(members)
+        self._padded = padded_like(pattern, members)
         self._names = {i: path for i, path in members.items() if not path.name.endswith(".old")}
         # The member with the highest index gives the series its root attributes.
         self._last = max(self.earlier_indices, default=-1)
         self._root = self._root_of_last = self.earlier_attrs
 
     def _member(self, index: int) -> Path:
-        return self._names.get(index) or self._padded.member(index)
+        return self._names.get(index) or member_path(self._padded, index)
 
     def begin(self, index: int) -> bp5.StepWriter:
         member = self._member(index)
@@ -230,7 +231,7 @@ class FileSink:
     def stored(self, index: int) -> StoredIteration:
         if self._closing is not None:
             concurrent.futures.wait([self._closing[1]])
-        return FileSource(self._pattern, self._pattern.members()).stored(index)
+        return FileSource(self._pattern, members_of(self._pattern)).stored(index)
 
     def close(self, root: dict[str, Any] | None) -> None:
         with self._announcement or contextlib.nullcontext() as lock:
@@ -240,7 +241,7 @@ class FileSink:
                 if lock is not None:
                     Path(lock.name).unlink(missing_ok=True)
             if lock and self._last >= 0 and (late := _changes(root or {}, self._root_of_last)):
-                with bp5.open(self._pattern.members()[self._last], "a", config=False) as writer:
+                with bp5.open(members_of(self._pattern)[self._last], "a", config=False) as writer:
                     writer.attrs.update(late)
 
 

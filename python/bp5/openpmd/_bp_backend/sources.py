@@ -13,12 +13,12 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.location import has_dataset, is_file_based, members_of
 from bp5.openpmd._bp_backend.flat_attrs import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
 from bp5.openpmd._bp_backend.publish import has_writer
 from bp5.openpmd._bp_backend.step_listing import list_retired, list_steps, retired_attrs
 from bp5.openpmd._model.context import StoredIteration
-from bp5.openpmd._pattern import Pattern
 
 _ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")
 _RETIRED_SCHEMA = 20210209
@@ -171,7 +171,7 @@ class _Deadline:
 class FileSource:
     """One dataset for each iteration."""
 
-    def __init__(self, pattern: Pattern, members: dict[int, Path], verify: bool = False) -> None:
+    def __init__(self, pattern: Path, members: dict[int, Path], verify: bool = False) -> None:
         self._pattern, self._members = pattern, members
         self._root: dict[str, Any] = {}
         # Few stay open, however many iterations a script holds on to.
@@ -211,13 +211,13 @@ class FileSource:
     def follow(self, wait: bool, timeout: float | None) -> Iterator[int]:
         seen = set(self._members)
         yield from self.indices
-        deadline, had_writer = _Deadline(timeout, self._pattern.path), False
+        deadline, had_writer = _Deadline(timeout, self._pattern), False
         while wait:
             is_live = has_writer(self._pattern)
             had_writer |= is_live
             new = {
                 i: path
-                for i, path in self._pattern.members().items()
+                for i, path in members_of(self._pattern).items()
                 if i not in seen and _is_closed(path)
             }
             seen |= new.keys()
@@ -267,20 +267,20 @@ Source = SingleSource | FileSource
 
 
 def open_source(
-    pattern: Pattern, team: Team, *, probe: bool, timeout: float | None, verify: bool
+    pattern: Path, team: Team, *, probe: bool, timeout: float | None, verify: bool
 ) -> Source:
     """Collective. With `probe`, the members of a file-based series are checked now."""
-    if not pattern.is_file_based:
-        reader = bp5.open(pattern.path, comm=team, timeout=timeout, verify=verify, config=False)
+    if not is_file_based(pattern):
+        reader = bp5.open(pattern, comm=team, timeout=timeout, verify=verify, config=False)
         return SingleSource(reader)
 
     def find() -> dict[int, Path]:
         deadline = time.monotonic() + (timeout or 0)
-        while not pattern.exists() and not has_writer(pattern):
+        while not has_dataset(pattern) and not has_writer(pattern):
             if time.monotonic() >= deadline:
-                raise FileNotFoundError(errno.ENOENT, "no dataset matches", str(pattern.path))
+                raise FileNotFoundError(errno.ENOENT, "no dataset matches", str(pattern))
             time.sleep(_POLL_SECONDS)
-        members = pattern.members()
+        members = members_of(pattern)
         if timeout is not None:  # Those still being written come later, by following.
             members = {index: path for index, path in members.items() if _is_closed(path)}
         return _sound_members(members) if probe else members

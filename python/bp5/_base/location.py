@@ -1,0 +1,70 @@
+"""Patterns: names with ``%T`` or ``%06T`` for an iteration, and ``%E`` for an extension."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+NUMBER = re.compile(r"%(0[0-9]+)?T")
+EXTENSIONS = ("bp5", "bp", "bp4")
+
+
+def is_file_based(path: Path) -> bool:
+    """Whether the name stands for one file for each iteration."""
+    return NUMBER.search(path.name) is not None
+
+
+def is_pattern(path: Path) -> bool:
+    """Whether it has ``%T`` or ``%E``, and no file has that very name."""
+    return (is_file_based(path) or "%E" in path.name) and not path.exists()
+
+
+def is_plain_folder(path: Path) -> bool:
+    """No dataset itself, so it may stand for the series that it holds."""
+    return path.is_dir() and not (path / "md.idx").exists()
+
+
+def hidden(path: Path, purpose: str) -> Path:
+    """A place beside `path` that no tool takes for a member of the series."""
+    return path.with_name(f".{path.name}.{purpose}")
+
+
+def member_path(pattern: Path, index: int) -> Path:
+    return pattern.with_name(NUMBER.sub(lambda m: f"{index:{m[1] or ''}d}", pattern.name, count=1))
+
+
+def _matching(pattern: Path, names: Iterable[str]) -> dict[str, int]:
+    """The names that fit, each with its iteration. A bare ``%T`` takes any padding."""
+    before, width, after = NUMBER.split(pattern.name, maxsplit=1)
+    expression = re.compile(f"{re.escape(before)}([0-9]+){re.escape(after)}")
+    matches = filter(None, map(expression.fullmatch, names))
+    return {m[0]: int(m[1]) for m in matches if width is None or m[1] == f"{int(m[1]):{width}d}"}
+
+
+def existing(path: Path) -> list[Path]:
+    """`path` if it exists, or whatever its ``%T`` matches."""
+    if not is_file_based(path):
+        return [path] if os.path.lexists(path) else []
+    return [path.with_name(name) for name in sorted(_matching(path, os.listdir(path.parent)))]
+
+
+def members_of(pattern: Path) -> dict[int, Path]:
+    """One dataset for each iteration of a file-based series."""
+    names = os.listdir(pattern.parent)
+    # A member that a kill caught in mid-replacement is still there under its hidden name.
+    found = _matching(pattern, names) | _matching(hidden(pattern, "old"), names)
+    # Of two names for one index, the shorter wins: it is the one that `member_path` gives.
+    by_index = {found[name]: name for name in sorted(found, key=len, reverse=True)}
+    return {index: pattern.with_name(name) for index, name in sorted(by_index.items())}
+
+
+def has_dataset(path: Path) -> bool:
+    return path.parent.is_dir() and bool(members_of(path)) if is_file_based(path) else path.exists()
+
+
+def with_extension(path: Path) -> Path:
+    """Settles ``%E``: the extension that exists, or else bp5."""
+    if "%E" not in path.name:
+        return path
+    options = [path.with_name(path.name.replace("%E", extension)) for extension in EXTENSIONS]
+    return next(filter(has_dataset, options), options[0])
