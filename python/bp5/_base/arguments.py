@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+BOOLEAN_WORDS = dict.fromkeys(("0", "off", "false", "no"), False)
+BOOLEAN_WORDS |= dict.fromkeys(("1", "on", "true", "yes"), True)
+
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about a word that may be misspelt."""
@@ -56,5 +59,4 @@ def choice(name: str, value: object, known: Iterable[str]) -> str:
 
 def switch(variable: str) -> bool:
     """Whether an environment variable is on."""
-    words = ("0", "off", "false", "no", "1", "on", "true", "yes")
-    return words.index(choice(variable, os.environ.get(variable) or "0", words)) >= 4
+    return BOOLEAN_WORDS[choice(variable, os.environ.get(variable) or "0", BOOLEAN_WORDS)]

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bp5._base.arguments import byte_count, suggestion
+from bp5._base.arguments import BOOLEAN_WORDS, byte_count, suggestion
 from bp5._base.errors import UnsupportedError
 from bp5._codecs import Blosc, Bzip2, Codec, Zfp
 
 
 def _boolean(text: str) -> bool:
-    if text.lower() not in ("on", "true", "yes", "1", "off", "false", "no", "0"):
+    if text.lower() not in BOOLEAN_WORDS:
         raise ValueError("it is neither On nor Off")
-    return text.lower() in ("on", "true", "yes", "1")
+    return BOOLEAN_WORDS[text.lower()]
 
+
+ADIOS2_ENGINES = dict.fromkeys(("", "bp5", "bp4", "bp3", "bpfile", "file", "filestream"), "bp5")
+ADIOS2_ENGINES |= {"null": "null", "nullcore": "null", "hdf5": "hdf5"}
 
 # MaxShmSize is a limit, often of gigabytes, while shm_size is allocated.
 _ENOUGH_SHM = 2**26

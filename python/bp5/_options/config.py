@@ -10,13 +10,11 @@ from typing import Any
 from bp5._base.arguments import choice, suggestion
 from bp5._base.errors import UnsupportedError, warn
 from bp5._codecs import Blosc, Bzip2, CodecChoice, Compression, Zfp
-from bp5._options.adios2_parameters import adios2_codec, adios2_options
+from bp5._options.adios2_parameters import ADIOS2_ENGINES, adios2_codec, adios2_options
 from bp5._options.options import names_for
 
 _SETTABLE = (names_for("r") | names_for("w")) - {"config", "group", "events"}
 _CODECS: dict[str, Any] = {"blosc": Blosc, "bzip2": Bzip2, "zfp": Zfp}
-_ADIOS2_ENGINES = dict.fromkeys(("", "bp5", "bp4", "bp3", "bpfile", "file", "filestream"), "bp5")
-_ADIOS2_ENGINES |= {"null": "null", "nullcore": "null", "hdf5": "hdf5"}
 
 
 def configured_options(
@@ -139,10 +137,10 @@ def _from_adios2(
     io = next(iter(ios.values())) if group is None and len(ios) == 1 else ios.get(group or "")
     if io is None:
         return {}
-    if io.engine.lower() not in _ADIOS2_ENGINES:
+    if io.engine.lower() not in ADIOS2_ENGINES:
         raise UnsupportedError(f"bp5 has no {io.engine} engine; a reader can follow a file instead")
     options = adios2_options(io.parameters, mode, ranks)
-    options["engine"] = _ADIOS2_ENGINES[io.engine.lower()]
+    options["engine"] = ADIOS2_ENGINES[io.engine.lower()]
     if mode != "r" and io.operations:
         from glob import escape
 

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import bp5
+from bp5._base.arguments import BOOLEAN_WORDS
+from bp5._codecs import Codec
+from bp5._options.adios2_parameters import ADIOS2_ENGINES
 from bp5.openpmd._enums import Iteration_Encoding
 
 Options: TypeAlias = str | Mapping[str, Any] | None
-Codec: TypeAlias = bp5.Blosc | bp5.Bzip2 | bp5.Zfp
 
 _WITHOUT_EFFECT = {
     "verify_homogeneous_extents", "hint_lazy_parsing_timeout", "resizable", "rank_table", "hdf5",
@@ -62,7 +64,7 @@ def _warn_of_rest(*tables: dict[str, Any]) -> None:
 
 
 def _is_on(value: object) -> bool:
-    return str(value).lower() in ("1", "true", "on", "yes")
+    return BOOLEAN_WORDS.get(str(value).lower(), False)
 
 
 def _codec(dataset: dict[str, Any]) -> Codec | None:
@@ -110,7 +112,7 @@ def parse_options(options: Options) -> Settings:
     if (backend := str(top.pop("backend", "adios2")).lower()) != "adios2":
         raise bp5.UnsupportedError(f"bp5 has no {backend} backend")
     kind = str(engine.pop("type", environment("OPENPMD_ADIOS2_ENGINE", "bp5"))).lower()
-    if kind not in ("bp5", "bp4", "bp3", "file", "filestream"):
+    if ADIOS2_ENGINES.get(kind) != "bp5":
         raise bp5.UnsupportedError(f"bp5 has no {kind} engine; a reader can follow a file instead")
 
     settings = Settings()

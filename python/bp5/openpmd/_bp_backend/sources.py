@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import functools
-import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 import bp5
 from bp5._base.collective import Team
 from bp5._base.location import has_dataset, is_file_based, members_of
+from bp5._base.polling import pauses
 from bp5.openpmd._bp_backend.flat_attrs import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
 from bp5.openpmd._bp_backend.publish import has_writer
@@ -22,7 +22,6 @@ from bp5.openpmd._model.context import StoredIteration
 
 _ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")
 _RETIRED_SCHEMA = 20210209
-_POLL_SECONDS = 0.05
 _MOST_PROBED_BYTES = 2**17
 """A member with more metadata is decoded only when it is asked for."""
 
@@ -142,30 +141,20 @@ class SingleSource:
     def follow(self, wait: bool, timeout: float | None) -> Iterator[int]:
         """Iterations in the order of writing. If `wait`, also those that a live writer adds."""
         yield from list(self.steps_of)
-        deadline = _Deadline(timeout, self.reader.path)
+        waiting = pauses(timeout)
         while wait:
             state = self.reader.refresh()
             new = self._scan()
             yield from new
             if state in ("closed", "dead") or (state == "unknown" and timeout is None):
                 return
-            deadline.pause(restart=bool(new))
+            if new:
+                waiting = pauses(timeout)
+            elif not next(waiting, False):
+                raise TimeoutError(f"{self.reader.path} has had no new iteration for {timeout} s")
 
     def close(self) -> None:
         self.reader.close()
-
-
-class _Deadline:
-    def __init__(self, timeout: float | None, path: Path) -> None:
-        self._timeout, self._path, self._since = timeout, path, time.monotonic()
-
-    def pause(self, *, restart: bool) -> None:
-        if restart:
-            self._since = time.monotonic()
-        elif self._timeout is not None and time.monotonic() - self._since >= self._timeout:
-            raise TimeoutError(f"{self._path} has had no new iteration for {self._timeout} s")
-        else:
-            time.sleep(_POLL_SECONDS)
 
 
 class FileSource:
@@ -211,7 +200,7 @@ class FileSource:
     def follow(self, wait: bool, timeout: float | None) -> Iterator[int]:
         seen = set(self._members)
         yield from self.indices
-        deadline, had_writer = _Deadline(timeout, self._pattern), False
+        waiting, had_writer = pauses(timeout), False
         while wait:
             is_live = has_writer(self._pattern)
             had_writer |= is_live
@@ -225,7 +214,10 @@ class FileSource:
             yield from new
             if not is_live and (had_writer or timeout is None):
                 return
-            deadline.pause(restart=bool(new))
+            if new:
+                waiting = pauses(timeout)
+            elif not next(waiting, False):
+                raise TimeoutError(f"{self._pattern} has had no new iteration for {timeout} s")
 
     def close(self) -> None:
         self._open.cache_clear()
@@ -275,11 +267,10 @@ def open_source(
         return SingleSource(reader)
 
     def find() -> dict[int, Path]:
-        deadline = time.monotonic() + (timeout or 0)
+        waiting = pauses(timeout or 0)
         while not has_dataset(pattern) and not has_writer(pattern):
-            if time.monotonic() >= deadline:
+            if not next(waiting, False):
                 raise FileNotFoundError(errno.ENOENT, "no dataset matches", str(pattern))
-            time.sleep(_POLL_SECONDS)
         members = members_of(pattern)
         if timeout is not None:  # Those still being written come later, by following.
             members = {index: path for index, path in members.items() if _is_closed(path)}
