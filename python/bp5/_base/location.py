@@ -5,13 +5,18 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-NUMBER = re.compile(r"%(0[0-9]+)?T")
-EXTENSIONS = ("bp5", "bp", "bp4")
+_NUMBER = re.compile(r"%(0[0-9]+)?T")
+_EXTENSIONS = ("bp5", "bp", "bp4")
 
 
 def is_file_based(path: Path) -> bool:
     """Whether the name stands for one file for each iteration."""
-    return NUMBER.search(path.name) is not None
+    return _NUMBER.search(path.name) is not None
+
+
+def check_pattern(path: Path) -> None:
+    if len(_NUMBER.findall(path.name)) > 1 or _NUMBER.search(str(path.parent)):
+        raise ValueError(f"{path}: %T can stand once, and only in the last part of the path")
 
 
 def is_pattern(path: Path) -> bool:
@@ -30,12 +35,21 @@ def hidden(path: Path, purpose: str) -> Path:
 
 
 def member_path(pattern: Path, index: int) -> Path:
-    return pattern.with_name(NUMBER.sub(lambda m: f"{index:{m[1] or ''}d}", pattern.name, count=1))
+    return pattern.with_name(_NUMBER.sub(lambda m: f"{index:{m[1] or ''}d}", pattern.name, count=1))
+
+
+def padded_like(pattern: Path, members: dict[int, Path]) -> Path:
+    """``%T`` also matches padded numbers, but would not write them."""
+    for index, path in members.items():
+        extra = len(path.name) - len(member_path(pattern, index).name)
+        if extra > 0 and not path.name.startswith("."):
+            return pattern.with_name(pattern.name.replace("%T", f"%0{len(str(index)) + extra}T"))
+    return pattern
 
 
 def _matching(pattern: Path, names: Iterable[str]) -> dict[str, int]:
     """The names that fit, each with its iteration. A bare ``%T`` takes any padding."""
-    before, width, after = NUMBER.split(pattern.name, maxsplit=1)
+    before, width, after = _NUMBER.split(pattern.name, maxsplit=1)
     expression = re.compile(f"{re.escape(before)}([0-9]+){re.escape(after)}")
     matches = filter(None, map(expression.fullmatch, names))
     return {m[0]: int(m[1]) for m in matches if width is None or m[1] == f"{int(m[1]):{width}d}"}
@@ -66,5 +80,16 @@ def with_extension(path: Path) -> Path:
     """Settles ``%E``: the extension that exists, or else bp5."""
     if "%E" not in path.name:
         return path
-    options = [path.with_name(path.name.replace("%E", extension)) for extension in EXTENSIONS]
+    options = [path.with_name(path.name.replace("%E", extension)) for extension in _EXTENSIONS]
     return next(filter(has_dataset, options), options[0])
+
+
+def patterns_in(folder: Path) -> list[Path]:
+    """What the numbered datasets in `folder` would be called, if they are file-based series."""
+    widths: dict[tuple[str, str], str] = {}
+    for name in sorted(os.listdir(folder), reverse=True):
+        if match := re.fullmatch(rf"([^.].*?)??([0-9]+)(\.(?:{'|'.join(_EXTENSIONS)}))", name):
+            key, digits = (match[1] or "", match[3]), match[2]
+            is_padded = digits != str(int(digits))
+            widths[key] = f"0{len(digits)}" if is_padded else widths.get(key, "")
+    return [folder / f"{stem}%{width}T{suffix}" for (stem, suffix), width in sorted(widths.items())]

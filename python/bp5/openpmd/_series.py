@@ -14,7 +14,7 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.location import is_file_based, members_of
+from bp5._base.location import check_pattern, is_file_based, members_of, patterns_in, with_extension
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
 from bp5.openpmd._bp_backend.sources import Source, open_source
@@ -26,7 +26,6 @@ from bp5.openpmd._model.context import StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._options import Options, Settings, parse_options
-from bp5.openpmd._pattern import parse_pattern, patterns_in
 
 if TYPE_CHECKING:
     import pandas
@@ -136,7 +135,7 @@ class Series(Node):
             comm, options = None, comm
         comm = storage.pop("mpi_communicator", comm)
         self._access = _access_of(access)
-        self._pattern, settings = parse_pattern(filepath), parse_options(options)
+        self._pattern, settings = _pattern_of(filepath), parse_options(options)
         self._source: Source | None = None
         self._writer: SeriesWriter | None = None
         self._slice, self._timeout = iterations or slice(None), timeout
@@ -309,6 +308,17 @@ def list_series(series: Series, longer: bool = False) -> None:
         print(f"{name}: {value}")
 
 
+def _pattern_of(filepath: str | os.PathLike[str]) -> Path:
+    path = Path(filepath).absolute()
+    if path.suffix in (".h5", ".hdf5"):
+        advice = "`bp5 convert` turns such a series into BP5 and back"
+        raise bp5.UnsupportedError(f"{path}: bp5 has no HDF5 backend; {advice}")
+    if path.suffix in (".json", ".toml", ".sst", ".ssc"):
+        raise bp5.UnsupportedError(f"{path}: bp5 has no {path.suffix[1:].upper()} backend")
+    check_pattern(path)
+    return with_extension(path)
+
+
 def _access_of(access: Access | str) -> Access:
     if not isinstance(access, Access):
         known = _MODES | dict(Access.__members__)
@@ -324,9 +334,8 @@ def _access_of(access: Access | str) -> Access:
 
 def _layout(pattern: Path, encoding: Iteration_Encoding | None) -> dict[str, Any]:
     file_based = Iteration_Encoding.file_based
-    encoding = encoding or (
-        file_based if is_file_based(pattern) else Iteration_Encoding.variable_based
-    )
+    usual = file_based if is_file_based(pattern) else Iteration_Encoding.variable_based
+    encoding = encoding or usual
     if is_file_based(pattern) != (encoding is file_based):
         raise ErrorWrongAPIUsage(
             f"{pattern.name}: a series is file-based if and only if its name has %T"

@@ -13,13 +13,13 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.location import hidden, member_path, members_of
+from bp5._base.location import hidden, member_path, members_of, padded_like
+from bp5._options.options import CONVERTING_ENGINES
 from bp5.openpmd._bp_backend import publish
 from bp5.openpmd._bp_backend.flat_attrs import RESUMED_AT, SCHEMA
 from bp5.openpmd._bp_backend.iteration_index import differs
 from bp5.openpmd._bp_backend.sources import FileSource, SingleSource
 from bp5.openpmd._model.context import StoredIteration
-from bp5.openpmd._pattern import padded_like
 
 
 def _changes(attrs: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
@@ -215,7 +215,7 @@ class FileSink:
                 if index >= self._last:
                     self._last, self._root_of_last = index, root
             elif writer.engine != "null":
-                publish.publish_converted(member, {"hdf5": ".h5", "zarr": ".zarr"}[writer.engine])
+                publish.publish_converted(member, CONVERTING_ENGINES[writer.engine])
 
         root = self._root
         try:
