@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from bp5 import _core
 from bp5._base.collective import Team
 from bp5._base.errors import MismatchError, warn
+from bp5._base.names import encode_name
+from bp5._base.values import as_attribute
 from bp5._options.options import WriteSettings
 from bp5._tasks import await_queued
 
@@ -92,6 +94,11 @@ class WriteSession:
     @property
     def closed(self) -> bool:
         return not self._finalizer.alive
+
+    def store_attribute(self, name: str, value: Any) -> None:
+        """One that does not belong to a step."""
+        stored = as_attribute(value, name)
+        self.core.set_attribute(encode_name(name, "an attribute"), stored, False)
 
     def commit(self, index: int) -> "Operation[None] | None":
         self.core.commit()

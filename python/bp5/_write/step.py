@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from bp5._tasks.operation import Operation
 
 
-def store_attribute(core: _core.Writer, name: str, value: Any, with_step: bool = False) -> None:
-    stored = as_attribute(value, name)
-    core.set_attribute(encode_name(name, "an attribute"), stored, with_step)
-
-
 class StepWriter(Transaction):
     """One step, which is a transaction. Use it in a ``with`` block, or call `commit` or `abort`.
 
@@ -49,10 +44,12 @@ class StepWriter(Transaction):
     def attrs(self) -> MutableMapping[str, Any]:
         """Attributes that hold from this step on. They are dropped if the step is."""
         if self._attrs is None:
-            self._attrs = AttributeWriter(
-                lambda name, value: store_attribute(self._open_session().core, name, value, True)
-            )
+            self._attrs = AttributeWriter(self._store_attribute)
         return self._attrs
+
+    def _store_attribute(self, name: str, value: Any) -> None:
+        stored = as_attribute(value, name)
+        self._open_session().core.set_attribute(encode_name(name, "an attribute"), stored, True)
 
     def put(
         self,

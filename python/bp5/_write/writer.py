@@ -1,7 +1,6 @@
 """Writing a dataset, step by step."""
 
 from collections.abc import Callable, MutableMapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,7 +8,7 @@ from bp5._base.collective import Team
 from bp5._base.writing import AttributeWriter, close_after
 from bp5._options.options import WriteSettings
 from bp5._write.session import WriteSession
-from bp5._write.step import StepWriter, store_attribute
+from bp5._write.step import StepWriter
 
 if TYPE_CHECKING:
     from bp5._tasks.operation import Operation
@@ -22,8 +21,7 @@ class Writer:
         self._team, self._session = team, WriteSession(path, mode, team, settings)
         self.path, self.engine = path, settings.engine
         self.is_async = self._session.background is not None
-        store = partial(store_attribute, self._session.core)
-        self.attrs: MutableMapping[str, Any] = AttributeWriter(store)
+        self.attrs: MutableMapping[str, Any] = AttributeWriter(self._session.store_attribute)
         """Attributes that hold from the current or next step on, or else at the end."""
 
     @property
