@@ -23,6 +23,9 @@ def run_process(command, *, env=None, timeout=120, cwd=None):
             process.terminate()  # Unlike a kill, this lets mpiexec end its ranks.
             output, errors = process.communicate()
             pytest.fail(f"{command} still ran after {timeout} s\n{output}{errors}")
+        except BaseException:  # After pytest's own timeout, leaving the block would wait for ever.
+            process.terminate()
+            raise
     if process.returncode != 0:
         pytest.fail(f"{command} ended with status {process.returncode}\n{output}{errors}")
     return output
