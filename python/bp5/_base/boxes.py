@@ -1,15 +1,73 @@
-"""Boxes of cells."""
+"""Boxes of cells, and the one way to cut them into pieces."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 Shape: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[slice, ...]
+
+_CACHE_LINE = 64
 
 
 def box_at(start: Sequence[int], shape: Sequence[int]) -> Box:
     return tuple(slice(first, first + n) for first, n in zip(start, shape, strict=True))
 
 
+def whole(shape: Sequence[int]) -> Box:
+    return tuple(slice(0, n) for n in shape)
+
+
+def start_of(box: Box) -> Shape:
+    return tuple(side.start for side in box)
+
+
 def shape_of(box: Box) -> Shape:
-    return tuple(part.stop - part.start for part in box)
+    return tuple(side.stop - side.start for side in box)
+
+
+def within(outer: Box, box: Box) -> Box:
+    """The index of the cells of `box` in an array that holds those of `outer`."""
+    return tuple(
+        slice(max(0, side.start - limit.start), side.stop - limit.start)
+        for limit, side in zip(outer, box, strict=True)
+    )
+
+
+def piece_shape(shape: Sequence[int], most_cells: int, unit: Sequence[int] = ()) -> Shape:
+    """At least one `unit`, or cell. It fills the last axes first, so that it lies in few runs."""
+    piece = list(unit or [1] * len(shape))
+    for axis in reversed(range(len(shape))):
+        piece[axis] *= max(1, min(-(-shape[axis] // piece[axis]), most_cells // math.prod(piece)))
+    return tuple(piece)
+
+
+def cut(start: Sequence[int], shape: Sequence[int], piece: Shape) -> Iterator[tuple[Shape, Shape]]:
+    """The start and the shape of each piece of a box, in C order.
+
+    Each costs little, and nothing is listed first, as it would be by `itertools.product`.
+    """
+    if not shape:
+        yield (), ()
+        return
+    stop, length = start[-1] + shape[-1], piece[-1]
+    for corner, counts in cut(start[:-1], shape[:-1], piece[:-1]) if shape[-1] else ():
+        for first in range(start[-1], stop, length):
+            yield (*corner, first), (*counts, min(length, stop - first))
+
+
+def tiles(shape: Sequence[int], most_cells: int, unit: Sequence[int] = ()) -> Iterator[Box]:
+    """A whole array in pieces of `piece_shape`."""
+    piece = piece_shape(shape, most_cells, unit)
+    return (box_at(*part) for part in cut([0] * len(shape), shape, piece))
+
+
+def piece_buffer(cells: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """It starts on a cache line, which makes the copies into it faster."""
+    if dtype.hasobject:
+        return np.empty(cells, dtype)
+    memory = np.empty(cells * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(cells, dtype, memory, -memory.ctypes.data % _CACHE_LINE)

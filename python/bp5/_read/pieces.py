@@ -8,13 +8,12 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._base.indexing import Axis, ReadCells, parse_index
+from bp5._base.boxes import cut, piece_buffer
+from bp5._base.indexing import ReadCells, parse_index
 
 Piece: TypeAlias = tuple[tuple[int, ...], NDArray[Any]]
 _Span: TypeAlias = tuple[int, int, int]
 """An `Axis` with the step 1."""
-
-_CACHE_LINE = 64
 
 
 def box_of(index: Any, shape: tuple[int, ...]) -> list[_Span]:
@@ -34,32 +33,10 @@ def read_in_pieces(
     size = math.prod(min(n, count) for n, (_, count, _) in zip(lengths, box, strict=True))
 
     def pieces() -> Iterator[Piece]:
-        buffer = _aligned(size, dtype)
-        for axes, start, counts in _grid(box, lengths):
+        buffer, steps = piece_buffer(size, dtype), [1] * len(box)
+        for start, counts in cut([axis[0] for axis in box], [axis[1] for axis in box], lengths):
             values = buffer[: math.prod(counts)].reshape(counts)
-            read_cells(axes, values)
+            read_cells([*zip(start, counts, steps)], values)  # noqa: B905 - a keyword is slow
             yield start, values
 
     return pieces() if size else iter(())
-
-
-def _grid(
-    box: list[_Span], lengths: tuple[int, ...]
-) -> Iterator[tuple[list[Axis], tuple[int, ...], tuple[int, ...]]]:
-    """Each piece's axes, start and shape. `itertools.product` would list every axis first."""
-    if not box:
-        yield [], (), ()
-        return
-    (first, count, _), length = box[-1], lengths[-1]
-    for axes, start, counts in _grid(box[:-1], lengths[:-1]):
-        for low in range(first, first + count, length):
-            n = min(length, first + count - low)
-            yield [*axes, (low, n, 1)], (*start, low), (*counts, n)
-
-
-def _aligned(size: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """It starts on a cache line, which makes the copies into it faster."""
-    if dtype.hasobject:
-        return np.empty(size, dtype)
-    memory = np.empty(size * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(size, dtype, memory, -memory.ctypes.data % _CACHE_LINE)

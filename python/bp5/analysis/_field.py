@@ -1,7 +1,5 @@
 """A variable in one step, or an openPMD component in one iteration, behind one interface."""
 
-import itertools
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
+from bp5._base.boxes import tiles
 
 if TYPE_CHECKING:
     from bp5.openpmd import RecordComponent
@@ -27,13 +26,8 @@ def slices_of(ranges: Ranges) -> tuple[slice, ...]:
 
 def pieces(ranges: Ranges, most_cells: int) -> Iterator[tuple[range, ...]]:
     """Cut a selection into parts of at most `most_cells`, in row-major order."""
-    if not all(ranges):
-        return
-    cuts = []
-    for axis, chosen in enumerate(ranges):
-        length = max(most_cells // math.prod(map(len, ranges[axis + 1 :])), 1)
-        cuts.append([chosen[at : at + length] for at in range(0, len(chosen), length)])
-    yield from itertools.product(*cuts)
+    for box in tiles([len(chosen) for chosen in ranges], most_cells):
+        yield tuple(chosen[side] for chosen, side in zip(ranges, box, strict=True))
 
 
 @dataclass(eq=False)

@@ -1,11 +1,10 @@
 """Cuts arrays into chunks, and into the pieces that are copied at a time."""
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from bp5._base.boxes import Box, Shape, box_at, shape_of
+from bp5._base.boxes import Box, Shape, box_at, cut, piece_shape, shape_of, start_of, within
 
 _CHUNK_BYTES = 2**21
 _MOST_PADDING = 1.125
@@ -44,37 +43,24 @@ def _halved(shape: Shape, itemsize: int, most_bytes: int) -> Shape:
     return tuple(chunks)
 
 
-def piece_shape(shape: Shape, unit: Shape, itemsize: int, most_bytes: int) -> Shape:
-    """A multiple of `unit` that fills the last axes first, so that it lies in few runs."""
-    piece = list(unit)
-    for axis in reversed(range(len(shape))):
-        needed = max(1, -(-shape[axis] // unit[axis]))
-        fitting = max(1, most_bytes // (math.prod(piece) * itemsize))
-        piece[axis] *= min(needed, fitting)
-        if fitting < needed:
-            break
-    return tuple(piece)
-
-
 def pieces(region: Box, piece: Shape, written: Iterable[Box] | None = None) -> Iterator[Box]:
     """The parts of `region` on a grid of `piece`, in order. With `written`, only those it meets."""
 
-    def cells(box: Box) -> Iterator[Shape]:
-        spans = [
-            (max(part.start, limit.start), min(part.stop, limit.stop), n)
-            for part, limit, n in zip(box, region, piece, strict=True)
-        ]
-        if all(low < high for low, high, _ in spans):
-            yield from itertools.product(*(range(low // n * n, high, n) for low, high, n in spans))
+    def clipped(box: Box) -> Box:
+        sides = zip(box, region, strict=True)
+        return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in sides)
 
-    corners: Iterable[Shape] = cells(region)
-    if written is not None:
-        corners = sorted({corner for box in written for corner in cells(box)})
-    for corner in corners:
-        yield tuple(
-            slice(max(first, limit.start), min(first + n, limit.stop))
-            for first, n, limit in zip(corner, piece, region, strict=True)
-        )
+    def corners(box: Box) -> Iterator[Shape]:
+        if all(side.start < side.stop for side in box):
+            box = tuple(slice(s.start // n * n, s.stop) for s, n in zip(box, piece, strict=True))
+            yield from (corner for corner, _ in cut(start_of(box), shape_of(box), piece))
+
+    met = (
+        corners(region)
+        if written is None
+        else sorted({c for box in written for c in corners(clipped(box))})
+    )
+    return (clipped(box_at(corner, piece)) for corner in met)
 
 
 def slices(box: Box, unit: Shape, itemsize: int, nbytes: int) -> Iterator[tuple[Box, Any]]:
@@ -82,13 +68,10 @@ def slices(box: Box, unit: Shape, itemsize: int, nbytes: int) -> Iterator[tuple[
 
     They are so small that the copies take less memory than the result.
     """
-    piece = piece_shape(shape_of(box), unit, itemsize, max(nbytes // 4, _LONG_RUN_BYTES))
-    if all(part.stop - part.start <= n for part, n in zip(box, piece, strict=True)):
-        yield box, ...
-        return
-    for part in pieces(box, piece):
-        corner = [inner.start - outer.start for inner, outer in zip(part, box, strict=True)]
-        yield part, box_at(corner, shape_of(part))
+    piece = piece_shape(shape_of(box), max(nbytes // 4, _LONG_RUN_BYTES) // itemsize, unit)
+    if all(side.stop - side.start <= n for side, n in zip(box, piece, strict=True)):
+        return iter([(box, ...)])
+    return ((part, within(box, part)) for part in pieces(box, piece))
 
 
 def choose_piece(
@@ -102,20 +85,20 @@ def choose_piece(
     least, run_bytes = chunks or (1,) * len(shape), _LONG_RUN_BYTES
     block = (1,) * (len(shape) - len(blocks.shape)) + tuple(max(1, n) for n in blocks.shape)
     if chunks is None and blocks.run_bytes:
-        block = piece_shape(block, least, itemsize, max(blocks.run_bytes, _LONG_RUN_BYTES))
+        block = piece_shape(block, max(blocks.run_bytes, _LONG_RUN_BYTES) // itemsize)
         run_bytes = _HUGE_PAGE_BYTES
     unit = tuple(-(-n // chunk) * chunk for n, chunk in zip(block, least, strict=True))
     size = min(max(_CACHED_BYTES, math.prod(unit) * itemsize), most_bytes)
     if math.prod(unit) * itemsize > size:
-        return piece_shape(shape, least, itemsize, most_bytes)
+        return piece_shape(shape, most_bytes // itemsize, least)
     while True:
-        piece = piece_shape(shape, unit, itemsize, size)
-        cut = max((axis for axis, n in enumerate(shape) if piece[axis] < n), default=None)
-        run = math.inf if chunks or cut is None else math.prod(piece[cut:]) * itemsize
+        piece = piece_shape(shape, size // itemsize, unit)
+        split = max((axis for axis, n in enumerate(shape) if piece[axis] < n), default=None)
+        run = math.inf if chunks or split is None else math.prod(piece[split:]) * itemsize
         if run >= run_bytes or (size == most_bytes and run >= _LONG_RUN_BYTES):
             return piece
         if size == most_bytes:
-            return piece_shape(shape, least, itemsize, most_bytes)
+            return piece_shape(shape, most_bytes // itemsize, least)
         size = min(2 * size, most_bytes)
 
 
@@ -127,12 +110,12 @@ def choose_slab(shape: Shape, blocks: Blocking, itemsize: int, most_bytes: int) 
     if blocks.run_bytes is None or not shape or len(blocks.shape) != len(shape):
         return None
     block = tuple(max(1, n) for n in map(min, blocks.shape, shape))
-    cut, run = len(shape) - 1, itemsize
-    while run * block[cut] < blocks.run_bytes and math.prod(block[:cut]) > 1:
-        cut, run = cut - 1, run * block[cut]
-    thinnest = (*(1,) * cut, min(block[cut], -(-blocks.run_bytes // run)), *shape[cut + 1 :])
+    split, run = len(shape) - 1, itemsize
+    while run * block[split] < blocks.run_bytes and math.prod(block[:split]) > 1:
+        split, run = split - 1, run * block[split]
+    thinnest = (*(1,) * split, min(block[split], -(-blocks.run_bytes // run)), *shape[split + 1 :])
     if math.prod(thinnest) * itemsize > min(_MOST_SLAB_BYTES, most_bytes):
         return None
     # Where each request costs much, fewer of them gain more than the smallest cache does.
     size = _SLAB_BYTES if blocks.run_bytes < _LONG_RUN_BYTES else _CACHED_BYTES
-    return piece_shape(shape, thinnest, itemsize, min(size, most_bytes))
+    return piece_shape(shape, min(size, most_bytes) // itemsize, thinnest)

@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._base.boxes import Box, shape_of
+from bp5._base.boxes import Box, piece_buffer, shape_of
 from bp5.conversion._job import Job
 from bp5.conversion._signals import postponed_signals
 
 _WORKERS = 2
 _MOST_QUEUED = 2 * _WORKERS
 _SMALL_BYTES = 2**16
-_CACHE_LINE = 64
 
 
 class Copy(NamedTuple):
@@ -109,13 +108,12 @@ def run_copies(job: Job, copies: Iterable[Copy | Stream], total_bytes: float, st
 
 
 class _Buffer(threading.local):
-    """Each thread's own. It starts on a cache line, which makes the copies into it faster."""
+    """Each thread's own."""
 
     _memory = np.empty(0, np.uint8)
 
     def of(self, size: int) -> NDArray[np.uint8]:
         if self._memory.size < size:
             self._memory = _Buffer._memory  # The old one goes first.
-            memory = np.empty(size + _CACHE_LINE, np.uint8)
-            self._memory = memory[-memory.ctypes.data % _CACHE_LINE :]
+            self._memory = piece_buffer(size, self._memory.dtype)
         return self._memory

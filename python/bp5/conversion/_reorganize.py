@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from bp5._base.boxes import box_at
 from bp5._base.collective import Team
+from bp5._base.boxes import start_of, whole
 from bp5.conversion._convert import Task, carry_out
 from bp5.conversion._job import Job, Report
 from bp5.conversion._paths import FORMATS, absolute, source_path
@@ -71,9 +71,9 @@ class _RegularBlocks:
         piece = None
         for piece in self._layout.pieces(shape, written, most_bytes // array.dtype.itemsize):
             for box in piece.boxes:
-                yield array, box, tuple(part.start for part in box)
+                yield array, box, start_of(box)
         if piece is None:  # An empty block keeps the variable.
-            yield array, box_at(origin, origin), origin
+            yield array, whole(origin), origin
         elif piece.is_slab and len(shape) == self._layout.ndim:
             self._job.remark("blocks of more than a quarter of the memory are stored as slabs")
 

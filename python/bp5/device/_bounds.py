@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bp5._base.boxes import Box
 from bp5.device import _tiles
 from bp5.device._casts import widened
-from bp5.device._tiles import Box, Tiles
+from bp5.device._tiles import Tiles
 from bp5.device._view import DeviceArray
 
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.boxes import Box, shape_of
 from bp5.device import _tiles
 from bp5.device._backend import Device
-from bp5.device._tiles import Box, Tiles, shape_of
+from bp5.device._tiles import Tiles
 
 _TAIL_BYTES = 16
 """A whole number of elements of any dtype."""
@@ -34,7 +35,7 @@ class Download:
     def _start(self, number: int) -> int:
         if number == len(self._tiles):
             return self.size
-        return self._tiles.units_before(number) * self._unit_size
+        return self._tiles.units_before[number] * self._unit_size
 
     def _room(self, number: int) -> NDArray[np.uint8]:
         if number % 2 not in self._buffers:

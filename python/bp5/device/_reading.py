@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.boxes import Box, shape_of
 from bp5._base.indexing import Axis, ReadCells, Selection
 from bp5.device import _tiles
 from bp5.device._pipeline import upload
-from bp5.device._tiles import Box, Tiles, shape_of
+from bp5.device._tiles import Tiles
 from bp5.device._view import DeviceArray
 
 

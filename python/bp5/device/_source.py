@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.boxes import Box
 from bp5._base.values import Position
 from bp5._codecs import Bzip2, Codec, Zfp, load_library
 from bp5._core import Kind
 from bp5.device import _tiles, _zfp
 from bp5.device._bounds import Bounds, bounds_of
 from bp5.device._pipeline import Download
-from bp5.device._tiles import Box, Tiles
+from bp5.device._tiles import Tiles
 from bp5.device._view import DeviceArray
 
 _STORED_AS = {"?": "u1", "e": "f4"}

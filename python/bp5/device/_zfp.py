@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from bp5._base.boxes import Box, shape_of
 from bp5._base.errors import warn
 from bp5._codecs import zfp
 from bp5.device import _tiles
 from bp5.device._backend import Device, KernelError, ZfpEncoder
 from bp5.device._bounds import Bounds
 from bp5.device._pipeline import Download
-from bp5.device._tiles import Box, Tiles, shape_of
+from bp5.device._tiles import Tiles
 from bp5.device._view import DeviceArray
 
 _WORD_BYTES = 8

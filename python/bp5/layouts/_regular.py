@@ -5,12 +5,12 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Box: TypeAlias = tuple[slice, ...]
+from bp5._base.boxes import Box, piece_shape
 
 
 class Axis(NamedTuple):
@@ -75,8 +75,8 @@ class Layout:
     ) -> Iterator[Piece]:
         """The pieces of at most `most_cells` that the `written` boxes meet, chunk by chunk."""
         axes = self.axes(shape)
-        largest = [axis.longest_chunk for axis in axes]
-        slab = _slab_shape(largest, most_cells)
+        largest = tuple(axis.longest_chunk for axis in axes)
+        slab = piece_shape(largest, most_cells)
         met: dict[tuple[_Span, ...], list[int]] = defaultdict(list)
         for position, box in enumerate(written):
             for spans in itertools.product(*map(_spans, axes, slab, box)):
@@ -97,15 +97,6 @@ def _positive(name: str, numbers: Iterable[int] | None) -> tuple[int, ...] | Non
     if min(checked, default=0) < 1:
         raise ValueError(f"{name} must be a positive integer for each axis, not {checked}")
     return checked
-
-
-def _slab_shape(chunk: list[int], most_cells: int) -> list[int]:
-    """Keeps the last axes whole, so that a chunk's slabs hold its cells in their order."""
-    slab, room = [], max(1, most_cells)
-    for length in reversed(chunk):
-        slab.append(min(length, room))
-        room //= max(1, slab[-1])
-    return slab[::-1]
 
 
 class _Span(NamedTuple):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 import bp5
+from bp5._base.boxes import box_at, shape_of, start_of, within
 from bp5._base.collective import Team
 from bp5._base.errors import describe
-from bp5.layouts import Box, Layout
+from bp5.layouts import Layout
 from bp5.staging._messages import ReceivingEnd, Round
 from bp5.staging._step_data import GlobalArray, StepData
 
@@ -97,25 +98,14 @@ def _put_chunks(step: bp5.StepWriter, name: str, shares: list[GlobalArray], layo
     blocks = [block for share in shares for block in share.blocks]
     if not blocks:
         put(np.empty([0] * len(shape), dtype))
-    boxes = [
-        tuple(slice(first, first + n) for first, n in zip(start, values.shape, strict=True))
-        for start, values in blocks
-    ]
+    boxes = [box_at(start, values.shape) for start, values in blocks]
     for piece in layout.pieces(shape, boxes, _LARGEST_BLOCK_BYTES // dtype.itemsize):
         hull = tuple(
             slice(min(part.start for part in parts), max(part.stop for part in parts))
             for parts in zip(*piece.boxes, strict=True)
         )
-        cells = np.empty([part.stop - part.start for part in hull], dtype)
+        cells = np.empty(shape_of(hull), dtype)
         for source in piece.sources:
-            cells[_within(hull, boxes[source])] = blocks[source][1][_within(boxes[source], hull)]
+            cells[within(hull, boxes[source])] = blocks[source][1][within(boxes[source], hull)]
         for box in piece.boxes:
-            put(cells[_within(hull, box)], start=[part.start for part in box])
-
-
-def _within(outer: Box, box: Box) -> Box:
-    """The index of the cells of `box` in an array that holds those of `outer`."""
-    return tuple(
-        slice(max(0, part.start - limit.start), part.stop - limit.start)
-        for limit, part in zip(outer, box, strict=True)
-    )
+            put(cells[within(hull, box)], start=start_of(box))

@@ -1,5 +1,6 @@
 """Writes any source of steps as BP5."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,8 +10,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 import bp5
-from bp5._base.boxes import Box, Shape, box_at
-from bp5.conversion import _chunking
+from bp5._base.boxes import Box, Shape, start_of, tiles, whole
 from bp5.conversion._copy_loop import Copy, run_copies
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep, StepSource
@@ -28,14 +28,10 @@ def stored_blocks(array: Any, most_bytes: int) -> Iterator[Part]:
     for block in each_block(array):
         room = (max(0, n - first) for n, first in zip(array.shape, block.start, strict=True))
         shape = tuple(map(min, block.shape, room))
-        whole = box_at((0,) * len(shape), shape)
         if not all(shape):
-            yield block, whole, tuple(map(min, block.start, array.shape))
-            continue
-        piece = _chunking.piece_shape(shape, (1,) * len(shape), array.dtype.itemsize, most_bytes)
-        for box in _chunking.pieces(whole, piece):
-            start = (first + part.start for first, part in zip(block.start, box, strict=True))
-            yield block, box, tuple(start)
+            yield block, whole(shape), tuple(map(min, block.start, array.shape))
+        for box in tiles(shape, most_bytes // array.dtype.itemsize):
+            yield block, box, tuple(map(operator.add, block.start, start_of(box)))
 
 
 def parse_codec(compression: Any) -> Any:
@@ -104,11 +100,10 @@ def _copies(
     if array.kind == "scalar":
         yield Copy(array, (), lambda value: step.put(name, value[()]))
     elif array.dtype.kind == "O":
-        yield Copy(array, box_at((0,), array.shape), put_texts)
+        yield Copy(array, whole(array.shape), put_texts)
     elif array.kind == "local":
         for block in each_block(array):
-            whole = box_at((0,) * len(block.shape), block.shape)
-            yield Copy(block, whole, partial(step.put, name, shape=bp5.LOCAL))
+            yield Copy(block, whole(block.shape), partial(step.put, name, shape=bp5.LOCAL))
     else:  # Local values and joined blocks have their places by now, and so are global too.
         for source, box, start in cut(array, job.largest_piece):
             yield Copy(source, box, partial(step.put, name, shape=array.shape, start=start))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from bp5._base.boxes import Box, Shape, box_at, shape_of
+from bp5._base.boxes import Box, Shape, box_at, shape_of, tiles
 from bp5.conversion import _chunking
 from bp5.conversion._chunking import Blocking
 from bp5.conversion._copy_loop import Copy, Stream
@@ -76,6 +76,5 @@ def _copies(
         for box in _chunking.pieces(whole, piece):
             yield Copy(array, box, partial(write, box), in_any_order=True)
     else:
-        stretch = _chunking.piece_shape(shape, slab, itemsize, min(_STREAM_BYTES, most_bytes))
-        for box in _chunking.pieces(whole, stretch):
+        for box in tiles(shape, min(_STREAM_BYTES, most_bytes) // itemsize, slab):
             yield Stream(partial(stream, box), math.prod(shape_of(box)) * itemsize)

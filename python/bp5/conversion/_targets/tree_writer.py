@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._base.boxes import Box, Shape, box_at
+from bp5._base.boxes import Box, Shape, whole
 from bp5._trees.safe_names import distinct, parents, unused
 from bp5._trees.store import ArraySpec, Store
 from bp5.conversion import _chunking
@@ -124,7 +124,7 @@ class TreeWriter:
         def write(box: Box, values: NDArray[Any]) -> None:
             stored()[box] = self._fit(values, f"variable {target.path!r}")
 
-        region = _moved(box_at((0,) * len(shape), shape), offset)
+        region = _moved(whole(shape), offset)
         written = None if target.written is None else (_moved(b, offset) for b in target.written())
         for box in _chunking.pieces(region, piece, written):
             yield Copy(target.values, _moved(box, -offset), partial(write, box), in_any_order)
