@@ -9,7 +9,7 @@ import pytest
 import bp5
 import bp5.openpmd as io
 from support import openpmd_sample as sample
-from support.arrays import NATIVE_DTYPES, assert_same, counting
+from support.arrays import NATIVE_DTYPES, assert_same, counting, io_counter, linux_only
 
 
 @pytest.fixture
@@ -226,3 +226,63 @@ def test_a_span_keeps_the_offset_that_it_was_asked_for(draft, reread):
         rho.store_chunk(offset, [2]).current_buffer()[:] = value
         offset[0] += 2
     assert reread().meshes["rho"][:].tolist() == [1, 1, 2, 2, 3, 3]
+
+
+def spanning(tmp_path, shape, *steps):
+    """The mesh of a series, whose chunks are put step by step, each as (values, start)."""
+    with io.Series(tmp_path / "run_%T.bp", "w") as series:
+        rho = series.iterations[0].meshes["rho"].reset_dataset(io.Dataset("f8", shape))
+    with bp5.open(tmp_path / "run_0.bp", "a") as out:
+        for chunks in steps:
+            with out.step() as step:
+                for values, start in chunks:
+                    step.put(rho.path, values, shape=shape, start=start)
+    rho = io.Series(tmp_path / "run_%T.bp").iterations[0].meshes["rho"]
+    assert len(rho.arrays) > len(steps)
+    return rho
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        ...,
+        (2, 3),
+        np.s_[::2, 1::3],
+        np.s_[::-1, 5:0:-2],
+        np.s_[None, -1],
+        np.s_[3:3],
+        np.s_[[4, 0, 4], ::-1],
+        np.s_[:, np.arange(7) % 3 == 0],
+        np.s_[[0, 5], [1, 6]],
+    ],
+    ids=str,
+)
+def test_a_component_that_spans_steps_is_indexed_as_in_numpy(tmp_path, index):
+    first, second = counting(4, 5), -counting(3, 4)
+    rho = spanning(tmp_path, (6, 7), [(first, (0, 0))], [(second, (3, 3)), (first[:0], (2, 0))])
+    expected = np.full((6, 7), 99.0)
+    expected[:4, :5], expected[3:, 3:] = first, second
+    assert_same(rho.read(index, fill_value=99), expected[index])
+    assert [chunk.offset for chunk in rho.available_chunks()] == [[0, 0], [3, 3]]
+    with pytest.raises(IndexError, match="out of bounds"):
+        rho[6]
+
+
+@linux_only
+@pytest.mark.parametrize("index", [np.s_[:: 2**19], np.s_[:: -(2**19)], [7, 2**21 - 1]], ids=str)
+def test_a_component_that_spans_steps_reads_only_what_is_chosen(tmp_path, index):
+    values = np.arange(2.0**21)
+    rho = spanning(tmp_path, values.shape, *([(values[n : n + 2**20], (n,))] for n in (0, 2**20)))
+    before = io_counter("rchar")
+    chosen = rho[index]
+    assert io_counter("rchar") - before < values.nbytes / 100
+    assert_same(chosen, values[index])
+
+
+def test_a_component_that_spans_steps_is_converted_whole(tmp_path):
+    rho = spanning(tmp_path, (8,), [(np.ones(4), (0,))], [(np.full(3, 2.0), (3,))])
+    bp5.convert(tmp_path / "run_%T.bp", tmp_path / "tree.h5")
+    for source, target in (("run_%T.bp", "direct.bp"), ("tree.h5", "back.bp")):
+        with io.Series(bp5.convert(tmp_path / source, tmp_path / target).target) as series:
+            copied = series.iterations[0].meshes["rho"]
+            assert copied[:].tolist() == rho[:].tolist() == [1, 1, 1, 2, 2, 2, 0, 0]

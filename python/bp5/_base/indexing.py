@@ -45,6 +45,11 @@ def indices_of(axis: Axis) -> range | list[int]:
     return [int(index) for index in axis]
 
 
+def slice_of(chosen: range) -> slice:
+    stop = chosen.stop if chosen.stop >= 0 else None
+    return slice(chosen.start, stop, chosen.step) if chosen else slice(0)
+
+
 def parse_index(index: Any, shape: tuple[int, ...]) -> Selection:
     items = list(index) if isinstance(index, tuple) else [index]
     ellipses = sum(item is ... for item in items)

@@ -15,7 +15,6 @@ from bp5.device import DeviceArray, Memory, locate
 if TYPE_CHECKING:
     from bp5._tasks.operation import Operation
 
-MinMax: TypeAlias = tuple[Any, Any] | None
 Order: TypeAlias = Literal["C", "F"]
 
 

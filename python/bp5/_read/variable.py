@@ -3,15 +3,17 @@
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.block_array import MinMax, ValueRange
 from bp5._base.indexing import Axis, indices_of, parse_index
 from bp5._base.names import lookup_key
 from bp5._read.array import Array, find_array
-from bp5._read.array_base import LazyArray, MinMax, Order, read_selection, type_name
+from bp5._read.array_base import LazyArray, Order, read_selection, type_name
 from bp5._read.handle import AT_END, Attributes, ReadHandle
 from bp5.device import Memory
 
@@ -64,13 +66,10 @@ class Variable(LazyArray):
     @property
     def minmax(self) -> MinMax:
         """The least and greatest value in any step, from the metadata. None if unknown."""
-        pairs = []
-        for array in self._arrays():
-            if (pair := array.minmax) is not None:
-                pairs.append(pair)
-            elif array.kind != "scalar" and any(all(block.shape) for block in array.blocks):
-                return None
-        return (min(low for low, _ in pairs), max(high for _, high in pairs)) if pairs else None
+        total = ValueRange()
+        for array in takewhile(lambda _: not total.is_unknown, self._arrays()):
+            total.add(array)
+        return total.minmax
 
     def _require_shape(self) -> tuple[int, ...]:
         if self.kind == "local":

@@ -9,19 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
+from bp5._base.block_array import BlockBoxes, SpanningArray, blocks_meeting
 from bp5._base.boxes import tiles
+from bp5._base.indexing import slice_of
 
 if TYPE_CHECKING:
     from bp5.openpmd import RecordComponent
 
 Ranges: TypeAlias = Sequence[range]
 """The chosen indices along each axis."""
-
-
-def slices_of(ranges: Ranges) -> tuple[slice, ...]:
-    return tuple(
-        slice(r.start, r.stop if r.stop >= 0 else None, r.step) if r else slice(0) for r in ranges
-    )
 
 
 def pieces(ranges: Ranges, most_cells: int) -> Iterator[tuple[range, ...]]:
@@ -56,19 +52,16 @@ class Field:
         return cls(source.path, source.dtype, shape, [], np.ravel(value)[0], source.unit_SI)
 
     @cached_property
-    def boxes(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def _whole(self) -> SpanningArray:
+        return SpanningArray(self.arrays)
+
+    @cached_property
+    def boxes(self) -> BlockBoxes:
         """As `bp5.Array.block_boxes`. A constant is one block."""
-        if not self.arrays:
-            whole = np.array([self.shape], np.int64)
-            return np.zeros_like(whole), whole
-        if len(self.arrays) == 1:
-            return self.arrays[0].block_boxes
-        starts, rows = [], 0
-        for array in self.arrays:
-            starts.append(array.block_boxes[0].copy())
-            starts[-1][:, 0] += rows
-            rows += len(array) if array.kind == "joined" else 0
-        return np.concatenate(starts), np.concatenate([a.block_boxes[1] for a in self.arrays])
+        if self.arrays:
+            return self._whole.block_boxes
+        shapes = np.array([self.shape], np.int64)
+        return np.zeros_like(shapes), shapes
 
     @cached_property
     def _findings(self) -> set[str]:
@@ -102,28 +95,14 @@ class Field:
 
     def read_block(self, block: int, ranges: Ranges) -> NDArray[Any]:
         """Read cells of one block, by their indices in the whole."""
-        if not self.arrays:
-            return self.read(ranges)
-        start = self.boxes[0][block].tolist()
-        own = [
-            range(r.start - at, r.stop - at, r.step) for r, at in zip(ranges, start, strict=True)
-        ]
-        for array in self.arrays:
-            if block < (count := len(array.block_boxes[1])):
-                break
-            block -= count
-        return np.asarray(array.block(block).read(slices_of(own)))
+        return self._whole.read_block(block, ranges) if self.arrays else self.read(ranges)
 
     def read(self, ranges: Ranges, fill_value: Any = 0) -> NDArray[Any]:
         """The result keeps every axis."""
-        if len(self.arrays) == 1:
-            return np.asarray(self.arrays[0].read(slices_of(ranges), fill_value=fill_value))
-        value = fill_value if self.arrays else self.constant
-        values = np.full([len(chosen) for chosen in ranges], value, self.dtype)
-        for block, place in self._meetings(ranges) if self.arrays else ():
-            part = [chosen[at] for chosen, at in zip(ranges, place, strict=True)]
-            values[place] = self.read_block(block, part)
-        return values
+        if not self.arrays:
+            return np.full([len(chosen) for chosen in ranges], self.constant, self.dtype)
+        array = self.arrays[0] if len(self.arrays) == 1 else self._whole
+        return np.asarray(array.read(tuple(map(slice_of, ranges)), fill_value=fill_value))
 
     def written(self, ranges: Ranges, first_block: int = 0) -> NDArray[np.bool_]:
         """Which of the cells lie in a block, from `first_block` on. Reads no values."""
@@ -131,16 +110,6 @@ class Field:
         if first_block == 0 and not self.may_have_gaps:
             return np.ones(counts, bool)
         mask = np.zeros(counts, bool)
-        for block, place in self._meetings(ranges):
+        for block, place in blocks_meeting(self.boxes, ranges):
             mask[place] |= block >= first_block
         return mask
-
-    def _meetings(self, ranges: Ranges) -> Iterator[tuple[int, tuple[slice, ...]]]:
-        """The blocks that hold some of the cells, and where these are in the selection."""
-        starts, shapes = self.boxes
-        origin, stride, count = np.array([(r.start, r.step, len(r)) for r in ranges], np.int64).T
-        near = np.where(stride > 0, starts, starts + shapes - 1) - origin
-        far = np.where(stride > 0, starts + shapes - 1, starts) - origin
-        first, stop = np.maximum(-(-near // stride), 0), np.minimum(far // stride + 1, count)
-        for block in np.flatnonzero((first < stop).all(axis=1)).tolist():
-            yield block, tuple(map(slice, first[block].tolist(), stop[block].tolist()))

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import bp5
-
-MinMax: TypeAlias = tuple[Any, Any] | None
+from bp5._base.block_array import MinMax, ValueRange
 
 
 class BlockSummary(NamedTuple):
@@ -20,7 +19,7 @@ class BlockSummary(NamedTuple):
 
 
 @dataclass
-class Summary:
+class Summary(ValueRange):
     """One variable over the steps seen so far."""
 
     dtype: np.dtype[Any]
@@ -28,12 +27,10 @@ class Summary:
     shape: tuple[int | None, ...]
     """An axis is None if its length changes, or if the array is local."""
     steps: list[int] = field(default_factory=list)
-    minmax: MinMax = None
     value: object = None
     """A scalar's last value."""
     blocks: dict[int, list[BlockSummary]] = field(default_factory=dict)
     """By step number."""
-    _range_is_unknown: bool = False
 
     def add_step(self, index: int, shape: tuple[int | None, ...]) -> None:
         """Count the step and note the axes that differ in it."""
@@ -54,18 +51,8 @@ class Summary:
             )
         if values and array.kind == "scalar":
             self.value = array[()]
-        if values and not self._range_is_unknown:
-            found = array.minmax
-            if found or (array.kind != "scalar" and any(all(b.shape) for b in array.blocks)):
-                self.widen(found)
-
-    def widen(self, found: MinMax) -> None:
-        """Values of unknown range make the whole range unknown."""
-        if found is None or self._range_is_unknown:
-            self.minmax, self._range_is_unknown = None, True
-        else:
-            low, high = self.minmax or found
-            self.minmax = (min(low, found[0]), max(high, found[1]))
+        if values:
+            self.add(array)
 
 
 def summarize(

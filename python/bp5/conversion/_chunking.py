@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+import bp5
+from bp5._base.block_array import BlockArray, places_of
 from bp5._base.boxes import Box, Shape, box_at, cut, piece_shape, shape_of, start_of, within
 
 _CHUNK_BYTES = 2**21
@@ -22,6 +24,18 @@ class Blocking(NamedTuple):
     """Of its largest block, without the step."""
     run_bytes: int | None = None
     """If it is known that a part of a block can be read by itself, how long one should be."""
+
+
+def blocking_of(array: BlockArray) -> Blocking:
+    shapes = array.block_boxes[1]
+    largest = tuple(shapes[shapes.prod(axis=1).argmax()].tolist()) if len(shapes) else ()
+    if isinstance(array, bp5.Array) and not array.is_compressed:
+        return Blocking(largest, array.efficient_run)
+    return Blocking(largest)
+
+
+def written_boxes(array: BlockArray) -> list[Box]:
+    return [box_at(*place) for place in places_of(array)]
 
 
 def default_chunks(shape: Shape, block: Shape, itemsize: int, most_bytes: int) -> Shape:

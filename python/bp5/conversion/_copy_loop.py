@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.block_array import Readable
 from bp5._base.boxes import Box, piece_buffer, shape_of
 from bp5.conversion._job import Job
 from bp5.conversion._signals import postponed_signals
@@ -22,8 +23,7 @@ _SMALL_BYTES = 2**16
 
 
 class Copy(NamedTuple):
-    source: Any
-    """Has `dtype` and ``read(box, out=...)``, which two threads may call at once."""
+    source: Readable
     box: Box
     write: Callable[[NDArray[Any]], object]
     """Must be done with the values when it returns, since their buffer is used again."""
@@ -32,7 +32,7 @@ class Copy(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return int(math.prod(shape_of(self.box)) * self.source.dtype.itemsize)
+        return math.prod(shape_of(self.box)) * self.source.dtype.itemsize
 
     @property
     def is_small(self) -> bool:

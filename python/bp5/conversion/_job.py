@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.block_array import BlockArray
 
 _LEAST_MEMORY = 2**20
 
@@ -89,7 +90,7 @@ class Job:
     def remark(self, message: str, variable: str | None = None) -> None:
         self.findings[bp5.Finding("remark", message, None, variable)] = None
 
-    def check(self, array: Any) -> bool:
+    def check(self, array: BlockArray) -> bool:
         """Note how an array's blocks are inconsistent, and return whether they leave gaps."""
         findings: Iterable[bp5.Finding] = array.check() if array.kind == "global" else ()
         self.findings.update((f, None) for f in findings if f.severity != "remark")

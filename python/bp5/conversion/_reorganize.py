@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from bp5._base.collective import Team
+from bp5._base.block_array import BlockArray
 from bp5._base.boxes import start_of, whole
+from bp5.conversion._chunking import written_boxes
 from bp5.conversion._convert import Task, carry_out
 from bp5.conversion._job import Job, Report
 from bp5.conversion._paths import FORMATS, absolute, source_path
-from bp5.conversion._sources.struct_fields import written_boxes
 from bp5.conversion._targets.steps_to_bp import Part
 from bp5.layouts import Layout
 
@@ -64,7 +65,7 @@ class _RegularBlocks:
         self._job, self._layout = job, layout
         self._ndims: set[int] = set()
 
-    def __call__(self, array: Any, most_bytes: int) -> Iterator[Part]:
+    def __call__(self, array: BlockArray, most_bytes: int) -> Iterator[Part]:
         shape, origin = array.shape, (0,) * len(array.shape)
         self._ndims.add(len(shape))
         written = written_boxes(array)

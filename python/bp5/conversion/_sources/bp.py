@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import bp5
+from bp5._base.block_array import BlockArray
 from bp5.conversion._job import Job
 
 
@@ -12,8 +13,7 @@ class SourceStep(NamedTuple):
     """One step of a source."""
 
     number: int
-    arrays: Mapping[str, Any]
-    """Each like a `bp5.Array`."""
+    arrays: Mapping[str, BlockArray]
     attrs: dict[str, Any]
     """Those that were set since the last chosen step."""
 

@@ -8,14 +8,13 @@ from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 import bp5
-from bp5._base.boxes import Box, Shape
+from bp5._base.block_array import BlockArray, SpanningArray
 from bp5._trees.safe_names import parents
 from bp5.conversion._job import Job
-from bp5.conversion._sources.tree import Tree, is_array
-from bp5.openpmd import Access, RecordComponent, Series
+from bp5.conversion._sources.tree import Tree, TreeArray, is_array
+from bp5.openpmd import Access, Series
 
 
 class Entry(NamedTuple):
@@ -24,7 +23,7 @@ class Entry(NamedTuple):
     path: str
     """Within the iteration, such as ``meshes/E/x``. The iteration's own is empty."""
     attrs: dict[str, Any]
-    array: Any = None
+    array: BlockArray | None = None
 
 
 class SeriesSource(Protocol):
@@ -47,35 +46,6 @@ def chosen_entries(job: Job, entries: list[Entry]) -> list[Entry]:
         if (entry.array is not None or "value" in entry.attrs) and job.wants(*paths):
             kept.update(paths)
     return [entry for entry in entries if entry.path in kept]
-
-
-class _Chunk(NamedTuple):
-    component: RecordComponent
-    dtype: np.dtype[Any]
-    start: Shape
-    shape: Shape
-
-    def read(self, box: Box, *, out: NDArray[Any]) -> None:
-        moved = zip(self.start, box, strict=True)
-        self.component.read(tuple(slice(at + b.start, at + b.stop) for at, b in moved), out=out)
-
-
-class _Component:
-    """Like a `bp5.Array`, for a component whose chunks lie in several steps."""
-
-    kind = "global"
-    minmax = None
-
-    def __init__(self, component: RecordComponent) -> None:
-        self.dtype, self.shape, self.read = component.dtype, tuple(component.shape), component.read
-        self._arrays = component.arrays
-        self.blocks = [
-            _Chunk(component, self.dtype, tuple(chunk.offset), tuple(chunk.extent))
-            for chunk in component.available_chunks()
-        ]
-
-    def check(self) -> list[bp5.Finding]:
-        return [finding for array in self._arrays for finding in array.check()]
 
 
 class BpSeries:
@@ -144,7 +114,9 @@ def _entry(path: str, node: Any) -> Entry:
         return Entry(path, node.attrs)
     if node.constant:
         return Entry(path, node.attrs | {"shape": np.array(node.shape, "u8")})
-    return Entry(path, node.attrs, node.array or _Component(node))
+    if (arrays := node.arrays)[-1].ndim == 0:
+        return Entry(path, node.attrs, TreeArray(node.read(), node.dtype, (1,), "global"))
+    return Entry(path, node.attrs, node.array or SpanningArray(arrays))
 
 
 class TreeSeries:

@@ -1,15 +1,13 @@
-"""Looks into a source's arrays: at their blocks, and at each field of a struct as an array."""
+"""Each field of a struct as a `BlockArray`, for the targets that hold no structs."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-import bp5
-from bp5._base.boxes import Box, box_at, shape_of
-from bp5.conversion._chunking import Blocking, slices
+from bp5._base.block_array import BlockArray, BlockBoxes
+from bp5._base.boxes import Box, shape_of
+from bp5.conversion._chunking import slices
 from bp5.conversion._job import Job
 
 
@@ -30,17 +28,18 @@ class StructField:
         return "global" if is_value and self._axes else str(self.whole.kind)
 
     @property
-    def start(self) -> tuple[int, ...] | None:
-        return None if self.whole.start is None else (*self.whole.start, *(0 for _ in self._axes))
+    def block_boxes(self) -> BlockBoxes:
+        starts, shapes = self.whole.block_boxes
+        inner = np.tile(np.array(self._axes, np.int64), (len(shapes), 1))
+        return np.hstack([starts, 0 * inner]), np.hstack([shapes, inner])
 
-    @property
-    def blocks(self) -> "list[StructField]":
-        return [StructField(block, self.key) for block in self.whole.blocks]
+    def block(self, index: int) -> "StructField":
+        return StructField(self.whole.block(index), self.key)
 
     def check(self) -> Any:
         return self.whole.check()
 
-    def read(self, box: Box, *, out: NDArray[Any]) -> None:
+    def read(self, box: Box, *, out: Any = None) -> None:
         ndim, dtype = len(self.whole.shape), self.whole.dtype
         inner: Any = (..., *box[ndim:])
         for part, place in slices(box[:ndim], (1,) * ndim, dtype.itemsize, out.nbytes):
@@ -59,31 +58,11 @@ def struct_fields(name: str, array: Any, is_split: bool = True) -> Iterator[tupl
 
 
 def chosen_arrays(
-    job: Job, step: Mapping[str, Any], *, split: bool
-) -> Iterator[tuple[str, str, Any]]:
+    job: Job, step: Mapping[str, BlockArray], *, split: bool
+) -> Iterator[tuple[str, str, BlockArray]]:
     """The step's chosen arrays, each after its variable's name and its own."""
     for variable in filter(job.wants, step):
         for name, array in struct_fields(variable, step[variable], split):
             if name != variable and name in step:
                 raise ValueError(f"{name!r} is both a variable and a member of {variable!r}")
             yield variable, name, array
-
-
-def each_block(array: Any) -> Iterator[Any]:
-    """Unlike a `bp5.Array`'s list of blocks, this takes no memory for each."""
-    if isinstance(array, bp5.Array):
-        return map(array.block, range(len(array.block_boxes[1])))
-    blocks: list[Any] = array.blocks
-    return iter(blocks)
-
-
-def written_boxes(array: Any) -> list[Box]:
-    return [box_at(block.start, block.shape) for block in each_block(array)]
-
-
-def blocking_of(array: Any) -> Blocking:
-    if not isinstance(array, bp5.Array):
-        return Blocking(max((block.shape for block in array.blocks), key=math.prod, default=()))
-    shapes = array.block_boxes[1]
-    largest = tuple(shapes[shapes.prod(axis=1).argmax()].tolist()) if len(shapes) else ()
-    return Blocking(largest, None if array.is_compressed else array.efficient_run)

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import bp5
+from bp5._base.block_array import BlockBoxes
 from bp5._base.boxes import Box, Shape
 from bp5._trees.safe_names import HISTORY
 from bp5.conversion._chunking import slices
@@ -20,26 +20,26 @@ from bp5.conversion._sources.bp import SourceStep
 
 @dataclass
 class TreeArray:
-    """Like a `bp5.Array` of one block, and like that block."""
+    """A `BlockArray` of one block, and that block."""
 
     stored: Any
     dtype: np.dtype[Any]
     shape: Shape
     kind: str
     row: tuple[int, ...] = ()
+    minmax = None
 
     @property
-    def start(self) -> Shape:
-        return (0,) * len(self.shape)
+    def block_boxes(self) -> BlockBoxes:
+        return _from_zero([self.shape])
 
-    @property
-    def blocks(self) -> "list[TreeArray]":
-        return [self]
+    def block(self, index: int) -> "TreeArray":
+        return self
 
     def check(self) -> list[bp5.Finding]:
         return []
 
-    def read(self, box: Box, *, out: NDArray[Any]) -> None:
+    def read(self, box: Box, *, out: Any = None) -> None:
         chunks = getattr(self.stored, "chunks", None)
         unit = chunks[len(self.row) :] if chunks else (1,) * len(box)
         for part, place in slices(box, unit, self.dtype.itemsize, out.nbytes):
@@ -47,11 +47,19 @@ class TreeArray:
             out[place] = np.asarray(values, object) if self.dtype.kind == "O" else values
 
 
-class _LocalArray(NamedTuple):
-    blocks: list[TreeArray]
-    dtype: np.dtype[Any]
-    shape: None = None
-    kind: str = "local"
+class _LocalArray:
+    """As a local `BlockArray`."""
+
+    kind, shape = "local", None
+
+    def __init__(self, blocks: list[TreeArray]) -> None:
+        self.block, self.block_boxes = blocks.__getitem__, _from_zero([b.shape for b in blocks])
+        self.dtype = blocks[0].dtype if blocks else np.dtype("f8")
+
+
+def _from_zero(shapes: list[Shape]) -> BlockBoxes:
+    table = np.array(shapes, np.int64)
+    return np.zeros_like(table), table
 
 
 class Tree:
@@ -158,8 +166,7 @@ class TreeSource:
                 array: Any = tree.array(child, tree.attrs(child)[1].get("bp5_kind"), dtype)
             else:
                 parts = sorted(tree.children(child), key=lambda part: int(part[0]))
-                blocks = [tree.array(block, "local", dtype) for _, block in parts]
-                array = _LocalArray(blocks, blocks[0].dtype if blocks else np.dtype("f8"))
+                array = _LocalArray([tree.array(block, "local", dtype) for _, block in parts])
             self._arrays[int(number)][name] = array
 
     def batches(self) -> Iterator[Sequence[int]]:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bp5.conversion._chunking import Blocking
+from bp5._base.block_array import BlockArray, ValueRange
+from bp5.conversion._chunking import Blocking, blocking_of
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep
-from bp5.conversion._sources.struct_fields import blocking_of, chosen_arrays, each_block
+from bp5.conversion._sources.struct_fields import chosen_arrays
 
 
 @dataclass
@@ -23,20 +24,13 @@ class History:
     """Whether its steps make one array."""
     has_gaps: bool = False
     steps: list[int] = field(default_factory=list)
-    minmax: tuple[Any, Any] | None = None
-    knows_range: bool = True
+    values: ValueRange = field(default_factory=ValueRange)
 
-    def add(self, number: int, array: Any) -> None:
+    def add(self, number: int, array: BlockArray) -> None:
         self.steps.append(number)
         is_same = (array.kind, array.shape, array.dtype) == (self.kind, self.shape, self.dtype)
         self.is_regular &= is_same and array.shape is not None
-        if not self.knows_range:
-            return
-        if (pair := array.minmax) is not None:
-            low, high = self.minmax or pair
-            self.minmax = min(low, pair[0]), max(high, pair[1])
-        elif any(all(block.shape) for block in each_block(array)):
-            self.minmax, self.knows_range = None, False
+        self.values.add(array)
 
 
 class Histories:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from bp5._base.location import is_file_based, member_path
+from bp5._base.block_array import BlockArray
 from bp5._trees.safe_names import distinct
 from bp5._trees.store import Store
+from bp5.conversion._chunking import blocking_of, written_boxes
 from bp5.conversion._job import Job
 from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
-from bp5.conversion._sources.struct_fields import blocking_of, written_boxes
 from bp5.conversion._targets.target_array import TargetArray
 from bp5.conversion._targets.tree_writer import TreeWriter, range_attrs
 
@@ -81,7 +82,7 @@ def _write_iteration(job: Job, tree: TreeWriter, base: str, entries: Sequence[En
     }
     arrays = {paths[entry.path]: entry.array for entry in entries if entry.array is not None}
 
-    def target(path: str, array: Any) -> TargetArray:
+    def target(path: str, array: BlockArray) -> TargetArray:
         boxes = partial(written_boxes, array) if job.check(array) else None
         return TargetArray(path, array, boxes, blocking_of(array))
 

@@ -10,28 +10,29 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 import bp5
+from bp5._base.block_array import BlockArray, Readable, places_of
 from bp5._base.boxes import Box, Shape, start_of, tiles, whole
 from bp5.conversion._copy_loop import Copy, run_copies
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep, StepSource
-from bp5.conversion._sources.struct_fields import chosen_arrays, each_block
+from bp5.conversion._sources.struct_fields import chosen_arrays
 
-Part: TypeAlias = tuple[Any, Box, Shape]
+Part: TypeAlias = tuple[Readable, Box, Shape]
 """A block to be: what to read, the box within that, and its start in the array."""
 
-Decomposition: TypeAlias = Callable[[Any, int], Iterator[Part]]
+Decomposition: TypeAlias = Callable[[BlockArray, int], Iterator[Part]]
 """Gives the parts of an array that has a shape, from the array and the most bytes in a part."""
 
 
-def stored_blocks(array: Any, most_bytes: int) -> Iterator[Part]:
+def stored_blocks(array: BlockArray, most_bytes: int) -> Iterator[Part]:
     """The `Decomposition` that keeps the blocks, and so the gaps and which block wins."""
-    for block in each_block(array):
-        room = (max(0, n - first) for n, first in zip(array.shape, block.start, strict=True))
-        shape = tuple(map(min, block.shape, room))
+    for index, (start, stored) in enumerate(places_of(array)):
+        room = (max(0, n - first) for n, first in zip(array.shape, start, strict=True))
+        block, shape = array.block(index), tuple(map(min, stored, room))
         if not all(shape):
-            yield block, whole(shape), tuple(map(min, block.start, array.shape))
+            yield block, whole(shape), tuple(map(min, start, array.shape))
         for box in tiles(shape, most_bytes // array.dtype.itemsize):
-            yield block, box, tuple(map(operator.add, block.start, start_of(box)))
+            yield block, box, tuple(map(operator.add, start, start_of(box)))
 
 
 def parse_codec(compression: Any) -> Any:
@@ -80,7 +81,7 @@ def _write_step(job: Job, source: SourceStep, step: bp5.StepWriter, cut: Decompo
     copy_share(job, lambda: (c for name, a in arrays for c in _copies(job, step, name, a, cut)))
 
 
-def require_storable(name: str, array: Any) -> None:
+def require_storable(name: str, array: BlockArray) -> None:
     is_text = array.dtype.kind == "O" and array.kind in ("scalar", "local values")
     if not is_text and (array.dtype.kind not in "biufc" or array.dtype.char == "G"):
         what = "strings in several dimensions" if array.dtype.kind == "O" else "its type"
@@ -88,7 +89,7 @@ def require_storable(name: str, array: Any) -> None:
 
 
 def _copies(
-    job: Job, step: bp5.StepWriter, name: str, array: Any, cut: Decomposition
+    job: Job, step: bp5.StepWriter, name: str, array: BlockArray, cut: Decomposition
 ) -> Iterator[Copy]:
     def put_texts(texts: NDArray[Any]) -> None:
         if len(texts) == 1:
@@ -102,7 +103,7 @@ def _copies(
     elif array.dtype.kind == "O":
         yield Copy(array, whole(array.shape), put_texts)
     elif array.kind == "local":
-        for block in each_block(array):
+        for block in map(array.block, range(len(array.block_boxes[1]))):
             yield Copy(block, whole(block.shape), partial(step.put, name, shape=bp5.LOCAL))
     else:  # Local values and joined blocks have their places by now, and so are global too.
         for source, box, start in cut(array, job.largest_piece):

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bp5
+from bp5._base.block_array import BlockArray
 from bp5._base.boxes import Box
 from bp5._trees.safe_names import HISTORY, clean_path, parents, paths_of, unused
 from bp5._trees.store import Store
-from bp5.conversion._chunking import Blocking
+from bp5.conversion._chunking import Blocking, blocking_of, written_boxes
 from bp5.conversion._copy_loop import reading_threads
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import BpSource
-from bp5.conversion._sources.struct_fields import blocking_of, struct_fields, written_boxes
+from bp5.conversion._sources.struct_fields import struct_fields
 from bp5.conversion._targets.history import Histories, History
 from bp5.conversion._targets.target_array import TargetArray
 from bp5.conversion._targets.tree_writer import TreeWriter, range_attrs
@@ -113,13 +114,14 @@ class _Conversion:
                 values, rows = find(reader, name), partial(row, name, numbers)
                 yield TargetArray(path, values, boxes, history.blocks, dimension, done, rows)
 
-    def _step_targets(self, path: str, array: Any) -> Iterator[TargetArray]:
+    def _step_targets(self, path: str, array: BlockArray) -> Iterator[TargetArray]:
         self._own[path] |= {"bp5_kind": array.kind} | range_attrs(array.minmax)
         if array.shape is not None:
             boxes = partial(written_boxes, array) if self._job.check(array) else None
             yield TargetArray(path, array, boxes, blocking_of(array))
             return
-        for index, block in enumerate(array.blocks):
+        for index in range(len(array.block_boxes[1])):
+            block = array.block(index)
             self._own[f"{path}/{index}"] |= range_attrs(block.minmax)
             yield TargetArray(f"{path}/{index}", block, blocks=Blocking(block.shape))
 
@@ -131,7 +133,7 @@ class _Conversion:
         own[""]["bp5_steps"] = np.array(histories.steps, "i8")
         for name, history in histories.variables.items():
             path, dimension = self._places[name]
-            own[path] |= {"bp5_kind": history.kind} | range_attrs(history.minmax)
+            own[path] |= {"bp5_kind": history.kind} | range_attrs(history.values.minmax)
             if dimension is not None and history.steps != histories.steps:
                 own[path]["bp5_steps"] = np.array(history.steps, "i8")
             if history.dtype.char in self._tree.store.substitutes:

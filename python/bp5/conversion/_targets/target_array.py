@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from bp5._base.block_array import BlockArray, Readable
 from bp5._base.boxes import Box, Shape, box_at, shape_of, tiles
 from bp5.conversion import _chunking
-from bp5.conversion._chunking import Blocking
+from bp5.conversion._chunking import Blocking, blocking_of
 from bp5.conversion._copy_loop import Copy, Stream
-from bp5.conversion._sources.struct_fields import blocking_of
 
 if TYPE_CHECKING:
     from bp5._trees.hdf5_direct import DirectArray
@@ -26,8 +26,7 @@ _STREAM_BYTES = 2**25
 @dataclass
 class TargetArray:
     path: str
-    values: Any
-    """Has `shape`, `dtype` and ``read(box, out=...)``."""
+    values: Readable
     written: Callable[[], Iterable[Box]] | None = None
     """Gives the boxes that hold values, if there are gaps."""
     blocks: Blocking = field(default_factory=Blocking)
@@ -35,7 +34,7 @@ class TargetArray:
     """The name of axis 0, if that is the step."""
     first_row: int = 0
     """How many steps the array has already."""
-    row: Callable[[int], Any] | None = None
+    row: Callable[[int], BlockArray] | None = None
     """If axis 0 is the step, gives the source's array for an index along it."""
 
     @property

@@ -2,17 +2,18 @@
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import bp5
+from bp5._base.block_array import SpanningArray, places_of
+from bp5._base.indexing import REVERSED, parse_index
 from bp5.device import DeviceArray, locate
 from bp5.openpmd._enums import SCALAR
-from bp5.openpmd._errors import ErrorWrongAPIUsage
-from bp5.openpmd._model.chunks import box_of, check_box, placed_blocks, read_chunks, shape_of
+from bp5.openpmd._errors import ErrorWrongAPIUsage, OutsideError
 from bp5.openpmd._model.context import WriteContext
 from bp5.openpmd._model.descriptors import JOINED, ChunkInfo, Dataset, Span
 from bp5.openpmd._model.node import Node, Standard
@@ -21,6 +22,16 @@ from bp5.openpmd._model.node import Node, Standard
 def _stored_shape(attrs: dict[str, Any]) -> list[int] | None:
     shape: list[int] = np.ravel(attrs.get("shape", ())).astype("u8").tolist()
     return shape if shape and "value" in attrs and JOINED not in shape else None
+
+
+def _check_box(path: str, start: Sequence[int], count: Sequence[int], shape: Sequence[int]) -> None:
+    if not len(start) == len(count) == len(shape) or not all(
+        0 <= first <= first + n <= length
+        for first, n, length in zip(start, count, shape, strict=True)
+    ):
+        raise OutsideError(
+            f"{path}: the chunk {list(count)} at {list(start)} does not fit the shape {list(shape)}"
+        )
 
 
 def _as_array(data: Any) -> Any:
@@ -98,7 +109,7 @@ class RecordComponent(Node):
         if (stored := self._context.stored) is None:
             return list(self._shape or [1])
         if arrays := self.arrays:
-            return list(shape_of(arrays))
+            return list(SpanningArray(arrays).shape)
         self._constant_value()  # Raises if it is no constant either.
         if own := _stored_shape(self._attrs):
             return own
@@ -134,9 +145,10 @@ class RecordComponent(Node):
             return f"{name}  without values"
 
     def available_chunks(self) -> list[ChunkInfo]:
-        if not (arrays := self.arrays):
+        if not (arrays := self.arrays) or arrays[-1].ndim == 0:
             return [] if self.empty else [ChunkInfo([0] * self.ndim, self.shape)]
-        return [ChunkInfo(list(at), list(b.shape or [1])) for at, b in placed_blocks(arrays)]
+        places = places_of(SpanningArray(arrays))
+        return [ChunkInfo(list(start), list(shape)) for start, shape in places if all(shape)]
 
     def read(
         self, index: Any = ..., *, si: bool = False, out: Any = None, fill_value: Any = 0
@@ -147,8 +159,10 @@ class RecordComponent(Node):
             values = self.read(index, fill_value=fill_value) * np.float64(unit)
         elif len(arrays) == 1 and arrays[0].ndim > 0:
             return arrays[0].read(index, out=out, fill_value=fill_value)
+        elif arrays and arrays[-1].ndim > 0:
+            values = SpanningArray(arrays).read(index, fill_value=fill_value)
         elif arrays:
-            values = read_chunks(arrays, tuple(self.shape), index, fill_value)
+            values = np.asarray(arrays[-1]).reshape(1)[index]
         else:
             values = np.broadcast_to(self._constant_value(), self.shape)[index]
             values = values if out is not None else values.copy()
@@ -176,7 +190,7 @@ class RecordComponent(Node):
         start = [0] * len(shape) if offset is None else list(map(operator.index, offset))
         if extent is None or list(extent) == [JOINED]:
             extent = [n - first for first, n in zip(start, shape, strict=False)]
-        check_box(self._path, start, extent, shape)
+        _check_box(self._path, start, extent, shape)
         if out is not None and out.shape != tuple(extent) and out.flags.c_contiguous:
             out = out.reshape(extent)
         box = tuple(slice(first, first + n) for first, n in zip(start, extent, strict=True))
@@ -291,7 +305,7 @@ class RecordComponent(Node):
         else:
             start = (0,) * len(shape) if offset is None else tuple(map(operator.index, offset))
             if offset is not None or data.shape != shape:
-                check_box(self._path, start, data.shape, shape)
+                _check_box(self._path, start, data.shape, shape)
             if data.size == 0:
                 return
             self._pending.put(self._path, data, shape, start, self._codec)
@@ -313,15 +327,18 @@ class RecordComponent(Node):
                 raise ErrorWrongAPIUsage(f"{self._path} needs reset_dataset to take a part")
             self.assign(data)
             return
-        if (box := box_of(index, self._shape)) is None:
+        selection = parse_index(index, self._shape)
+        start = [axis[0] for axis in selection.axes if isinstance(axis, tuple) and axis[2] == 1]
+        if len(start) < len(self._shape) or REVERSED in selection.arrangement:
             raise IndexError(
                 f"{self._path}: a chunk is stored through integers and slices without a step"
             )
-        start, count, kept = box
+        count = selection.counts
+        kept = np.shape(selection.arrange(np.broadcast_to(False, count)))
         values = self._converted(data)
         if isinstance(values, DeviceArray):
-            values = values.broadcast_to(kept) if values.shape != tuple(count) else values
-        elif values.shape != tuple(count):
+            values = values.broadcast_to(kept) if values.shape != count else values
+        elif values.shape != count:
             values = np.broadcast_to(values, kept).reshape(count)
         self.store_chunk(values, start, count)
 
