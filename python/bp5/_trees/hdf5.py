@@ -1,6 +1,5 @@
 """HDF5, through h5py."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,12 +9,11 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 from bp5._base.errors import NotADatasetError
-from bp5._trees.hdf5_direct import Descriptor, DirectArray
+from bp5._trees.hdf5_direct import LARGE_BYTES, Descriptor, DirectArray, suits
 from bp5._trees.store import ArraySpec, Store
 
 # Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
 _VERSIONS = ("v108", "v108")
-_LARGE_BYTES = 2**24
 _ALIGNMENT = 2**20
 """Of large arrays. It lets the page cache use large pages, and suits a striped file system."""
 
@@ -37,7 +35,7 @@ class Hdf5Store(Store):
             driver="sec2",  # Whatever HDF5_DRIVER says: a DirectArray needs a plain file.
             libver=_VERSIONS,
             rdcc_nbytes=0,
-            alignment_threshold=_LARGE_BYTES,
+            alignment_threshold=LARGE_BYTES,
             alignment_interval=_ALIGNMENT,
         )
 
@@ -45,33 +43,21 @@ class Hdf5Store(Store):
         self._file.create_group(path)
 
     def add_array(self, path: str, spec: ArraySpec) -> None:
-        options = chunk_options(self, spec)
-        if is_direct := self.takes_any_order(spec):
-            options["dcpl"] = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-            options["dcpl"].set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-        array = self._file.create_dataset(
-            path,
-            spec.shape,
-            h5py.string_dtype() if spec.dtype.kind == "O" else spec.dtype,
-            maxshape=(None, *spec.shape[1:]) if spec.grows else None,
-            **options,
-        )
-        if is_direct:
+        shape, dtype = spec.shape, h5py.string_dtype() if spec.dtype.kind == "O" else spec.dtype
+        if spec.chunks is None and suits(shape, dtype):
             self._descriptor = self._descriptor or Descriptor(self.path)
-            direct = DirectArray(self._descriptor, array.id.get_offset(), spec.shape, spec.dtype)
-            direct.reserve()
-            self._direct[path] = direct
-
-    def takes_any_order(self, spec: ArraySpec) -> bool:
-        """Large contiguous arrays of numbers bypass HDF5, which serves one thread at a time."""
-        is_large = math.prod(spec.shape) * spec.dtype.itemsize >= _LARGE_BYTES
-        return is_large and spec.chunks is None and spec.dtype.kind in "biufc"
+            self.direct[path] = DirectArray.create(self._file, self._descriptor, path, shape, dtype)
+        else:
+            most = (None, *shape[1:]) if spec.grows else None
+            self._file.create_dataset(
+                path, shape, dtype, maxshape=most, **chunk_options(self, spec)
+            )
 
     def grow(self, path: str, length: int) -> None:
         self._file[path].resize(length, axis=0)
 
     def array(self, path: str) -> Any:
-        return self._direct.get(path) or self._file[path]
+        return self.direct.get(path) or self._file[path]
 
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         owner = self._file[path or "/"]
@@ -90,7 +76,7 @@ class Hdf5Store(Store):
         return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
 
     def close(self) -> None:
-        self._direct: dict[str, DirectArray] = {}
+        self.direct.clear()
         file, self._file, self._descriptor = self._file, None, None
         if file is not None:
             file.close()

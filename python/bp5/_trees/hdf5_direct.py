@@ -1,21 +1,35 @@
-"""Writes boxes of an array that lies in one stretch of a file, without the format's library."""
+"""Writes large contiguous arrays past HDF5, which serves one thread at a time.
+
+Only their speed depends on this module: h5py could write them too.
+"""
 
 import ctypes
 import math
 import operator
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._base.boxes import Box, Shape, shape_of
+from bp5._base.boxes import Box, Shape, piece_shape, shape_of, start_of, tiles
 
+LARGE_BYTES = 2**24
+_LARGE_STEP_BYTES = 2**22
+_STREAM_BYTES = 2**25
+"""Progress is shown, and Ctrl-C heeded, between streams."""
+_SLAB_BYTES, _FEW_SLABS_BYTES, _MOST_SLAB_BYTES = 3 * 2**19, 2**22, 2**23
+_COSTLY_RUN_BYTES = 2**17
 _EXT4_TYPE = 0xEF53
+
+
+def suits(shape: Shape, dtype: np.dtype[Any]) -> bool:
+    return math.prod(shape) * dtype.itemsize >= LARGE_BYTES and dtype.kind in "biufc"
 
 
 class Descriptor:
@@ -38,6 +52,17 @@ class DirectArray:
     shape: Shape
     dtype: np.dtype[Any]
 
+    @classmethod
+    def create(cls, file: Any, descriptor: Descriptor, path: str, shape: Shape, dtype: Any) -> Self:
+        """In an `h5py.File`, which `descriptor` has open too."""
+        import h5py  # type: ignore[import-untyped]
+
+        options = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        options.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+        position = file.create_dataset(path, shape, dtype, dcpl=options).id.get_offset()
+        (array := cls(descriptor, position, shape, dtype)).reserve()
+        return array
+
     def reserve(self) -> None:
         """Speeds up the writes on ext4, and they report any failure.
 
@@ -51,13 +76,14 @@ class DirectArray:
             libc.fallocate(self.descriptor.number, keep_size, *span)
 
     def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
-        start, counts = [part.start for part in box], shape_of(box)
+        start, counts = start_of(box), shape_of(box)
+        values = values.reshape(counts)
         cut = max((axis for axis, n in enumerate(counts) if n < self.shape[axis]), default=0)
         for index in np.ndindex(counts[:cut]):
             moved = map(operator.add, start, index)
-            self.write_from((*moved, *start[cut:]), [values[index]])
+            self._write_from((*moved, *start[cut:]), [values[index]])
 
-    def write_from(self, corner: Shape, runs: Iterable[NDArray[Any]]) -> None:
+    def _write_from(self, corner: Shape, runs: Iterable[NDArray[Any]]) -> None:
         """Fill the cells from `corner` on, in C order."""
         cell = int(np.ravel_multi_index(corner, self.shape))
         position = self.position + cell * self.dtype.itemsize
@@ -66,3 +92,41 @@ class DirectArray:
             while data:
                 written = os.pwrite(self.descriptor.number, data, position)
                 data, position = data[written:], position + written
+
+    def has_large_steps(self, step_shape: Shape) -> bool:
+        """Smaller steps are better copied many at a time than as `streams`."""
+        return math.prod(step_shape) * self.dtype.itemsize >= _LARGE_STEP_BYTES
+
+    def streams(
+        self, step: Shape, source: Any, block: Shape, run_bytes: int | None, most_bytes: int
+    ) -> Iterator[tuple[Callable[[], None], int]] | None:
+        """Calls that copy a `bp5.Array` to the index `step` slab by slab, each with its bytes.
+
+        None unless runs of `run_bytes` can be read from its blocks, of the shape `block`.
+        """
+        shape, itemsize = source.shape, self.dtype.itemsize
+        if not run_bytes or not (slab := _slab(shape, block, run_bytes, itemsize, most_bytes)):
+            return None
+
+        def stream(box: Box) -> None:
+            slabs = (values for _, values in source.read_pieces(slab, box))
+            self._write_from((*step, *start_of(box)), slabs)
+
+        boxes = tiles(shape, min(_STREAM_BYTES, most_bytes) // itemsize, slab)
+        return ((partial(stream, box), math.prod(shape_of(box)) * itemsize) for box in boxes)
+
+
+def _slab(shape: Shape, block: Shape, run_bytes: int, itemsize: int, most_bytes: int) -> Shape:
+    """One run in C order that if possible fits a core's cache. Empty if it would be large."""
+    if not shape or len(block) != len(shape):
+        return ()
+    block = tuple(max(1, n) for n in map(min, block, shape))
+    axis, run = len(shape) - 1, itemsize
+    while run * block[axis] < run_bytes and math.prod(block[:axis]) > 1:
+        axis, run = axis - 1, run * block[axis]
+    thinnest = (*(1,) * axis, min(block[axis], -(-run_bytes // run)), *shape[axis + 1 :])
+    if math.prod(thinnest) * itemsize > min(_MOST_SLAB_BYTES, most_bytes):
+        return ()
+    # Where each request costs much, fewer of them gain more than the smallest cache does.
+    size = _SLAB_BYTES if run_bytes < _COSTLY_RUN_BYTES else _FEW_SLABS_BYTES
+    return piece_shape(shape, min(size, most_bytes) // itemsize, thinnest)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from bp5._base.boxes import Shape
+from bp5._trees.hdf5_direct import DirectArray
 from bp5._trees.safe_names import plain_part
 
 
@@ -42,6 +43,8 @@ class Store(ABC):
         """Touches no file."""
         self.path, self.openpmd = path, openpmd
         self.codec, self.level = self._parse(compression)
+        self.direct: dict[str, DirectArray] = {}
+        """The arrays that threads may write beside any other write."""
 
     def _parse(self, compression: Any) -> tuple[str | None, int | None]:
         if compression in (None, False, "none"):
@@ -75,10 +78,6 @@ class Store(ABC):
 
     @abstractmethod
     def grow(self, path: str, length: int) -> None: ...
-
-    def takes_any_order(self, spec: ArraySpec) -> bool:
-        """Whether it gives a `DirectArray`, which threads may write beside any other write."""
-        return False
 
     @abstractmethod
     def array(self, path: str) -> Any:

@@ -11,8 +11,6 @@ from bp5._base.boxes import Box, Shape, box_at, cut, piece_shape, shape_of, star
 _CHUNK_BYTES = 2**21
 _MOST_PADDING = 1.125
 _CACHED_BYTES = 2**22
-_SLAB_BYTES = 3 * 2**19
-_MOST_SLAB_BYTES = 2**23
 _LONG_RUN_BYTES = 2**17
 _HUGE_PAGE_BYTES = 2**21
 
@@ -114,22 +112,3 @@ def choose_piece(
         if size == most_bytes:
             return piece_shape(shape, most_bytes // itemsize, least)
         size = min(2 * size, most_bytes)
-
-
-def choose_slab(shape: Shape, blocks: Blocking, itemsize: int, most_bytes: int) -> Shape | None:
-    """A piece that is one run in C order, and if possible fits the cache of one core.
-
-    None if only a large one could be read efficiently.
-    """
-    if blocks.run_bytes is None or not shape or len(blocks.shape) != len(shape):
-        return None
-    block = tuple(max(1, n) for n in map(min, blocks.shape, shape))
-    split, run = len(shape) - 1, itemsize
-    while run * block[split] < blocks.run_bytes and math.prod(block[:split]) > 1:
-        split, run = split - 1, run * block[split]
-    thinnest = (*(1,) * split, min(block[split], -(-blocks.run_bytes // run)), *shape[split + 1 :])
-    if math.prod(thinnest) * itemsize > min(_MOST_SLAB_BYTES, most_bytes):
-        return None
-    # Where each request costs much, fewer of them gain more than the smallest cache does.
-    size = _SLAB_BYTES if blocks.run_bytes < _LONG_RUN_BYTES else _CACHED_BYTES
-    return piece_shape(shape, min(size, most_bytes) // itemsize, thinnest)

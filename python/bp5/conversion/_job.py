@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import bp5
-from bp5._base.collective import Team
 from bp5._base.block_array import BlockArray
+from bp5._base.collective import Team
 
 _LEAST_MEMORY = 2**20
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from bp5._base.collective import Team
 from bp5._base.block_array import BlockArray
 from bp5._base.boxes import start_of, whole
+from bp5._base.collective import Team
 from bp5.conversion._chunking import written_boxes
 from bp5.conversion._convert import Task, carry_out
 from bp5.conversion._job import Job, Report

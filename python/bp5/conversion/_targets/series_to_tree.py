@@ -8,14 +8,11 @@ from typing import Any
 import numpy as np
 
 from bp5._base.location import is_file_based, member_path
-from bp5._base.block_array import BlockArray
 from bp5._trees.safe_names import distinct
 from bp5._trees.store import Store
-from bp5.conversion._chunking import blocking_of, written_boxes
 from bp5.conversion._job import Job
 from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
-from bp5.conversion._targets.target_array import TargetArray
-from bp5.conversion._targets.tree_writer import TreeWriter, range_attrs
+from bp5.conversion._targets.tree_writer import TargetArray, TreeWriter, range_attrs
 
 _FOLDERS = ("meshesPath", "particlesPath")
 # openPMD-api reads any numbers for these, but the standard and its validator fix their types.
@@ -81,14 +78,8 @@ def _write_iteration(job: Job, tree: TreeWriter, base: str, entries: Sequence[En
         f"{base}/{name}": path for name, path in paths.items() if name and path != f"{base}/{name}"
     }
     arrays = {paths[entry.path]: entry.array for entry in entries if entry.array is not None}
-
-    def target(path: str, array: BlockArray) -> TargetArray:
-        boxes = partial(written_boxes, array) if job.check(array) else None
-        return TargetArray(path, array, boxes, blocking_of(array))
-
-    tree.write(
-        job.team.each("planning arrays", lambda: [target(*item) for item in arrays.items()]), 1
-    )
+    targets = (TargetArray.of(job, *item) for item in arrays.items())
+    tree.write(job.team.each("planning arrays", lambda: list(targets)), 1)
     tree.annotate(
         {paths[entry.path]: _standard(entry.attrs) for entry in entries},
         {path: range_attrs(array.minmax) for path, array in arrays.items()},

@@ -14,14 +14,13 @@ from bp5._base.block_array import BlockArray
 from bp5._base.boxes import Box
 from bp5._trees.safe_names import HISTORY, clean_path, parents, paths_of, unused
 from bp5._trees.store import Store
-from bp5.conversion._chunking import Blocking, blocking_of, written_boxes
+from bp5.conversion._chunking import Blocking, written_boxes
 from bp5.conversion._copy_loop import reading_threads
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import BpSource
 from bp5.conversion._sources.struct_fields import struct_fields
 from bp5.conversion._targets.history import Histories, History
-from bp5.conversion._targets.target_array import TargetArray
-from bp5.conversion._targets.tree_writer import TreeWriter, range_attrs
+from bp5.conversion._targets.tree_writer import TargetArray, TreeWriter, range_attrs
 
 
 class _Place(NamedTuple):
@@ -112,18 +111,17 @@ class _Conversion:
             elif numbers:
                 boxes = partial(written, name, numbers) if history.has_gaps else None
                 values, rows = find(reader, name), partial(row, name, numbers)
-                yield TargetArray(path, values, boxes, history.blocks, dimension, done, rows)
+                yield TargetArray(path, values, history.blocks, boxes, dimension, done, rows)
 
     def _step_targets(self, path: str, array: BlockArray) -> Iterator[TargetArray]:
         self._own[path] |= {"bp5_kind": array.kind} | range_attrs(array.minmax)
         if array.shape is not None:
-            boxes = partial(written_boxes, array) if self._job.check(array) else None
-            yield TargetArray(path, array, boxes, blocking_of(array))
+            yield TargetArray.of(self._job, path, array)
             return
         for index in range(len(array.block_boxes[1])):
             block = array.block(index)
             self._own[f"{path}/{index}"] |= range_attrs(block.minmax)
-            yield TargetArray(f"{path}/{index}", block, blocks=Blocking(block.shape))
+            yield TargetArray(f"{path}/{index}", block, Blocking(block.shape))
 
     def finish(self) -> None:
         histories, own = self._histories, self._own

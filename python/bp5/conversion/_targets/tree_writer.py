@@ -3,24 +3,58 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.block_array import BlockArray, Readable
 from bp5._base.boxes import Box, Shape, whole
 from bp5._trees.safe_names import distinct, parents, unused
 from bp5._trees.store import ArraySpec, Store
-from bp5.conversion import _chunking
+from bp5.conversion._chunking import (
+    Blocking,
+    blocking_of,
+    choose_piece,
+    default_chunks,
+    pieces,
+    written_boxes,
+)
 from bp5.conversion._copy_loop import Copy, Stream, run_copies
 from bp5.conversion._job import Job
-from bp5.conversion._targets.target_array import TargetArray
 
 _ROWS_BYTES = 2**16
 """A chunk spans as many steps as fit into this."""
 _MOST_GROWING_ROWS = 1024
+
+
+class TargetArray(NamedTuple):
+    """The values for one array of a tree."""
+
+    path: str
+    values: Readable
+    blocks: Blocking
+    written: Callable[[], Iterable[Box]] | None = None
+    """Gives the boxes that hold values, if there are gaps."""
+    step_dimension: str | None = None
+    """The name of axis 0, if that is the step."""
+    first_row: int = 0
+    """How many steps the array has already."""
+    row: Callable[[int], BlockArray] | None = None
+    """If axis 0 is the step, gives the source's array for an index along it."""
+
+    @property
+    def step_shape(self) -> Shape:
+        """The shape without the step."""
+        return tuple(self.values.shape)[self.step_dimension is not None :]
+
+    @classmethod
+    def of(cls, job: Job, path: str, array: BlockArray) -> Self:
+        """For an array of one step, which is checked on the way."""
+        written = partial(written_boxes, array) if job.check(array) else None
+        return cls(path, array, blocking_of(array), written)
 
 
 class TreeWriter:
@@ -74,19 +108,18 @@ class TreeWriter:
             self.store.grow(target.path, target.first_row + target.values.shape[0])
 
     def _spec(self, target: TargetArray) -> ArraySpec:
-        shape, dtype = tuple(target.values.shape), target.values.dtype
+        shape, dtype = target.values.shape, target.values.dtype
         dtype = np.dtype(self.store.substitutes.get(dtype.char, dtype))
         step = () if target.step_dimension is None else (target.step_dimension,)
         # Arrays of one shape share their dimensions, so that xarray combines them cell by cell.
         axes = (f"axis{axis}_{n}" for axis, n in enumerate(shape[len(step) :]))
         dimensions = (*step, *(unused(name, self.taken_names) for name in axes))
         grows = self._job.follow and bool(step) and all(shape)
-        return ArraySpec(
-            shape, dtype, self._chunks(target, dtype.itemsize, grows), dimensions, grows
-        )
+        chunks = self._chunks(target, dtype.itemsize, grows)
+        return ArraySpec(shape, dtype, chunks, dimensions, grows)
 
     def _chunks(self, target: TargetArray, itemsize: int, grows: bool) -> Shape | None:
-        job, shape = self._job, tuple(target.values.shape)
+        job, shape = self._job, target.values.shape
         inner = target.step_shape
         if not shape or not all(shape):
             return None
@@ -99,34 +132,43 @@ class TreeWriter:
             return chunks if target.step_dimension is None else (1, *chunks)
         if not (self.store.needs_chunks or self.store.codec or target.written or grows):
             return None
-        chunks = _chunking.default_chunks(inner, target.blocks.shape, itemsize, job.largest_piece)
+        chunks = default_chunks(inner, target.blocks.shape, itemsize, job.largest_piece)
         if target.step_dimension is None:
             return chunks
         rows = max(1, _ROWS_BYTES // (math.prod(inner) * itemsize))
         return (min(rows, _MOST_GROWING_ROWS if grows else shape[0]), *chunks)
 
     def _copies(self, target: TargetArray) -> Iterator[Copy | Stream]:
-        if target.has_large_steps and self.store.takes_any_order(self._specs[target.path]):
-            return target.copies_to(self.store.array(target.path), self._job.largest_piece)
-        return self._pieces(target)
+        direct, most = self.store.direct.get(target.path), self._job.largest_piece
+        if direct is None or not direct.has_large_steps(target.step_shape):
+            yield from self._pieces(target)
+            return
+        for step, array, blocks in _steps_of(target):  # Each may have other blocks.
+            if streams := direct.streams(step, array, *blocks, most):
+                yield from itertools.starmap(Stream, streams)
+                continue
+            row = tuple(slice(index, index + 1) for index in step)
+            piece = choose_piece(array.shape, None, blocks, array.dtype.itemsize, most)
+            for box in pieces(whole(array.shape), piece):
+                yield Copy(array, box, partial(direct.__setitem__, row + box), in_any_order=True)
 
     def _pieces(self, target: TargetArray) -> Iterator[Copy]:
-        shape, itemsize = tuple(target.values.shape), target.values.dtype.itemsize
+        shape, itemsize = target.values.shape, target.values.dtype.itemsize
         spec, offset = self._specs[target.path], target.first_row
         piece = spec.chunks or (1,) * len(shape)
         if target.written is None:
-            piece = _chunking.choose_piece(
+            piece = choose_piece(
                 shape, spec.chunks, target.blocks, itemsize, self._job.largest_piece
             )
         stored = cache(partial(self.store.array, target.path))
-        in_any_order = self.store.takes_any_order(spec)
+        in_any_order = target.path in self.store.direct
 
         def write(box: Box, values: NDArray[Any]) -> None:
             stored()[box] = self._fit(values, f"variable {target.path!r}")
 
         region = _moved(whole(shape), offset)
         written = None if target.written is None else (_moved(b, offset) for b in target.written())
-        for box in _chunking.pieces(region, piece, written):
+        for box in pieces(region, piece, written):
             yield Copy(target.values, _moved(box, -offset), partial(write, box), in_any_order)
 
     def _fit_attrs(self, path: str, attrs: Mapping[str, Any], own: Mapping[str, Any]) -> Any:
@@ -157,6 +199,15 @@ class TreeWriter:
             lack = f"{self.store.title} has no {value.dtype}"
             self._job.remark(f"{title} is rounded to {narrow.dtype}, since {lack}")
         return narrow
+
+
+def _steps_of(target: TargetArray) -> Iterator[tuple[Shape, Readable, Blocking]]:
+    """The array of each step, after its index in the target."""
+    if target.row is None:
+        yield (), target.values, target.blocks
+        return
+    for index, array in enumerate(map(target.row, range(target.values.shape[0]))):
+        yield (index,), array, blocking_of(array)
 
 
 def _moved(box: Box, rows: int) -> Box:
