@@ -14,6 +14,8 @@ class Finding:
     message: str
     step: int | None = None
     variable: str | None = None
+    missing_cells: int = 0
+    """For the remark on gaps: how many cells are in no block, at least."""
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.message}"
@@ -33,7 +35,6 @@ def check_blocks(stored: _core.StoredArray) -> list[Finding]:
     findings = [Finding("inconsistency", f"{title}: {fault}", *place) for fault in faults]
     if missing_cells:
         count = f"at least {missing_cells}" if faults else missing_cells
-        findings.append(
-            Finding("remark", f"{title} has gaps: {count} cells are in no block", *place)
-        )
+        message = f"{title} has gaps: {count} cells are in no block"
+        findings.append(Finding("remark", message, *place, missing_cells))
     return findings

@@ -64,18 +64,18 @@ class Field:
         return np.zeros_like(shapes), shapes
 
     @cached_property
-    def _findings(self) -> set[str]:
-        if len(self.arrays) > 1:
-            return {"inconsistency", "remark"}  # Nothing checks blocks across steps.
-        return {finding.severity for array in self.arrays for finding in array.check()}
+    def _checked(self) -> list[bp5.Finding]:
+        return self.arrays[0].check() if self.arrays else []
 
     @property
     def may_overlap(self) -> bool:
-        return "inconsistency" in self._findings
+        """Nothing checks blocks across steps."""
+        return len(self.arrays) > 1 or any(f.severity == "inconsistency" for f in self._checked)
 
     @property
     def may_have_gaps(self) -> bool:
-        return bool(self._findings)
+        """Blocks that overlap can hide a gap from the count of cells."""
+        return self.may_overlap or any(finding.missing_cells for finding in self._checked)
 
     @property
     def has_bounds(self) -> bool:

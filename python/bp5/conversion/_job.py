@@ -93,8 +93,8 @@ class Job:
     def check(self, array: BlockArray) -> bool:
         """Note how an array's blocks are inconsistent, and return whether they leave gaps."""
         findings: Iterable[bp5.Finding] = array.check() if array.kind == "global" else ()
-        self.findings.update((f, None) for f in findings if f.severity != "remark")
-        return any(finding.severity == "remark" for finding in findings)
+        self.findings.update((f, None) for f in findings if not f.missing_cells)
+        return any(finding.missing_cells for finding in findings)
 
     def advance(self, steps: float) -> None:
         self.steps_done += steps
