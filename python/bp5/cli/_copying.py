@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bp5._base.arguments import byte_count
 from bp5.cli._describe import count_text
 from bp5.cli._errors import CommandError
 from bp5.cli._paths import find_dataset, find_patterns
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 # Those of Open MPI, MPICH and its relatives, and srun.
 _RANK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _MOST_LINES = 20
+_SHAPES = {"chunks", "decomposition"}
 
 variables_option = click.option(
     "--variables", "-v", multiple=True, metavar="PATTERN", help="Only these; repeatable."
@@ -36,15 +38,21 @@ plain_option = click.option(
 )
 
 
-def run_and_report(title: str, run: Callable[..., "Report"]) -> None:
-    """Call `run` with `comm` and `progress`, on all ranks of a launcher. Collective."""
+def run_copy(
+    title: str, run: Callable[..., "Report"], source: str, target: str, **options: Any
+) -> None:
+    """Call `bp5.convert` or `bp5.reorganize` on all ranks of a launcher, and report. Collective."""
     comm = _launcher_comm()
     is_root = comm is None or comm.rank == 0
     # A batch system ends a job by this signal, and the partial target should go with it.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with progress_bar(title) if is_root else nullcontext() as progress:
-            report = run(comm=comm, progress=progress)
+            options |= {name: _parse_shape(options[name]) for name in _SHAPES & options.keys()}
+            options["memory"] = byte_count("--memory", options["memory"])
+            options["variables"] = options["variables"] or None
+            paths = _find_source(source), os.path.expanduser(target)
+            report = run(*paths, comm=comm, progress=progress, **options)
     except Exception:
         if is_root:
             raise
@@ -70,7 +78,7 @@ def _launcher_comm() -> Any:
     return MPI.COMM_WORLD
 
 
-def find_copy_source(typed: str) -> Path:
+def _find_source(typed: str) -> Path:
     """As `find_dataset`, but also the pattern or the folder of one file-based series.
 
     It opens no single dataset, which may be in another format or still to come.
@@ -79,14 +87,7 @@ def find_copy_source(typed: str) -> Path:
     return patterns[0] if len(patterns) == 1 else find_dataset(typed)
 
 
-def parse_size(text: str) -> int:
-    match = re.fullmatch(r"([0-9]+\.?[0-9]*) *(?:([KMGT])I?)?B?", text.strip().upper())
-    if match is None:
-        raise CommandError(f"{text!r} is no size: write it as 512MiB or 2GiB")
-    return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
-
-
-def parse_shape(text: str | None) -> list[int] | None:
+def _parse_shape(text: str | None) -> list[int] | None:
     if text is None:
         return None
     if not re.fullmatch(r"[0-9]+( *[,x] *[0-9]+)*", text.strip()):

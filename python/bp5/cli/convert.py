@@ -1,24 +1,11 @@
 """``bp5 convert``."""
 
-import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import bp5
-from bp5.cli._copying import (
-    find_copy_source,
-    force_option,
-    memory_option,
-    parse_shape,
-    parse_size,
-    plain_option,
-    run_and_report,
-    variables_option,
-)
-
-if TYPE_CHECKING:
-    from bp5.conversion import Report
+from bp5.cli._copying import force_option, memory_option, plain_option, run_copy, variables_option
 
 
 @click.command
@@ -36,43 +23,11 @@ if TYPE_CHECKING:
 @click.option(
     "--timeout", type=float, metavar="SECONDS", help="How long --follow waits for a step."
 )
-def convert(
-    *,
-    source: str,
-    target: str,
-    format: str | None,
-    steps: str | None,
-    variables: tuple[str, ...],
-    chunks: str | None,
-    compression: str | None,
-    memory: str,
-    force: bool,
-    plain: bool,
-    follow: bool,
-    timeout: float | None,
-) -> None:
+def convert(**options: Any) -> None:
     """Convert to HDF5, Zarr, NetCDF-4 or BP5. HDF5 and Zarr sources go only to BP5.
 
     TARGET ends in .h5, .zarr, .nc or .bp. The path of a series may have %T.
 
     Example: bp5 convert run.bp run.h5 --steps 0:n:10 -v 'fields/*'
     """
-
-    def run(**shared: Any) -> "Report":
-        return bp5.convert(
-            find_copy_source(source),
-            os.path.expanduser(target),
-            format=format,
-            steps=steps,
-            variables=variables or None,
-            chunks=parse_shape(chunks),
-            compression=compression,
-            memory=parse_size(memory),
-            force=force,
-            plain=plain,
-            follow=follow,
-            timeout=timeout,
-            **shared,
-        )
-
-    run_and_report("Converting", run)
+    run_copy("Converting", bp5.convert, **options)

@@ -22,23 +22,11 @@ def _seconds(name: str, meaning: str) -> Callable[[Callable[..., None]], Callabl
 @_seconds("--tw-m", "To write one output from the extra nodes.")
 @_seconds("--tr-m", "To read one output on the extra nodes.")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON.")
-def cost(
-    *,
-    outputs: int,
-    nodes: int,
-    extra: int,
-    tc: float,
-    ts: float,
-    tw_n: float,
-    tw_m: float,
-    tr_m: float,
-    as_json: bool,
-) -> None:
+def cost(*, outputs: int, nodes: int, extra: int, as_json: bool, **times: float) -> None:
     """Compare reorganising afterwards with staging, in node-seconds.
 
     Example: bp5 cost -N 100 -n 256 -m 2 --tc 40 --ts 19.4 --tw-n 1.4 --tw-m 13.6 --tr-m 11.1
     """
-    times = {"tc": tc, "ts": ts, "tw_n": tw_n, "tw_m": tw_m, "tr_m": tr_m}
     result = bp5.node_seconds(outputs, n=nodes, m=extra, **times)
     if as_json:
         write_json(result._asdict())

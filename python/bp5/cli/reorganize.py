@@ -1,25 +1,12 @@
 """``bp5 reorganize``."""
 
-import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import bp5
-from bp5.cli._copying import (
-    find_copy_source,
-    force_option,
-    memory_option,
-    parse_shape,
-    parse_size,
-    plain_option,
-    run_and_report,
-    variables_option,
-)
+from bp5.cli._copying import force_option, memory_option, plain_option, run_copy, variables_option
 from bp5.cli._errors import CommandError
-
-if TYPE_CHECKING:
-    from bp5.conversion import Report
 
 
 @click.command
@@ -34,42 +21,13 @@ if TYPE_CHECKING:
 @memory_option
 @force_option
 @plain_option
-def reorganize(
-    *,
-    source: str,
-    target: str,
-    decomposition: str | None,
-    chunks: str | None,
-    contiguous: bool,
-    steps: str | None,
-    variables: tuple[str, ...],
-    compression: str | None,
-    memory: str,
-    force: bool,
-    plain: bool,
-) -> None:
+def reorganize(*, contiguous: bool, **options: Any) -> None:
     """Rewrite a dataset or series with regular blocks. They read faster than scattered ones.
 
     TARGET is BP5. The path of a series may have %T.
 
     Example: bp5 reorganize run.bp regular.bp --decomposition 4,4,4
     """
-
-    def run(**shared: Any) -> "Report":
-        if (decomposition is not None) + (chunks is not None) + contiguous > 1:
-            raise CommandError("give only one of --decomposition, --chunks and --contiguous")
-        return bp5.reorganize(
-            find_copy_source(source),
-            os.path.expanduser(target),
-            decomposition=parse_shape(decomposition),
-            chunks=parse_shape(chunks),
-            steps=steps,
-            variables=variables or None,
-            compression=compression,
-            memory=parse_size(memory),
-            force=force,
-            plain=plain,
-            **shared,
-        )
-
-    run_and_report("Reorganising", run)
+    if (options["decomposition"] is not None) + (options["chunks"] is not None) + contiguous > 1:
+        raise CommandError("give only one of --decomposition, --chunks and --contiguous")
+    run_copy("Reorganising", bp5.reorganize, **options)
