@@ -31,40 +31,30 @@ def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
 class Error(Exception):
     """The base of bp5's own exceptions."""
 
-    __module__ = "bp5"
-
 
 class DamagedError(Error):
     """Stored bytes are missing or wrong."""
-
-    __module__ = "bp5"
 
 
 class UnsupportedError(Error):
     """The dataset is valid, but needs something that bp5 lacks."""
 
-    __module__ = "bp5"
-
 
 class NotADatasetError(Error):
     """The path exists, but holds no dataset."""
-
-    __module__ = "bp5"
 
 
 class LockedError(Error):
     """Another writer has the dataset open."""
 
-    __module__ = "bp5"
-
 
 class AbortedError(Error):
     """A collective call has failed on another rank, and so has no effect on any."""
-
-    __module__ = "bp5"
 
 
 class MismatchError(Error, ValueError):
     """The ranks contradict each other, so the collective call has no effect."""
 
-    __module__ = "bp5"
+
+for _kind in (Error, *Error.__subclasses__()):
+    _kind.__module__ = "bp5"  # As tracebacks and pickles are to name them.

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from bp5 import _core
 from bp5._base.arguments import integer
-from bp5._codecs.library import load
+from bp5._base.extras import load
 
 _OPERATOR = 0
 _CODECS = ("blosclz", "lz4", "lz4hc", "zlib", "zstd")
@@ -38,7 +38,7 @@ class Blosc:
 
 @cache
 def library() -> ModuleType:
-    blosc2 = load("blosc2", "Blosc")
+    blosc2 = load("blosc2", "the Blosc codec")
     blosc2.set_releasegil(True)
     return blosc2
 

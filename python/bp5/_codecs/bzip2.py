@@ -5,11 +5,11 @@ from functools import partial
 
 from bp5 import _core
 from bp5._base.arguments import integer
-from bp5._codecs.library import load
+from bp5._base.extras import load
 
 _OPERATOR = 1
 
-library = partial(load, "bz2", "bzip2")
+library = partial(load, "bz2", "the bzip2 codec")
 
 
 @dataclass(frozen=True)

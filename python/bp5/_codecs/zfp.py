@@ -10,12 +10,12 @@ import numpy as np
 
 from bp5 import _core
 from bp5._base.arguments import integer
-from bp5._codecs.library import load
+from bp5._base.extras import load
 
 _OPERATOR = 7
 _KEYWORDS = {"accuracy": "tolerance", "precision": "precision", "rate": "rate"}
 
-library = partial(load, "zfpy", "ZFP")
+library = partial(load, "zfpy", "the ZFP codec")
 
 
 @dataclass(frozen=True, kw_only=True)

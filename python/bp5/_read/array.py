@@ -48,11 +48,7 @@ class Array(LazyArray):
     @cached_property
     def blocks(self) -> "list[Block]":
         """What each put stored, by rank and then in order."""
-        if self.kind == "scalar":
-            return [Block(self, 0, (), ())]
-        if self.kind == "local values":
-            return [Block(self, i, (i,), (1,)) for i in range(self.size)]
-        places = zip(self._stored.starts.tolist(), self._stored.counts.tolist(), strict=True)
+        places = zip(*(table.tolist() for table in self.block_boxes), strict=True)
         return [
             Block(self, i, None if self.shape is None else tuple(start), tuple(count))
             for i, (start, count) in enumerate(places)

@@ -1,15 +1,18 @@
 """What a conversion is asked to do, and what it has to tell."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import bp5
 from bp5._base.block_array import BlockArray
 from bp5._base.collective import Team
+
+T = TypeVar("T")
 
 _LEAST_MEMORY = 2**20
 
@@ -86,6 +89,12 @@ class Job:
         )
         self.has_match |= is_chosen
         return is_chosen
+
+    def from_root(self, items: Iterator[T]) -> Iterator[T]:
+        """What rank 0 finds as it goes through a source that may be live. Collective."""
+        fetch = partial(next, items, None)
+        while (item := self.team.from_root("awaiting the source", fetch, aborts=True)) is not None:
+            yield item
 
     def remark(self, message: str, variable: str | None = None) -> None:
         self.findings[bp5.Finding("remark", message, None, variable)] = None

@@ -1,7 +1,6 @@
 """One step on a simulation rank."""
 
 import copy
-import operator
 from collections.abc import MutableMapping
 from typing import Any
 
@@ -9,13 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import bp5
+from bp5._base.values import as_extents
 from bp5._base.writing import AttributeWriter, Transaction
 from bp5.staging._sender import Sender
 from bp5.staging._step_data import GlobalArray, LooseBlock, StepData
-
-
-def _extents(value: Any) -> tuple[int, ...]:
-    return tuple(map(operator.index, value if np.iterable(value) else [value]))
 
 
 class StagedStep(Transaction):
@@ -60,10 +56,12 @@ class StagedStep(Transaction):
         elif shape is bp5.LOCAL or shape is bp5.JOINED:
             own.loose_blocks.append(LooseBlock(name, np.asarray(values), shape, compression))
         else:
-            extents = values.shape if shape is None else _extents(shape)
+            extents = values.shape if shape is None else tuple(as_extents(shape, "shape", name))
             array = own.arrays.setdefault(name, GlobalArray(extents, values.dtype, compression))
             if values.size:
-                corner = (0,) * values.ndim if start is None else _extents(start)
+                corner = (
+                    (0,) * values.ndim if start is None else tuple(as_extents(start, "start", name))
+                )
                 array.blocks.append((corner, np.asarray(values)))
 
     def __setitem__(self, name: str, data: ArrayLike) -> None:
@@ -73,7 +71,7 @@ class StagedStep(Transaction):
         """As `bp5.StepWriter.resize`."""
         self._checked.resize(name, shape)
         if name in self._sender.data.arrays:
-            self._sender.data.arrays[name].shape = _extents(shape)
+            self._sender.data.arrays[name].shape = tuple(as_extents(shape, "shape", name))
 
     @property
     def ended(self) -> bool:

@@ -40,12 +40,7 @@ class BpSource:
 
     def batches(self) -> Iterator[Sequence[int]]:
         job = self._job
-        own = self._own_batches()
-        while (
-            numbers := job.team.from_root(
-                "waiting for the source", lambda: next(own, None), aborts=True
-            )
-        ) is not None:
+        for numbers in job.from_root(self._own_batches()):
             if job.team.size > 1:
                 # To see what rank 0 has seen.
                 job.team.each("refreshing the source", self._reader.refresh)

@@ -66,12 +66,7 @@ class BpSeries:
         return series
 
     def indices(self) -> Iterator[int]:
-        own = self._own_indices()
-        while (
-            index := self._job.team.from_root(
-                "waiting for the source", lambda: next(own, None), aborts=True
-            )
-        ) is not None:
+        for index in self._job.from_root(self._own_indices()):
             self._job.converted.append(index)
             yield index
 
