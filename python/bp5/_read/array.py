@@ -14,10 +14,17 @@ from bp5 import _core
 from bp5._base.block_array import MinMax
 from bp5._base.indexing import Axis, indices_of, parse_index
 from bp5._base.names import lookup_key
-from bp5._read.array_base import LazyArray, Order, read_selection, type_name
+from bp5._read.array_base import (
+    LazyArray,
+    Order,
+    Piece,
+    box_of,
+    read_in_pieces,
+    read_selection,
+    type_name,
+)
 from bp5._read.findings import Finding, check_blocks
 from bp5._read.handle import Attributes, ReadHandle
-from bp5._read.pieces import Piece, box_of, read_in_pieces
 from bp5.device import Memory
 
 _WORTH_CHECKING_BYTES = 2**30

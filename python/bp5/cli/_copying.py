@@ -15,8 +15,7 @@ from bp5._base.arguments import byte_count
 from bp5.cli._describe import count_text
 from bp5.cli._errors import CommandError
 from bp5.cli._paths import find_dataset, find_patterns
-from bp5.cli._progress import progress_bar
-from bp5.cli._terminal import printable
+from bp5.cli._terminal import printable, progress_bar
 
 if TYPE_CHECKING:
     from bp5.conversion import Report

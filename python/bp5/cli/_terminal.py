@@ -1,7 +1,8 @@
-"""Writes text that comes from files without letting it act as markup or control the terminal."""
+"""Writes to the terminal. Text from files can neither act as markup nor control it."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeAlias
 
 Line: TypeAlias = Sequence[tuple[str, str]]
@@ -61,3 +62,17 @@ def _width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float, float], None] | None]:
+    """Gives a function of the work that is done and the work in all, or None for no bar."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

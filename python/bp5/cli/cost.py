@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 
 import bp5
-from bp5.cli._json import write_json
+from bp5.cli._export import write_json
 
 
 def _seconds(name: str, meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import click
 import numpy as np
 
-from bp5.cli._csv import CsvWriter, axis_names
 from bp5.cli._describe import type_name, value_text
+from bp5.cli._export import CsvWriter, axis_names
 from bp5.cli._selection import (
     Part,
     block_option,

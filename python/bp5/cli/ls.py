@@ -22,7 +22,7 @@ from bp5.cli._describe import (
     value_text,
 )
 from bp5.cli._errors import CommandError
-from bp5.cli._json import write_json
+from bp5.cli._export import write_json
 from bp5.cli._paths import find_dataset
 from bp5.cli._series import find_series, series_attributes, summarize_series
 from bp5.cli._summary import Summary, summarize

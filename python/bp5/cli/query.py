@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import bp5
-from bp5.cli._csv import CsvWriter, axis_names
 from bp5.cli._describe import count_text, place_text, range_text
 from bp5.cli._errors import CommandError
-from bp5.cli._json import write_json
+from bp5.cli._export import CsvWriter, axis_names, write_json
 from bp5.cli._selection import find_source, steps_option
 from bp5.cli._terminal import table, write_lines
 

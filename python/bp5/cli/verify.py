@@ -7,10 +7,9 @@ import click
 
 import bp5
 from bp5.cli._describe import count_text
-from bp5.cli._json import write_json
+from bp5.cli._export import write_json
 from bp5.cli._paths import find_dataset
-from bp5.cli._progress import progress_bar
-from bp5.cli._terminal import printable
+from bp5.cli._terminal import printable, progress_bar
 
 _MOST_OF_A_SEVERITY = 20
 

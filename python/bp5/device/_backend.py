@@ -67,3 +67,17 @@ class Device(ABC):
         self.download(self.xp.ascontiguousarray(array).reshape(-1), copy.reshape(-1))
         self.wait()
         return copy
+
+
+def allocation_of(array: NDArray[Any]) -> Any:
+    """The managed or mapped array of Numba's that `array` is, or is a view of, if any.
+
+    The class does not tell: NumPy gives it to results as well, such as ``array * 2``, which lie in
+    ordinary memory.
+    """
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        if hasattr(owner, "gpu_data"):
+            return owner
+        owner = owner.base
+    return None

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bp5.device import _zfp_kernel
-from bp5.device._backend import Device, KernelError, ZfpEncoder
-from bp5.device._numba import allocation_of
+from bp5.device._backend import Device, KernelError, ZfpEncoder, allocation_of
 
 
 @contextmanager

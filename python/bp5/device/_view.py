@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bp5.device import _tiles
-from bp5.device._backend import Device
+from bp5.device._backend import Device, allocation_of
 from bp5.device._casts import cast, widened
-from bp5.device._numba import allocation_of
 from bp5.device._pipeline import upload
 from bp5.device._select import backend
 

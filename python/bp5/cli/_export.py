@@ -1,11 +1,14 @@
-"""Writes NumPy values as strict JSON."""
+"""Writes NumPy values as strict JSON, or as comma-separated values."""
 
+import csv
 import json
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+
+from bp5.cli._terminal import printable
 
 
 def write_json(document: Mapping[str, object]) -> None:
@@ -32,3 +35,21 @@ def _real(value: float | np.floating) -> float | str:
     if np.isfinite(value):
         return str(value)  # A long double beyond the range of a double.
     return "NaN" if np.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+
+
+class CsvWriter:
+    """Writes a header before the first rows, and again if the columns change."""
+
+    def __init__(self) -> None:
+        self._writer = csv.writer(sys.stdout, lineterminator="\n")
+        self._header: list[str] = []
+
+    def write(self, header: list[str], rows: Iterable[Sequence[object]]) -> None:
+        if header != self._header:
+            self._header = header
+            self._writer.writerow(map(printable, header))
+        self._writer.writerows(rows)
+
+
+def axis_names(ndim: int) -> list[str]:
+    return [f"i{axis}" for axis in range(ndim)]
