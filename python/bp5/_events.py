@@ -5,12 +5,12 @@ from typing import Any, Unpack
 from numpy.typing import NDArray
 
 from bp5 import _open
+from bp5._base.location import PathLike, absolute
 from bp5._options.options import ReadOptions
 from bp5._read.array import Array
 from bp5._read.reader import Reader
 from bp5._read.variable import Variable
-from bp5._tasks.group import OperationGroup
-from bp5._tasks.operation import Operation, start
+from bp5._tasks.operation import Operation, OperationGroup, start
 
 
 class EventSet(OperationGroup):
@@ -20,10 +20,10 @@ class EventSet(OperationGroup):
     After a failure, it refuses new work until the failure has been seen.
     """
 
-    def open(self, path: _open.PathLike, **options: Unpack[ReadOptions]) -> Operation[Reader]:
+    def open(self, path: PathLike, **options: Unpack[ReadOptions]) -> Operation[Reader]:
         """Open a dataset for reading, after all that is queued for it."""
         self._raise_unseen()
-        where = _open.absolute(path)
+        where = absolute(path)
         return self._add(start(where, "open", options, lambda: _open.open(where, "r", **options)))
 
     def read(

@@ -2,10 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 from bp5._base.arguments import switch
 from bp5._base.collective import Communicator, Team
+from bp5._base.location import PathLike, absolute
 from bp5._options.options import (
     CONVERTING_ENGINES,
     WRITE_MODES,
@@ -17,16 +18,6 @@ from bp5._options.options import (
 from bp5._read.reader import Reader
 from bp5._write.session import agreed_settings
 from bp5._write.writer import Writer
-
-PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-
-
-def absolute(path: PathLike) -> Path:
-    """Fixed now, since the working directory may change while a dataset is open."""
-    text = os.fsdecode(path)
-    if not text or "\0" in text:
-        raise ValueError(f"{text!r} is no path")
-    return Path(text).absolute()
 
 
 @overload

@@ -183,7 +183,7 @@ def cubin_and_log(nvrtc, source, options):
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_nvrtc_compiles_it_without_local_memory(nvrtc, dtype, ndim, architecture):
     options = (*_zfp_kernel.OPTIONS, *CUPY_OPTIONS, f"-arch={architecture}", "--ptxas-options=-v")
-    cubin, log = cubin_and_log(nvrtc, _zfp_kernel.source(dtype, ndim, 4), options)
+    cubin, log = cubin_and_log(nvrtc, _zfp_kernel.source(dtype, ndim), options)
     assert cubin.startswith(b"\x7fELF")
     assert f"entry function '{_zfp_kernel.NAME}'" in log
     assert "warning" not in log

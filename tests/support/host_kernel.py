@@ -45,7 +45,7 @@ def encoder(dtype, ndim, block_size):
     """Gives `encode(values, stream)`, which fills `stream` as the kernel does on a GPU."""
     dtype = np.dtype(dtype)
     with _compiling:
-        launch = _compiled(_zfp_kernel.source(dtype, ndim, block_size))
+        launch = _compiled(_zfp_kernel.source(dtype, ndim))
 
     def encode(values, stream):
         assert (values.dtype, values.ndim) == (dtype, ndim)

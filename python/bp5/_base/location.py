@@ -1,12 +1,24 @@
-"""Patterns: names with ``%T`` or ``%06T`` for an iteration, and ``%E`` for an extension."""
+"""Paths, and patterns: names with ``%T`` or ``%06T`` for an iteration, or ``%E`` for a suffix."""
 
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeAlias
 
 _NUMBER = re.compile(r"%(0[0-9]+)?T")
 _EXTENSIONS = ("bp5", "bp", "bp4")
+
+
+PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+
+def absolute(path: PathLike) -> Path:
+    """Fixed now, since the working directory may change while a dataset is open."""
+    text = os.fsdecode(path)
+    if not text or "\0" in text:
+        raise ValueError(f"{text!r} is no path")
+    return Path(text).absolute()
 
 
 def is_file_based(path: Path) -> bool:

@@ -10,7 +10,7 @@ from bp5._base.step_filter import StepChoice
 from bp5._codecs import Compression, CompressionRules
 
 if TYPE_CHECKING:
-    from bp5._tasks.group import OperationGroup
+    from bp5._tasks.operation import OperationGroup
 
 WRITE_MODES = {
     "w": _core.WriteMode.REPLACE,
@@ -102,7 +102,7 @@ class WriteSettings:
 
 
 def _event_set(value: object) -> "OperationGroup":
-    from bp5._tasks.group import OperationGroup
+    from bp5._tasks.operation import OperationGroup
 
     if not isinstance(value, OperationGroup):
         raise TypeError(f"events must be a bp5.EventSet, not {value!r}")

@@ -8,13 +8,14 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from bp5 import _core
 from bp5._base.block_array import MinMax
 from bp5._base.indexing import Axis, indices_of, parse_index
 from bp5._base.names import lookup_key
 from bp5._read.array_base import (
+    Indexable,
     LazyArray,
     Order,
     Piece,
@@ -283,7 +284,7 @@ def find_array(dataset: ReadHandle, step: int, name: object) -> Array:
     return Array(dataset, stored)
 
 
-class Block:
+class Block(Indexable):
     """What one put stored."""
 
     def __init__(
@@ -324,14 +325,6 @@ class Block:
         return read_selection(
             selection, self.dtype, read_cells, out, memory, order, array._decoded_shape
         )
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.read(index)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError(f"variable {self._array.name!r} must be read, which makes a copy")
-        return np.asarray(self.read(), dtype)
 
     def __repr__(self) -> str:
         place = "" if self.start is None else f" at {self.start}"

@@ -20,7 +20,22 @@ if TYPE_CHECKING:
 Order: TypeAlias = Literal["C", "F"]
 
 
-class LazyArray(ABC):
+class Indexable(ABC):
+    """Indexing it, or passing it to NumPy, reads it."""
+
+    @abstractmethod
+    def read(self, index: Any = ...) -> Any: ...
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.read(index)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError(f"{self!r} must be read, which makes a copy")
+        return np.asarray(self.read(), dtype)
+
+
+class LazyArray(Indexable):
     """What makes `Array` and `Variable` pass for NumPy arrays."""
 
     name: str
@@ -36,15 +51,7 @@ class LazyArray(ABC):
     def _require_shape(self) -> tuple[int, ...]: ...
 
     @abstractmethod
-    def read(
-        self,
-        index: Any = ...,
-        *,
-        out: Any = None,
-        fill_value: Any = 0,
-        memory: Memory = None,
-        order: Order = "C",
-    ) -> Any: ...
+    def read(self, index: Any = ..., *, out: Any = None, fill_value: Any = 0) -> Any: ...
 
     @abstractmethod
     def _decoded_shape(self) -> tuple[int, ...] | None:
@@ -63,14 +70,6 @@ class LazyArray(ABC):
             return values if out is None else out
 
         return start(self._dataset.path, "read", {"name": self.name, "index": index}, read)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.read(index)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError(f"variable {self.name!r} must be read, which makes a copy")
-        return np.asarray(self.read(), dtype)
 
     @property
     def size(self) -> int:

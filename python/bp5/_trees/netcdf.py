@@ -9,8 +9,7 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 from bp5._trees.hdf5 import chunk_options
-from bp5._trees.safe_names import plain_part
-from bp5._trees.store import ArraySpec, Store
+from bp5._trees.store import ArraySpec, Store, plain_part
 
 _DIMENSION_SCALE_NAMES = ("CLASS", "DIMENSION_LIST", "NAME", "REFERENCE_LIST")
 

@@ -1,7 +1,8 @@
-"""What the tree formats have in common."""
+"""What the tree formats have in common, and names that are safe in all of them."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,7 +11,6 @@ import numpy as np
 
 from bp5._base.boxes import Shape
 from bp5._trees.hdf5_direct import DirectArray
-from bp5._trees.safe_names import plain_part
 
 
 def is_zarr(path: Path) -> bool:
@@ -97,3 +97,49 @@ class Store(ABC):
         # After a failed write HDF5 cannot close either, which would hide the cause.
         with suppress(*([] if error is None else [Exception])):
             self.close()
+
+
+OWN_PREFIX = "bp5_"
+"""Of the attributes and the group that a conversion adds."""
+HISTORY = "bp5_history"
+"""The group that holds the earlier values of attributes."""
+
+_LONGEST_BYTES = 200  # File systems and NetCDF stop at 255.
+
+
+def plain_part(part: str, forbidden: str = "/") -> str:
+    """What every tree asks of one part of a path."""
+    part = "".join(c if c.isprintable() and c not in forbidden else "_" for c in part)
+    part = part.encode()[:_LONGEST_BYTES].decode(errors="ignore")
+    return f"_{part}" if not part.strip(".") or part.startswith(OWN_PREFIX) else part
+
+
+def unused(name: str, *taken: Container[str]) -> str:
+    numbered = (f"{name}_{n}" for n in itertools.count(1))
+    options = itertools.chain([name], numbered)
+    return next(option for option in options if not any(option in names for names in taken))
+
+
+def distinct(wanted: dict[str, str], taken: Container[str] = ()) -> dict[str, str]:
+    """Numbers the values that collide. A name that needed no change comes first."""
+    free = {name: name for name, new in wanted.items() if name == new and name not in taken}
+    used, others = set(free), {}
+    for name in sorted(wanted.keys() - used):
+        others[name] = unused(wanted[name], used, taken)
+        used.add(others[name])
+    return {name: free.get(name) or others[name] for name in wanted}
+
+
+def parents(path: str) -> list[str]:
+    """From the top down, without the root."""
+    return [path[:end] for end, character in enumerate(path) if character == "/" and end]
+
+
+def clean_path(name: str, clean_part: Callable[[str], str]) -> str:
+    return "/".join(map(clean_part, name.removeprefix("/").split("/")))
+
+
+def paths_of(names: Iterable[str], clean_part: Callable[[str], str]) -> dict[str, str]:
+    """A path for each variable that is neither another's nor a group's."""
+    wanted = {name: clean_path(name, clean_part) for name in names}
+    return distinct(wanted, {group for path in wanted.values() for group in parents(path)})

@@ -13,8 +13,7 @@ from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
 from zarr.storage import LocalStore
 
 from bp5._base.errors import NotADatasetError
-from bp5._trees.safe_names import plain_part
-from bp5._trees.store import ArraySpec, Store, is_zarr
+from bp5._trees.store import ArraySpec, Store, is_zarr, plain_part
 
 _TYPES = "bp5_types"
 

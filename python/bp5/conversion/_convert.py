@@ -14,10 +14,10 @@ import bp5
 from bp5._base.collective import Team
 from bp5._base.location import is_file_based
 from bp5._trees.store import Store
-from bp5.conversion._atomic_target import atomic_target
 from bp5.conversion._job import Job, Report
 from bp5.conversion._paths import (
-    absolute,
+    atomic_target,
+    named_path,
     require_existing,
     source_format,
     source_path,
@@ -82,7 +82,7 @@ def convert(
     """
 
     def check() -> Task:
-        origin, path = source_path(source), absolute(target)
+        origin, path = source_path(source), named_path(target)
         kind = target_format(path, format)
         lengths = None if chunks is None else tuple(map(operator.index, chunks))
         if lengths is not None and kind == "bp5":

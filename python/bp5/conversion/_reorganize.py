@@ -10,7 +10,7 @@ from bp5._base.collective import Team
 from bp5.conversion._chunking import written_boxes
 from bp5.conversion._convert import Task, carry_out
 from bp5.conversion._job import Job, Report
-from bp5.conversion._paths import FORMATS, absolute, source_path
+from bp5.conversion._paths import FORMATS, named_path, source_path
 from bp5.conversion._targets.steps_to_bp import Part
 from bp5.layouts import Layout
 
@@ -47,7 +47,7 @@ def reorganize(
     """
 
     def check() -> Task:
-        origin, path = source_path(source), absolute(target)
+        origin, path = source_path(source), named_path(target)
         if (kind := FORMATS.get(path.suffix.lower(), "bp5")) != "bp5":
             raise ValueError(f"{path}: reorganize writes BP5; convert writes {kind}")
         job = Job.checked(team, steps, variables, compression, memory, progress)

@@ -122,7 +122,7 @@ class CupyDevice(Device):
         target.set(source, stream=self._stream)
 
     def zfp_encoder(self, dtype: np.dtype[Any], ndim: int, block_size: int) -> ZfpEncoder:
-        kernel = _compiled(self._number, _zfp_kernel.source(dtype, ndim, block_size))
+        kernel = _compiled(self._number, _zfp_kernel.source(dtype, ndim))
 
         def encode(values: Any, stream: Any) -> None:
             grid, threads, lengths = _zfp_kernel.launch_for(values.shape, dtype, block_size)

@@ -25,15 +25,23 @@ class Launch(NamedTuple):
     lengths: tuple[np.int64 | np.int32, ...]
 
 
-def source(dtype: np.dtype[Any], ndim: int, block_size: int) -> str:
-    """One translation unit. It is the same for every `block_size`, which the launch passes."""
-    _require_supported(dtype, ndim, block_size)
-    return _source(dtype.itemsize, ndim)
+@functools.cache
+def source(dtype: np.dtype[Any], ndim: int) -> str:
+    """One translation unit, for float32 or float64 with 1 to 3 axes."""
+    itemsize = dtype.itemsize
+    folder = resources.files("bp5.device")
+    encoder = folder.joinpath("zfp_encoder.hpp").read_text(encoding="utf-8")
+    kernel = folder.joinpath("zfp_kernel.cu").read_text(encoding="utf-8")
+    macros = {"VALUE_BYTES": itemsize, "AXES": ndim, "THREADS": _threads(itemsize, ndim)}
+    definitions = "".join(f"#define BP5_{name} {value}\n" for name, value in macros.items())
+    return definitions + kernel.replace('#include "zfp_encoder.hpp"\n', encoder)
 
 
 def launch_for(shape: tuple[int, ...], dtype: np.dtype[Any], block_size: int) -> Launch:
     """The values must be C-contiguous, and the stream aligned to four bytes."""
-    _require_supported(dtype, len(shape), block_size)
+    is_field = dtype in (np.float32, np.float64) and 1 <= len(shape) <= 3
+    if not is_field or not 2 <= block_size < 4 ** len(shape) * dtype.itemsize:
+        raise ValueError(f"the ZFP kernel cannot encode {shape} of {dtype} in {block_size} bytes")
     if not 0 < math.prod(shape) <= _MOST_VALUES:
         raise ValueError(f"the ZFP kernel takes 1 to {_MOST_VALUES} values, not the shape {shape}")
     threads = _threads(dtype.itemsize, len(shape))
@@ -42,22 +50,5 @@ def launch_for(shape: tuple[int, ...], dtype: np.dtype[Any], block_size: int) ->
     return Launch(-(-blocks // threads), threads, tuple(np.int32(n) for n in lengths))
 
 
-def _require_supported(dtype: np.dtype[Any], ndim: int, block_size: int) -> None:
-    if dtype not in (np.float32, np.float64) or not 1 <= ndim <= 3:
-        raise ValueError(f"the ZFP kernel cannot encode {dtype} with {ndim} axes")
-    if not 2 <= block_size < 4**ndim * dtype.itemsize:
-        raise ValueError(f"the ZFP kernel cannot encode {4**ndim} of {dtype} in {block_size} bytes")
-
-
 def _threads(itemsize: int, ndim: int) -> int:
     return min(_MOST_THREADS, _SHARED_BYTES // (itemsize << (2 * ndim)))
-
-
-@functools.cache
-def _source(itemsize: int, ndim: int) -> str:
-    folder = resources.files("bp5.device")
-    encoder = folder.joinpath("zfp_encoder.hpp").read_text(encoding="utf-8")
-    kernel = folder.joinpath("zfp_kernel.cu").read_text(encoding="utf-8")
-    macros = {"VALUE_BYTES": itemsize, "AXES": ndim, "THREADS": _threads(itemsize, ndim)}
-    definitions = "".join(f"#define BP5_{name} {value}\n" for name, value in macros.items())
-    return definitions + kernel.replace('#include "zfp_encoder.hpp"\n', encoder)

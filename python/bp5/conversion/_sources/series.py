@@ -11,7 +11,7 @@ import numpy as np
 
 import bp5
 from bp5._base.block_array import BlockArray, SpanningArray
-from bp5._trees.safe_names import parents
+from bp5._trees.store import parents
 from bp5.conversion._job import Job
 from bp5.conversion._sources.tree import Tree, TreeArray, is_array
 from bp5.openpmd import Access, Series

@@ -12,7 +12,7 @@ import numpy as np
 import bp5
 from bp5._base.block_array import BlockBoxes
 from bp5._base.boxes import Box, Shape
-from bp5._trees.safe_names import HISTORY
+from bp5._trees.store import HISTORY
 from bp5.conversion._chunking import slices
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from bp5._base.location import is_file_based, member_path
-from bp5._trees.safe_names import distinct
-from bp5._trees.store import Store
+from bp5._trees.store import Store, distinct
 from bp5.conversion._job import Job
 from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
 from bp5.conversion._targets.tree_writer import TargetArray, TreeWriter, range_attrs

@@ -12,8 +12,7 @@ import numpy as np
 import bp5
 from bp5._base.block_array import BlockArray
 from bp5._base.boxes import Box
-from bp5._trees.safe_names import HISTORY, clean_path, parents, paths_of, unused
-from bp5._trees.store import Store
+from bp5._trees.store import HISTORY, Store, clean_path, parents, paths_of, unused
 from bp5.conversion._chunking import Blocking, written_boxes
 from bp5.conversion._copy_loop import reading_threads
 from bp5.conversion._job import Job

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from bp5._base.block_array import BlockArray, Readable
 from bp5._base.boxes import Box, Shape, whole
-from bp5._trees.safe_names import distinct, parents, unused
-from bp5._trees.store import ArraySpec, Store
+from bp5._trees.store import ArraySpec, Store, distinct, parents, unused
 from bp5.conversion._chunking import (
     Blocking,
     blocking_of,

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from bp5._base.html import escape
 from bp5.openpmd._errors import ErrorNoSuchAttribute, ErrorWrongAPIUsage
 from bp5.openpmd._model.context import Context
-from bp5.openpmd._model.display import tree_html, tree_lines
 
 
 def stored_form(name: str, value: Any) -> Any:
@@ -229,3 +229,23 @@ def made_nodes(node: Node) -> list[Node]:
     for parent in nodes:
         nodes += parent._nodes()
     return nodes
+
+
+def tree_lines(node: Node) -> Iterator[str]:
+    yield node._label()
+    for child in (children := node._shown_children()):
+        first, other = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
+        for number, line in enumerate(tree_lines(child)):
+            yield (other if number else first) + line
+
+
+def tree_html(node: Node, depth: int = 0) -> str:
+    children = "".join(tree_html(child, depth + 1) for child in node._shown_children())
+    attrs = "".join(f"<div>{escape(n)} = {escape(value)}</div>" for n, value in node.attrs.items())
+    if attrs and children:
+        attrs = f"<details><summary>attributes</summary>{attrs}</details>"
+    return (
+        f"<details{' open' if depth < 3 and children else ''}>"
+        f'<summary>{escape(node._label())}</summary><div style="margin-left:1.5em">'
+        f'<div style="opacity:0.7">{attrs}</div>{children}</div></details>'
+    )
