@@ -1,5 +1,6 @@
 """Parallel scientific I/O in ADIOS2's BP5 format. Start with `open`."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bp5 import _old_names
@@ -17,19 +18,19 @@ from bp5._base.values import JOINED, LOCAL
 from bp5._codecs import Blosc, Bzip2, Zfp
 from bp5._core import __version__
 from bp5._open import open
-from bp5._options.adios2_parameters import adios2_codec, adios2_options
 from bp5._read.array import Array, Block
-from bp5._read.findings import Finding
 from bp5._read.reader import Reader
 from bp5._read.step import Step
 from bp5._read.variable import Variable
-from bp5._verify import Repair, Verification, repair, verify
 from bp5._write.step import StepWriter
 from bp5._write.writer import Writer
 
 if TYPE_CHECKING:
     from bp5._events import EventSet
+    from bp5._options.adios2_parameters import adios2_codec, adios2_options
+    from bp5._read.findings import Finding
     from bp5._tasks.operation import Operation
+    from bp5._verify import Repair, Verification, repair, verify
     from bp5.analysis import query, to_dask, to_dask_dataframe
     from bp5.conversion import convert, reorganize
     from bp5.layouts import node_seconds
@@ -82,24 +83,27 @@ _old_names.register()
 
 # These load on first use, which keeps `import bp5` light.
 _LAZY = {
-    "EventSet": "bp5._events",
-    "Operation": "bp5._tasks.operation",
-    "Series": "bp5.openpmd",
-    "convert": "bp5.conversion",
-    "node_seconds": "bp5.layouts",
-    "open_staged": "bp5.staging",  # Not in __all__, since it loads MPI.
-    "query": "bp5.analysis",
-    "reorganize": "bp5.conversion",
-    "to_dask": "bp5.analysis",
-    "to_dask_dataframe": "bp5.analysis",
+    "bp5._events": ["EventSet"],
+    "bp5._options.adios2_parameters": ["adios2_codec", "adios2_options"],
+    "bp5._read.findings": ["Finding"],
+    "bp5._tasks.operation": ["Operation"],
+    "bp5._verify": ["Repair", "Verification", "repair", "verify"],
+    "bp5.analysis": ["query", "to_dask", "to_dask_dataframe"],
+    "bp5.conversion": ["convert", "reorganize"],
+    "bp5.layouts": ["node_seconds"],
+    "bp5.openpmd": ["Series"],
+    "bp5.staging": ["open_staged"],  # Not in __all__, since it loads MPI.
 }
 
 
 def __getattr__(name: str) -> Any:
-    from importlib import import_module
-
     if name == "openpmd":
         return import_module("bp5.openpmd")
-    if name not in _LAZY:
-        raise AttributeError(f"module 'bp5' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'bp5' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +24,11 @@ from bp5._read.array_base import (
     read_selection,
     type_name,
 )
-from bp5._read.findings import Finding, check_blocks
 from bp5._read.handle import Attributes, ReadHandle
 from bp5.device import Memory
+
+if TYPE_CHECKING:
+    from bp5._read.findings import Finding
 
 _WORTH_CHECKING_BYTES = 2**30
 """From this size on, a result is allocated only once the files are known to hold its blocks."""
@@ -125,8 +127,10 @@ class Array(LazyArray):
         """The array itself, so that it can stand in for a `Variable`."""
         return self
 
-    def check(self) -> list[Finding]:
+    def check(self) -> "list[Finding]":
         """Look for blocks that overlap or leave the shape, and for gaps. Reads no values."""
+        from bp5._read.findings import check_blocks
+
         return check_blocks(self._stored)
 
     @property
