@@ -10,7 +10,7 @@ from typing import TypeAlias
 from bp5 import _core
 from bp5._base.errors import DamagedError, LockedError, UnsupportedError
 from bp5._base.location import PathLike, absolute
-from bp5._base.names import encode
+from bp5._base.values import encode
 from bp5._open import open
 from bp5._read.findings import Finding, check_blocks
 from bp5._read.handle import AT_END, ReadHandle, ReadSettings

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import bp5
-from bp5.device import _tiles
+from bp5.device import _tiles, _view
 
 IS_SIMULATED = os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1") == "1"
 ON_X86 = platform.machine() == "x86_64"
@@ -72,6 +72,7 @@ LAYOUTS = {
 def shrink_tiles(monkeypatch, tile=200, work=1100, slab=2048):
     for name, size in {"TILE_BYTES": tile, "WORK_BYTES": work, "SLAB_BYTES": slab}.items():
         monkeypatch.setattr(_tiles, name, size)
+    monkeypatch.setattr(_view, "_CAST_CELLS", work // 16)
 
 
 def delay_transfers(monkeypatch):

@@ -39,7 +39,7 @@ def flag(name: str, value: object) -> bool:
 def byte_count(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
     """A number of bytes, or a text such as ``"4MB"``. As in ADIOS2, a kB is 1024 bytes."""
     if isinstance(value, str):
-        parts = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", value.strip().lower())
+        parts = re.fullmatch(r"(\d+(?:\.\d*)?)\s*(?:([kmgt])i?)?b?", value.strip().lower())
         if parts is None:
             raise ValueError(f"{name} must be a size such as 4096 or '4MB', not {value!r}")
         value = int(float(parts[1]) * 1024 ** " kmgt".index(parts[2] or " "))

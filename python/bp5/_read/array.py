@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bp5 import _core
 from bp5._base.block_array import MinMax
 from bp5._base.indexing import Axis, indices_of, parse_index
-from bp5._base.names import lookup_key
+from bp5._base.values import lookup_key
 from bp5._read.array_base import (
     Indexable,
     LazyArray,

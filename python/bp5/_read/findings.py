@@ -1,6 +1,6 @@
 """What a check can find."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bp5 import _core
@@ -14,7 +14,7 @@ class Finding:
     message: str
     step: int | None = None
     variable: str | None = None
-    missing_cells: int = 0
+    missing_cells: int = field(default=0, compare=False)
     """For the remark on gaps: how many cells are in no block, at least."""
 
     def __str__(self) -> str:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from bp5 import _core
 from bp5._base.errors import NotADatasetError
-from bp5._base.names import encode, lookup_key
 from bp5._base.polling import pauses
+from bp5._base.values import encode, lookup_key
 
 AT_END = 2**62
 """As a step: after all that there are."""

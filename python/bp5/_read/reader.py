@@ -8,9 +8,9 @@ import numpy as np
 
 from bp5._base.arguments import byte_count, flag, integer
 from bp5._base.collective import Team
-from bp5._base.names import lookup_key
 from bp5._base.polling import pauses
 from bp5._base.step_filter import StepChoice, parse_filter
+from bp5._base.values import lookup_key
 from bp5._read.array import Array
 from bp5._read.handle import (
     AT_END,

@@ -5,7 +5,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from bp5._base.names import encode
+from bp5._base.values import encode
 from bp5._read.array import Array, find_array
 from bp5._read.array_base import type_name
 from bp5._read.handle import Attributes, ReadHandle

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bp5._base.block_array import MinMax, ValueRange
 from bp5._base.indexing import Axis, indices_of, parse_index
-from bp5._base.names import lookup_key
+from bp5._base.values import lookup_key
 from bp5._read.array import Array, find_array
 from bp5._read.array_base import LazyArray, Order, read_selection, type_name
 from bp5._read.handle import AT_END, Attributes, ReadHandle

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bp5 import _core
 from bp5._base.collective import Team
 from bp5._base.errors import MismatchError, warn
-from bp5._base.names import encode_name
-from bp5._base.values import as_attribute
+from bp5._base.values import as_attribute, encode_name
 from bp5._options.options import WriteSettings
 from bp5._tasks import await_queued
 

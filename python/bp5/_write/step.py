@@ -5,8 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 from bp5 import _core
 from bp5._base.errors import warn
-from bp5._base.names import encode_name
-from bp5._base.values import Extents, Placement, as_attribute, as_data, as_extents, position_of
+from bp5._base.values import (
+    Extents,
+    Placement,
+    as_attribute,
+    as_data,
+    as_extents,
+    encode_name,
+    position_of,
+)
 from bp5._base.writing import AttributeWriter, Transaction
 from bp5._codecs import CodecChoice, codec_of, compressor_of, load_library, takes
 from bp5._write.session import WriteSession, not_plain

@@ -21,13 +21,17 @@ from bp5.cli._errors import CommandError
 @memory_option
 @force_option
 @plain_option
-def reorganize(*, contiguous: bool, **options: Any) -> None:
+def reorganize(**options: Any) -> None:
     """Rewrite a dataset or series with regular blocks. They read faster than scattered ones.
 
     TARGET is BP5. The path of a series may have %T.
 
     Example: bp5 reorganize run.bp regular.bp --decomposition 4,4,4
     """
+    run_copy("Reorganising", _reorganize, **options)
+
+
+def _reorganize(*paths: Any, contiguous: bool, **options: Any) -> Any:
     if (options["decomposition"] is not None) + (options["chunks"] is not None) + contiguous > 1:
         raise CommandError("give only one of --decomposition, --chunks and --contiguous")
-    run_copy("Reorganising", bp5.reorganize, **options)
+    return bp5.reorganize(*paths, **options)

@@ -1,6 +1,5 @@
 """`bp5.convert`: checks the options, and picks the route from the source to the target."""
 
-import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -26,6 +25,7 @@ from bp5.conversion._paths import (
 from bp5.conversion._sources.bp import BpSource
 from bp5.conversion._targets.steps_to_bp import Decomposition, steps_to_bp, stored_blocks
 from bp5.conversion._targets.steps_to_tree import steps_to_tree
+from bp5.layouts import Layout
 
 _SHARED_FORMATS = ("bp5", "zarr")
 
@@ -81,22 +81,17 @@ def convert(
         Called with the steps that are done, as a fraction, and those that are known.
     """
 
-    def check() -> Task:
+    def plan(team: Team) -> Task:
         origin, path = source_path(source), named_path(target)
-        kind = target_format(path, format)
-        lengths = None if chunks is None else tuple(map(operator.index, chunks))
-        if lengths is not None and kind == "bp5":
+        if (kind := target_format(path, format)) == "bp5" and chunks is not None:
             raise ValueError("chunks apply to HDF5, Zarr and NetCDF; for BP5, use reorganize")
-        if lengths is not None and min(lengths, default=0) < 1:
-            raise ValueError(f"chunks must be positive lengths, not {lengths}")
         if timeout is not None and not follow:
             raise ValueError("a timeout applies only to following")
-        job = Job.checked(team, steps, variables, compression, memory, progress)
-        job = replace(job, chunks=lengths, follow=follow, timeout=timeout)
+        lengths = Layout(chunks=chunks).chunks
+        job = Job(team, steps, variables, compression, memory, progress, lengths, follow, timeout)
         return Task(job, origin, path, kind, plain)
 
-    with Team(comm) as team:
-        return carry_out(team.each("checking the conversion", check), force)
+    return carry_out(plan, comm, force)
 
 
 class Task(NamedTuple):
@@ -111,18 +106,19 @@ class Task(NamedTuple):
     """Raises, on every rank, if the finished target is not to be published."""
 
 
-def carry_out(task: Task, force: bool) -> Report:
+def carry_out(plan: Callable[[Team], Task], comm: Any, force: bool) -> Report:
     """Collective."""
-    job, team = task.job, task.job.team
-    with atomic_target(task.source, task.target, force, team) as unfinished:
-        if task.kind in _SHARED_FORMATS:
-            _run(job, task, unfinished)
-        else:
-            job = replace(job, team=Team())
-            team.from_root("converting", partial(_run, job, task, unfinished), aborts=True)
-        accounts = team.gather(
-            "reporting", (job.bytes_copied, job.findings, job.converted, job.renamed)
-        )
+    with Team(comm) as team:
+        task = team.each("checking the conversion", partial(plan, team))
+        job = task.job
+        with atomic_target(task.source, task.target, force, team) as unfinished:
+            if task.kind in _SHARED_FORMATS:
+                _run(job, task, unfinished)
+            else:
+                job = replace(job, team=Team())
+                team.from_root("converting", partial(_run, job, task, unfinished), aborts=True)
+            own = job.bytes_copied, job.findings, job.converted, job.renamed
+            accounts = team.gather("reporting", own)
     findings = list({finding: None for account in accounts for finding in account[1]})
     total = sum(account[0] for account in accounts)
     return Report(task.target, task.kind, list(accounts[0][2]), total, accounts[0][3], findings)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import bp5
 from bp5._base.block_array import BlockArray
@@ -43,11 +43,11 @@ class Job:
 
     team: Team
     steps: Any
-    patterns: Sequence[str] | None
+    patterns: Iterable[str] | None
     compression: Any
     memory: int
     progress: Callable[[float, float], None] | None
-    chunks: tuple[int, ...] | None = None
+    chunks: Sequence[int] | None = None
     follow: bool = False
     timeout: float | None = None
 
@@ -59,21 +59,11 @@ class Job:
     steps_done: float = 0
     steps_known: int = 0
 
-    @classmethod
-    def checked(
-        cls,
-        team: Team,
-        steps: Any,
-        variables: str | Iterable[str] | None,
-        compression: Any,
-        memory: int,
-        progress: Callable[[float, float], None] | None,
-    ) -> Self:
-        if operator.index(memory) < _LEAST_MEMORY:
-            raise ValueError(f"the memory must be at least 1 MiB, not {memory} bytes")
-        names = [variables] if isinstance(variables, str) else variables
-        patterns = None if names is None else list(names)
-        return cls(team, steps, patterns, compression, memory, progress)
+    def __post_init__(self) -> None:
+        if operator.index(self.memory) < _LEAST_MEMORY:
+            raise ValueError(f"the memory must be at least 1 MiB, not {self.memory} bytes")
+        if self.patterns is not None:
+            self.patterns = [self.patterns] if isinstance(self.patterns, str) else [*self.patterns]
 
     @property
     def largest_piece(self) -> int:

@@ -46,16 +46,15 @@ def reorganize(
         stored as several slabs.
     """
 
-    def check() -> Task:
+    def plan(team: Team) -> Task:
         origin, path = source_path(source), named_path(target)
         if (kind := FORMATS.get(path.suffix.lower(), "bp5")) != "bp5":
             raise ValueError(f"{path}: reorganize writes BP5; convert writes {kind}")
-        job = Job.checked(team, steps, variables, compression, memory, progress)
+        job = Job(team, steps, variables, compression, memory, progress)
         cut = _RegularBlocks(job, Layout(decomposition, chunks))
         return Task(job, origin, path, kind, plain, cut, cut.require_use)
 
-    with Team(comm) as team:
-        return carry_out(team.each("checking the conversion", check), force)
+    return carry_out(plan, comm, force)
 
 
 class _RegularBlocks:

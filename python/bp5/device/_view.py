@@ -7,14 +7,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5.device import _tiles
+from bp5._base.boxes import tiles
 from bp5.device._backend import Device, allocation_of
 from bp5.device._casts import cast, widened
-from bp5.device._pipeline import upload
 from bp5.device._select import backend
 
 Memory: TypeAlias = Literal["host", "device"] | None
 
+_CAST_CELLS = 2**20
 _DLPACK_CUDA, _DLPACK_MANAGED = 2, 13
 _ON_HOST = frozenset({np.ndarray, float, int, str, list, tuple, type(None)})
 
@@ -38,8 +38,7 @@ class DeviceArray:
 
     def _work_tiles(self) -> list[tuple[Any, ...]]:
         """Indices of parts that stay small in the widest dtype."""
-        most = _tiles.WORK_BYTES // np.dtype(complex).itemsize
-        return [(*box, ...) for box in _tiles.Tiles(self.shape, most)]
+        return [(*box, ...) for box in tiles(self.shape, _CAST_CELLS)]
 
     def copy(self) -> "DeviceArray":
         return self._derive(lambda: self.array.copy(order="C"))
@@ -77,6 +76,8 @@ class DeviceArray:
 
     def set(self, values: NDArray[Any]) -> None:
         """Take the values of a host array of the same shape."""
+        from bp5.device._pipeline import upload
+
         upload(self.device, self.array, lambda box, cells: np.copyto(cells, values[box], "unsafe"))
 
     @staticmethod

@@ -55,10 +55,11 @@ def series_in(folder: str | os.PathLike[str]) -> list[Path]:
     return [p for p in patterns_in(Path(folder)) if any(map(is_member, members_of(p).values()))]
 
 
-def _close_forgotten(writer: SeriesWriter, process: int) -> None:
+def _close_forgotten(writer: SeriesWriter, team: Team, process: int) -> None:
     if os.getpid() == process:
         # A script that dies of an exception must not publish half an iteration.
-        writer.close(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+        with team:
+            writer.close(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
 
 
 class _Root(StoredIteration):
@@ -165,7 +166,7 @@ class Series(Node):
         super().__init__(writer, "")
         self._own_attrs = writer.root
         self.iterations = WriteIterations(writer, linear=self._access.name.endswith("linear"))
-        self._finalizer = weakref.finalize(self, _close_forgotten, writer, os.getpid())
+        self._finalizer = weakref.finalize(self, _close_forgotten, writer, self._team, os.getpid())
         atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
 
     def _open_writer(

@@ -4,22 +4,76 @@ import bisect
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import bp5
-from bp5._base.block_array import BlockArray
+from bp5._base.block_array import BlockArray, ValueRange
 from bp5._base.boxes import Box
 from bp5._trees.store import HISTORY, Store, clean_path, parents, paths_of, unused
-from bp5.conversion._chunking import Blocking, written_boxes
+from bp5.conversion._chunking import Blocking, blocking_of, written_boxes
 from bp5.conversion._copy_loop import reading_threads
 from bp5.conversion._job import Job
-from bp5.conversion._sources.bp import BpSource
-from bp5.conversion._sources.struct_fields import struct_fields
-from bp5.conversion._targets.history import Histories, History
+from bp5.conversion._sources.bp import BpSource, SourceStep
+from bp5.conversion._sources.struct_fields import chosen_arrays, struct_fields
 from bp5.conversion._targets.tree_writer import TargetArray, TreeWriter, range_attrs
+
+
+@dataclass
+class History:
+    variable: str
+    """The source's name for it, or for the struct that it is a field of."""
+    kind: str
+    shape: tuple[int, ...] | None
+    dtype: np.dtype[Any]
+    blocks: Blocking
+    is_regular: bool = True
+    """Whether its steps make one array."""
+    has_gaps: bool = False
+    steps: list[int] = field(default_factory=list)
+    values: ValueRange = field(default_factory=ValueRange)
+
+    def add(self, number: int, array: BlockArray) -> None:
+        self.steps.append(number)
+        is_same = (array.kind, array.shape, array.dtype) == (self.kind, self.shape, self.dtype)
+        self.is_regular &= is_same and array.shape is not None
+        self.values.add(array)
+
+
+class Histories:
+    def __init__(self, job: Job, *, split_structs: bool) -> None:
+        self._job, self._split = job, split_structs
+        self.steps: list[int] = []
+        self.variables: dict[str, History] = {}
+        self.attrs: dict[str, list[tuple[int | None, Any]]] = {}
+        """Each value that an attribute has had, after its first step, or None for the end."""
+
+    def add(self, source: SourceStep) -> None:
+        self.steps.append(source.number)
+        self.add_attrs(source.number, source.attrs)
+        for variable, name, array in chosen_arrays(self._job, source.arrays, split=self._split):
+            if (history := self.variables.get(name)) is None:
+                history = History(
+                    variable, array.kind, array.shape, array.dtype, blocking_of(array)
+                )
+                self.variables[name] = history
+            history.add(source.number, array)
+            history.has_gaps |= self._job.check(array)
+
+    def add_attrs(self, number: int | None, attrs: dict[str, Any]) -> None:
+        for name, value in attrs.items():
+            values = self.attrs.setdefault(name, [])
+            if not values or not _is_same(values[-1][1], value):
+                values.append((number, value))
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    if isinstance(old, str | list) or isinstance(new, str | list):
+        return type(old) is type(new) and bool(old == new)
+    return old.dtype == new.dtype and np.array_equal(old, new, equal_nan=True)
 
 
 class _Place(NamedTuple):
