@@ -16,6 +16,13 @@ def users_frame() -> tuple[FrameType, int]:
     return frame, level
 
 
+def printable(text: str) -> str:
+    """Replace control, formatting and undecodable characters with Python's escapes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def describe(error: BaseException) -> str:
     """For another rank."""
     import traceback
@@ -25,11 +32,14 @@ def describe(error: BaseException) -> str:
 
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     """The warning names the user's line, however deep in bp5 it arises."""
-    warnings.warn(message, category, stacklevel=users_frame()[1])
+    warnings.warn(printable(message), category, stacklevel=users_frame()[1])
 
 
 class Error(Exception):
     """The base of bp5's own exceptions."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())  # It may hold names from a file.
 
 
 class DamagedError(Error):

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
+from bp5._base.errors import printable
+
 _MOST_ROWS = 200
 _LONGEST_CELL = 200
 
 
 def escape(value: object) -> str:
-    text = str(value).encode(errors="backslashreplace").decode()
+    text = printable(str(value))
     return html.escape(text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…")
 
 

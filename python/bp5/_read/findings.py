@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bp5 import _core
+from bp5._base.errors import printable
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Finding:
     """For the remark on gaps: how many cells are in no block, at least."""
 
     def __str__(self) -> str:
-        return f"{self.severity}: {self.message}"
+        return printable(f"{self.severity}: {self.message}")
 
 
 def check_blocks(stored: _core.StoredArray) -> list[Finding]:

@@ -3,12 +3,15 @@
 import csv
 import json
 import math
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from bp5.cli._terminal import printable
+
+_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def write_json(document: Mapping[str, object]) -> None:
@@ -37,6 +40,12 @@ def _real(value: float | np.floating) -> float | str:
     return "NaN" if np.isnan(value) else "Infinity" if value > 0 else "-Infinity"
 
 
+def csv_text(text: str) -> str:
+    """A printable name or string, with an apostrophe before what a spreadsheet would evaluate."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text
+
+
 class CsvWriter:
     """Writes a header before the first rows, and again if the columns change."""
 
@@ -47,7 +56,7 @@ class CsvWriter:
     def write(self, header: list[str], rows: Iterable[Sequence[object]]) -> None:
         if header != self._header:
             self._header = header
-            self._writer.writerow(map(printable, header))
+            self._writer.writerow(csv_text(printable(name)) for name in header)
         self._writer.writerows(rows)
 
 

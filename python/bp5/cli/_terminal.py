@@ -5,18 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
+from bp5._base.errors import printable as printable
+
 Line: TypeAlias = Sequence[tuple[str, str]]
 """Pieces of printable text, each with the name of a Rich style or ``""``."""
 
 # One very long cell should not push every other row off the screen.
 _WIDEST_COLUMN = 72
-
-
-def printable(text: str) -> str:
-    """Replace control, formatting and undecodable characters with Python's escapes."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def table(

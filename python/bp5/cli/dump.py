@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 from bp5.cli._describe import type_name, value_text
-from bp5.cli._export import CsvWriter, axis_names
+from bp5.cli._export import CsvWriter, axis_names, csv_text
 from bp5.cli._selection import (
     Part,
     block_option,
@@ -80,9 +80,12 @@ def _cells(part: Part, *, quoted: bool) -> Iterator[tuple[tuple[int, ...], str |
 
 def _write_csv(writer: CsvWriter, part: Part, noun: str) -> None:
     place = {noun: part.snapshot.number} | ({} if part.block is None else {"block": part.block})
+    cells = _cells(part, quoted=False)
+    if type_name(part.field.dtype) == "string":
+        cells = ((index, text and csv_text(text)) for index, text in cells)
     writer.write(
         [*place, *axis_names(len(part.ranges)), part.name],
-        ((*place.values(), *index, text) for index, text in _cells(part, quoted=False)),
+        ((*place.values(), *index, text) for index, text in cells),
     )
 
 

@@ -126,7 +126,7 @@ class TreeWriter:
             chunks = tuple(map(min, job.chunks, inner))
             if (size := math.prod(chunks) * itemsize) > job.largest_piece:
                 raise ValueError(
-                    f"the chunks {chunks} of {target.path} need {4 * size} B of memory"
+                    f"the chunks {chunks} of {target.path!r} need {4 * size} B of memory"
                 )
             return chunks if target.step_dimension is None else (1, *chunks)
         if not (self.store.needs_chunks or self.store.codec or target.written or grows):

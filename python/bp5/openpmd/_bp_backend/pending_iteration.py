@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import bp5
+from bp5._base.errors import printable
 from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._model.context import StoredIteration
 from bp5.openpmd._model.iteration import Iteration
@@ -49,9 +50,8 @@ class SeriesState:
             may_round = known.kind == "f" and name in _ANY_PRECISION
             if may_round or np.array_equal(converted, value, equal_nan=True):
                 return converted
-        raise TypeError(
-            f"{path}/{name} is stored as {known.name}, and cannot take {value} ({given.name})"
-        )
+        fault = f"is stored as {known.name}, and cannot take {value} ({given.name})"
+        raise TypeError(printable(f"{path}/{name} {fault}"))
 
 
 class PendingIteration:
