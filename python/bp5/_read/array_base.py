@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from bp5._base.boxes import cut, piece_buffer
+from bp5._base.comparing import ComparedByValue
 from bp5._base.indexing import REVERSED, ReadCells, Selection, parse_index
 from bp5._read.handle import ReadHandle
 from bp5.device import DeviceArray, Memory, locate
@@ -20,8 +21,11 @@ if TYPE_CHECKING:
 Order: TypeAlias = Literal["C", "F"]
 
 
-class Indexable(ABC):
-    """Indexing it, or passing it to NumPy, reads it."""
+class Indexable(ComparedByValue, ABC):
+    """Indexing it, comparing it, or passing it to NumPy, reads it."""
+
+    def _compared_dtype(self) -> np.dtype[Any]:
+        return cast("LazyArray", self).dtype  # A block has one too.
 
     @abstractmethod
     def read(self, index: Any = ...) -> Any: ...
