@@ -14,6 +14,7 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.errors import printable
 from bp5._base.location import check_pattern, is_file_based, members_of, patterns_in, with_extension
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
@@ -219,12 +220,12 @@ class Series(Node):
         has_any = self._source and not self.closed and len(self.iterations)
         return [self.iterations[max(self.iterations)]] if has_any else []
 
-    def set_attribute(self, name: str, value: Any, datatype: Any = None) -> bool:
+    def _store_attribute(self, name: str, stored: Any) -> None:
         if name in _LAYOUT and self._writer and self._writer.is_fixed:
             known = self._attrs[name].strip("/")
-            if str(value).strip("/") != known:
+            if str(stored).strip("/") != known:
                 raise ErrorWrongAPIUsage(f"{name} stays {known!r} once the series has iterations")
-        return super().set_attribute(name, value, datatype)
+        super()._store_attribute(name, stored)
 
     @property
     def iteration_encoding(self) -> Iteration_Encoding:
@@ -306,7 +307,7 @@ def list_series(series: Series, longer: bool = False) -> None:
     """Print the series' tree. `longer` adds its attributes."""
     print(series)
     for name, value in series.attrs.items() if longer else ():
-        print(f"{name}: {value}")
+        print(printable(f"{name}: {value}"))
 
 
 def _pattern_of(filepath: str | os.PathLike[str]) -> Path:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 import bp5
 from bp5._base.block_array import SpanningArray, places_of
+from bp5._base.comparing import ComparedByValue
 from bp5._base.indexing import REVERSED, parse_index
 from bp5.device import DeviceArray, locate
 from bp5.openpmd._enums import SCALAR
@@ -57,7 +58,7 @@ def _copy_into(out: Any, values: Any) -> None:
         raise TypeError(f"out has the dtype {target.dtype}, which cannot take {values.dtype}")
 
 
-class RecordComponent(Node):
+class RecordComponent(Node, ComparedByValue):
     """Loads are valid at once, and a stored buffer can be reused at once."""
 
     SCALAR = SCALAR
@@ -135,6 +136,14 @@ class RecordComponent(Node):
             raise ErrorWrongAPIUsage(f"{self._path} needs reset_dataset first")
         return self._dtype
 
+    def _compared_dtype(self) -> np.dtype[Any] | None:
+        return self.dtype if self.has_values else None
+
+    def _compare(self, compare: Callable[[Any, Any], Any], other: Any) -> Any:
+        if self._context.stored is None and (other is None or isinstance(other, Node | str)):
+            return NotImplemented  # While it cannot be read, it is only an object among others.
+        return super()._compare(compare, other)
+
     def _label(self) -> str:
         name = super()._label()
         if not self.has_values:
@@ -176,7 +185,7 @@ class RecordComponent(Node):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
-            raise ValueError(f"{self._path} must be read, which makes a copy")
+            raise ValueError(f"{self._title} must be read, which makes a copy")
         return np.asarray(self.read(), dtype)
 
     def load_chunk(self, *arguments: Any, offset: Any = None, extent: Any = None) -> Any:
@@ -223,12 +232,12 @@ class RecordComponent(Node):
                 pending.resize(self._path, shape)
         else:
             self._codec = pending.codec_for(self._path, dtype, dataset.options)
-        self._dtype, self._shape = dtype, shape
+        self.__dict__.update(_dtype=dtype, _shape=shape)  # Spares `Node.__setattr__`.
         return self
 
     def _storable(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         if dtype.kind not in "iufc" or dtype.char in "eG":
-            raise TypeError(f"{self._path}: openPMD cannot store the dtype {dtype}")
+            raise TypeError(f"{self._title}: openPMD cannot store the dtype {dtype}")
         return dtype if dtype.isnative else dtype.newbyteorder()
 
     def make_constant(self, value: Any) -> Self:
@@ -262,7 +271,7 @@ class RecordComponent(Node):
             if dtype.kind in "fc" or _are_equal(converted, array):
                 return converted
         raise TypeError(
-            f"{self._path} has the dtype {dtype}, which cannot hold these values of {array.dtype}"
+            f"{self._title} has the dtype {dtype}, which cannot hold these values of {array.dtype}"
         )
 
     def store_chunk(self, array: Any = None, offset: Any = None, extent: Any = None) -> Span | None:
@@ -309,7 +318,8 @@ class RecordComponent(Node):
             if data.size == 0:
                 return
             self._pending.put(self._path, data, shape, start, self._codec)
-        self._is_stored = True
+        if not self._is_stored:
+            self._is_stored = True
 
     def assign(self, data: Any) -> None:
         """Make this component the whole of `data`."""
@@ -331,7 +341,7 @@ class RecordComponent(Node):
         start = [axis[0] for axis in selection.axes if isinstance(axis, tuple) and axis[2] == 1]
         if len(start) < len(self._shape) or REVERSED in selection.arrangement:
             raise IndexError(
-                f"{self._path}: a chunk is stored through integers and slices without a step"
+                f"{self._title}: a chunk is stored through integers and slices without a step"
             )
         count = selection.counts
         kept = np.shape(selection.arrange(np.broadcast_to(False, count)))

@@ -1,12 +1,13 @@
 """What every object of a series has: a path, attributes, and perhaps children."""
 
 from collections.abc import Iterable, Iterator
-from functools import partialmethod
-from typing import Any, ClassVar, Self
+from functools import lru_cache, partialmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from bp5._base.errors import printable
 from bp5._base.html import escape
 from bp5.openpmd._errors import ErrorNoSuchAttribute, ErrorWrongAPIUsage
 from bp5.openpmd._model.context import Context
@@ -82,7 +83,7 @@ class Standard:
         return numbers if self.many or len(numbers) > 1 else numbers[0]
 
     def __set__(self, node: "Node", value: Any) -> None:
-        node.set_attribute(self.name, value)
+        node._store_attribute(self.name, self.convert(value))
 
 
 class Node:
@@ -90,12 +91,18 @@ class Node:
 
     _standard: ClassVar[dict[str, Standard]] = {}
     _class_defaults: ClassVar[dict[str, Any]] = {}
+    _standard_names: ClassVar[set[str]] = set()
+    """Those of all classes together."""
+    _context: Context
+    _path: str
+    _own_attrs: dict[str, Any]
     comment = Standard("comment")
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         members = [item for base in reversed(cls.__mro__) for item in vars(base).values()]
         cls._standard = {item.name: item for item in members if isinstance(item, Standard)}
+        cls._standard_names.update(cls._standard)
         cls._class_defaults = {
             n: s.default for n, s in cls._standard.items() if s.default is not None
         }
@@ -106,8 +113,14 @@ class Node:
                 setattr(cls, f"set_{name}", partialmethod(Node._set, name))
 
     def __init__(self, context: Context, path: str) -> None:
-        self._context, self._path = context, path
-        self._own_attrs: dict[str, Any] = {}
+        self.__dict__.update(_context=context, _path=path, _own_attrs={})  # Spares __setattr__.
+
+    if not TYPE_CHECKING:  # A type checker that saw it would accept any name.
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name[:1] != "_":
+                _check_spelling(type(self), name)
+            _set_member(self, name, value)
 
     @property
     def _attrs(self) -> dict[str, Any]:
@@ -153,10 +166,12 @@ class Node:
             stored = standard.convert(value)
         else:
             stored = stored_form(name, value if datatype is None else np.array(value, datatype))
-        stored = self._context.check_attribute(self._path, name, stored)
-        existed = self.contains_attribute(name)
-        self._attrs[name] = stored
+        existed = name in self._attrs or name in self._defaults()
+        self._store_attribute(name, stored)
         return existed
+
+    def _store_attribute(self, name: str, stored: Any) -> None:
+        self._own_attrs[name] = self._context.check_attribute(self._path, name, stored)
 
     def delete_attribute(self, name: str) -> bool:
         if name not in self._attrs:
@@ -179,6 +194,11 @@ class Node:
     def path(self) -> str:
         """The name in the dataset, such as ``/data/30/meshes/E``. It is empty for a series."""
         return self._path
+
+    @property
+    def _title(self) -> str:
+        """The path, for the messages of built-in exceptions."""
+        return printable(self._path)
 
     @property
     def has_values(self) -> bool:
@@ -216,6 +236,27 @@ class Node:
         return tree_html(self)
 
 
+_set_member = object.__setattr__
+
+
+@lru_cache(maxsize=1024)
+def _check_spelling(kind: type[Node], name: str) -> None:
+    """Python would keep a misspelt property on the object, and nothing would be stored."""
+    if hasattr(kind, name):
+        return
+    from bp5.openpmd._model.spelling import misspelling
+
+    properties: dict[str, str] = {}
+    for base in kind.__mro__:
+        for member, item in vars(base).items():
+            if isinstance(item, Standard):
+                properties[item.name] = properties[member] = member
+            elif getattr(item, "fset", None):
+                properties[member] = member
+    if advice := misspelling(name, properties, kind._standard_names):
+        raise AttributeError(f"{kind.__name__} has no property {name!r}: {advice}")
+
+
 def check_key(key: object) -> None:
     if not isinstance(key, str):
         raise TypeError(f"a name must be a str, not {type(key).__name__}")
@@ -232,7 +273,7 @@ def made_nodes(node: Node) -> list[Node]:
 
 
 def tree_lines(node: Node) -> Iterator[str]:
-    yield node._label()
+    yield printable(node._label())
     for child in (children := node._shown_children()):
         first, other = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
         for number, line in enumerate(tree_lines(child)):

@@ -162,7 +162,7 @@ class Mesh(BaseRecord[MeshComponent], MeshComponent):
         def per_axis(values: Any) -> NDArray[Any]:
             if np.size(values) not in (1, len(shape)):
                 raise ValueError(
-                    f"{self._path} has {len(shape)} axes, but describes {np.size(values)}"
+                    f"{self._title} has {len(shape)} axes, but describes {np.size(values)}"
                 )
             return np.broadcast_to(values, len(shape))[::order]
 
