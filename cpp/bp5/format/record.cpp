@@ -107,6 +107,16 @@ void Record::read_head(std::size_t field, Entry& entry) const {
   }
 }
 
+bool Record::is_one_block_of(std::size_t field, ExtentSpan count) const {
+  const u64 at = layout_->fields()[field].offset;
+  if (body_.get<u64>(at + kBlockCount, "BlockCount") != 1) return false;
+  Cursor stored(follow(body_, at + kCount, count.size(), 8, "Count"));
+  for (const u64 extent : count) {
+    if (stored.get<u64>("Count") != extent) return false;
+  }
+  return true;
+}
+
 void Record::append_blocks(std::size_t field, Entry& entry) const {
   const auto& [variable, offset] = layout_->fields()[field];
   const u64 at = offset;

@@ -60,6 +60,8 @@ class Record {
   void read_head(std::size_t field, Entry& entry) const;
   /// Adds the blocks of an array to `entry`. Requires that `entry.ndim` is the field's.
   void append_blocks(std::size_t field, Entry& entry) const;
+  /// Whether an array has a single block, and that has the extents `count`.
+  bool is_one_block_of(std::size_t field, ExtentSpan count) const;
 
   template <class... Parts>
   [[noreturn]] void reject(std::size_t field, const Parts&... cause) const {

@@ -44,6 +44,11 @@ void check_put(const Put& put) {
   }
 }
 
+/// The number of axes that a put fixes for good. A local array has none: each step may differ.
+u8 lasting_ndim(const Put& put) {
+  return put.kind == Kind::local ? 0 : static_cast<u8>(put.input.view.ndim);
+}
+
 void check_against(const Definition& known, const Put& put) {
   const DType dtype = known.variable.dtype == DType::character ? DType::int8 : known.variable.dtype;
   if (dtype != put.input.dtype || (known.marker != put.input.marker && !known.is_inherited)) {
@@ -51,7 +56,7 @@ void check_against(const Definition& known, const Put& put) {
          " and cannot take ", name_of(put.input.dtype, put.input.marker),
          ": convert the values first");
   }
-  const std::size_t ndim = put.input.view.ndim;
+  const std::size_t ndim = lasting_ndim(put);
   const bool was_stored_alike =
       put.kind == known.kind || (put.kind == Kind::local_value && known.kind == Kind::global);
   if (known.is_inherited ? !was_stored_alike : put.kind != known.kind || ndim != known.ndim) {
@@ -124,7 +129,7 @@ Definition VariableTable::define(const Put& put) const {
            .item_size = static_cast<u32>(size_of(dtype))},
           put.kind,
           put.input.marker,
-          static_cast<u8>(put.input.view.ndim)};
+          lasting_ndim(put)};
 }
 
 Slot& VariableTable::add(Definition definition) {
@@ -173,11 +178,14 @@ Slot& VariableTable::admit(const Put& put) {
       fail(Fault::bad_value, "variable '", put.name, "' has the shape ",
            format_shape(slot.entry.shape), " in this step, not ", format_shape(shape_));
     }
+    if (stored == Kind::local && put.input.view.ndim != slot.entry.ndim) {
+      fail(Fault::bad_value, "variable '", put.name, "' is ", describe(stored, slot.entry.ndim),
+           " in this step, and cannot become ", describe(stored, put.input.view.ndim));
+    }
     return slot;
   }
   if (Definition& definition = slot.definition; definition.is_inherited) {
-    definition = {definition.variable, put.kind, put.input.marker,
-                  static_cast<u8>(put.input.view.ndim)};
+    definition = {definition.variable, put.kind, put.input.marker, lasting_ndim(put)};
     completed_.push_back(&slot);
   }
   slot.is_in_step = true;

@@ -70,20 +70,29 @@ StepMetadata MetadataMerger::collect(Messages messages) {
 
 void MetadataMerger::survey(const WriterRecord& writer_record) {
   for_each_field(writer_record, [&](const Record& record, std::size_t field, Tally& tally) {
+    const Kind kind = tally.slot->variable().kind;
     if (tally.step != step_) {
       tally.step = step_;
       record.read_head(field, tally.entry);
       in_step_.push_back(&tally);
       tally.vacant.reset();
-    } else if (!tally.entry.shape.empty()) {
+      tally.last_whole = nullptr;
+    } else if (!is_value(kind)) {
       record.read_head(field, head_);
       if (head_.shape != tally.entry.shape) {
         fail(Fault::mismatch, "variable '", tally.slot->variable().name, "' has the shape ",
              format_shape(tally.entry.shape), " on one rank, but ", format_shape(head_.shape),
              " on another");
       }
+      if (head_.ndim != tally.entry.ndim) {
+        fail(Fault::mismatch, "variable '", tally.slot->variable().name, "' is ", tally.entry.ndim,
+             "-d on one rank, but ", head_.ndim, "-d on another");
+      }
+      if (kind == Kind::global && record.is_one_block_of(field, head_.shape) &&
+          volume(head_.shape) > 0)
+        tally.last_whole = writer_record.bytes.data();
     }
-    if (tally.slot->variable().kind == Kind::joined) add_rows(record, field, tally);
+    if (kind == Kind::joined) add_rows(record, field, tally);
   });
 }
 
@@ -114,7 +123,10 @@ void MetadataMerger::join(std::span<const WriterRecord> records, bool takes_scal
   for (const WriterRecord& writer_record : records) {
     for_each_field(writer_record, [&](const Record& record, std::size_t field, Tally& tally) {
       const Kind kind = tally.slot->variable().kind;
-      if (kind == Kind::scalar) return;
+      const bool has_later_copy = tally.last_whole != nullptr &&
+                                  tally.last_whole != writer_record.bytes.data() &&
+                                  record.is_one_block_of(field, tally.entry.shape);
+      if (kind == Kind::scalar || has_later_copy) return;
       if (tally.writer != writer_) {
         tally.writer = writer_;
         tally.entry.clear_blocks();

@@ -8,7 +8,8 @@ namespace bp5 {
 
 /// Joins the ranks' metadata of a step, first on each node and then on rank 0. The records of
 /// neighbouring ranks that share a subfile become one, and each scalar and attribute is kept once,
-/// as the lowest rank has it. Ranks that contradict each other cause `Fault::mismatch`.
+/// as the lowest rank has it. So is an array that several ranks have put whole, but as the highest
+/// has it, which hides the others. Ranks that contradict each other cause `Fault::mismatch`.
 class MetadataMerger {
  public:
   /// Borrows `table`, which learns the ranks' definitions.
@@ -30,6 +31,8 @@ class MetadataMerger {
     u64 writer = 0;  ///< ... the last output record in which it was met.
     u64 listed = 0;  ///< The last output record that had a place for it.
     Entry entry;
+    /// Tells which record, after the first, is the last to hold a global array whole.
+    const std::byte* last_whole = nullptr;
     /// Of a joined array: no blocks, and the whole shape. ADIOS2 takes the shape from the first
     /// writer that once had the array, whether it has it now or not.
     std::unique_ptr<Entry> vacant;
