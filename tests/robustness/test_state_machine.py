@@ -2,9 +2,11 @@
 
 import shutil
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -90,7 +92,10 @@ class Transactions(RuleBasedStateMachine):
     @rule(crashes=st.booleans(), keep=st.none() | st.integers(-3, 6), options=OPTIONS)
     def append(self, crashes, keep, options):
         self.end_run(crashes)
-        self.out = bp5.open(self.path, "a", keep_steps=keep, **options)
+        count = len(self.committed)
+        is_beyond = keep is not None and (keep > count or 0 < count < -keep - 1)
+        with pytest.warns(RuntimeWarning, match="keep_steps") if is_beyond else nullcontext():
+            self.out = bp5.open(self.path, "a", keep_steps=keep, **options)
         if keep not in (None, -1):
             kept = self.committed[: keep + 1 if keep < 0 else keep]
             if len(kept) < len(self.committed):

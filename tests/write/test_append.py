@@ -1,6 +1,7 @@
 """Mode "a" and `keep_steps`, also in turns with ADIOS2."""
 
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -29,9 +30,17 @@ def test_appending_creates_a_dataset(path):
 def test_keep_steps_means_what_it_does_in_adios2(path, adios2, keep, kept):
     write_counted(path, range(3))
     theirs = shutil.copytree(path, path.with_stem("theirs"))
-    write_counted(path, [7], "a", keep_steps=keep)
+    is_beyond = abs(keep) == 9
+    with pytest.warns(RuntimeWarning, match="only 3 steps") if is_beyond else nullcontext():
+        write_counted(path, [7], "a", keep_steps=keep)
     adios2("write_counting", theirs, 1, "Append", 7, keep)
     assert read_counted(path) == read_counted(theirs) == [*range(kept), 7]
+
+
+@pytest.mark.parametrize("async_write", [False, True])
+def test_keeping_steps_of_a_dataset_that_is_not_there_warns(path, async_write):
+    with pytest.warns(RuntimeWarning, match="keep_steps is 5, .* only 0 steps"):
+        write_counted(path, [5], "a", keep_steps=5, async_write=async_write)
 
 
 def test_dropped_steps_free_their_space(path):

@@ -49,6 +49,11 @@ class ResumeFinder {
          directory_->path, " back to its last whole step");
   }
 
+  template <class... Parts>
+  void warn(const Parts&... parts) {
+    point_.warning += concat(point_.warning.empty() ? "" : "; ", parts...);
+  }
+
   u64 size_of_file(std::string_view name) const {
     return directory_->has(name) ? directory_->open(name, OpenMode::read)->size() : 0;
   }
@@ -60,8 +65,12 @@ class ResumeFinder {
     // To a reader that may be ADIOS2's first step in the making, but a writer would erase them all.
     if (wanted != 0 && size_of_file(kIndexFile) == 0 && size_of_file(kStepsFile) > 0)
       refuse(concat(directory_->path_of(kIndexFile), " is empty, but ", kStepsFile, " is not"));
-    const u64 kept =
-        std::clamp<std::int64_t>(wanted < 0 ? indexed + 1 + wanted : wanted, 0, indexed);
+    const std::int64_t asked = wanted < 0 ? indexed + 1 + wanted : wanted;
+    const u64 kept = std::clamp<std::int64_t>(asked, 0, indexed);
+    if (asked > indexed || (asked < 0 && indexed > 0)) {
+      warn("keep_steps is ", wanted, ", but ", directory_->path, " has only ", indexed,
+           indexed == 1 ? " step" : " steps", ", so the next one is step ", kept);
+    }
     std::string cause;
     for (point_.step_count = kept; point_.step_count > 0; --point_.step_count) {
       try {
@@ -77,8 +86,8 @@ class ResumeFinder {
       }
     }
     if (point_.step_count < kept) {
-      point_.warning = concat("a crash has damaged the last ", kept - point_.step_count, " of ",
-                              kept, " steps, so they are dropped: ", cause);
+      warn("a crash has damaged the last ", kept - point_.step_count, " of ", kept,
+           " steps, so they are dropped: ", cause);
     }
   }
 
@@ -133,7 +142,7 @@ class ResumeFinder {
     } catch (const Error& error) {
       if (!error.is_damage()) throw;
       if (!may_drop && !point_.header.active) refuse(error.what());
-      point_.warning = concat("the attributes set after the last step are damaged: ", error.what());
+      warn("the attributes set after the last step are damaged: ", error.what());
     }
   }
 

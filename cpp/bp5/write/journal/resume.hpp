@@ -30,7 +30,7 @@ struct ResumePoint {
   /// The formats within `sizes`, and whether each hashes to its ID.
   std::map<FormatId, bool> formats;
   std::vector<Variable> variables;
-  std::string warning;  ///< If steps that a crash has damaged are given up.
+  std::string warning;  ///< If other steps are kept than were asked for.
 };
 
 /// Reads the index, the formats and the last step that is kept. `keep_steps` is as in
