@@ -21,6 +21,7 @@ py::object exception_type(Fault fault) {
       return own("DamagedError");
     case Fault::unsupported:
     case Fault::later_version:
+    case Fault::other_machine:
       return own("UnsupportedError");
     case Fault::locked:
       return own("LockedError");
@@ -39,7 +40,9 @@ void register_errors() {
       std::rethrow_exception(std::move(thrown));
     } catch (const Error& error) {
       const py::object type = exception_type(error.fault());
-      const py::str message = to_text(error.what());
+      // It may hold names from a file.
+      const py::object message =
+          py::module_::import("bp5._base.errors").attr("printable")(to_text(error.what()));
       // OSError picks its subclass by the code.
       const py::object raised = error.fault() == Fault::io
                                     ? type(error.code(), message, to_text(error.path()))
@@ -47,6 +50,8 @@ void register_errors() {
       if (error.fault() == Fault::missing_file || error.fault() == Fault::later_version) {
         raised.attr("_may_be_intact") = true;  // `bp5.repair` then cuts nothing without `force`.
       }
+      // `bp5.verify` and `bp5.repair` then judge nothing.
+      if (error.fault() == Fault::other_machine) raised.attr("_is_from_other_machine") = true;
       py::set_error(py::type::of(raised), raised);
     }
   });

@@ -68,7 +68,8 @@ testing::AssertionResult works_or_blames(std::string_view file, Action action) {
     action();
   } catch (const Error& error) {
     const Fault fault = error.fault();
-    const bool is_unsupported = fault == Fault::unsupported || fault == Fault::later_version;
+    const bool is_unsupported = fault == Fault::unsupported || fault == Fault::later_version ||
+                                fault == Fault::other_machine;
     return error_is(error, is_unsupported || error.is_damage() ? fault : Fault::damaged, file);
   }
   return testing::AssertionSuccess();

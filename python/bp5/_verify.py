@@ -4,8 +4,11 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from bp5 import _core
 from bp5._base.errors import DamagedError, LockedError, UnsupportedError
@@ -18,9 +21,6 @@ from bp5._tasks import await_queued
 
 Progress: TypeAlias = Callable[[float, float], None]
 """Called now and then with the work that is done, and the work in all."""
-
-_NO_NAMES = [b""]
-"""Patterns with which attributes are decoded, and so checked, but none is returned."""
 
 _UNCLOSED = {
     "alive": "a writer has the dataset open",
@@ -47,8 +47,35 @@ class Verification:
         return all(finding.severity == "remark" for finding in self.findings)
 
 
+def _raise_if_from_other_machine(error: Exception) -> None:
+    """Such a dataset can be called neither sound nor damaged."""
+    if getattr(error, "_is_from_other_machine", False):
+        raise error
+
+
+def _note_types(step: int, attrs: dict[str, Any], known: dict[str, str]) -> Iterator[Finding]:
+    """Finds attributes whose stored types are not those in `known`, which it updates."""
+    for name, value in attrs.items():
+        given = "string" if isinstance(value, str | list) else _stored_type(value.dtype)
+        if (earlier := known.setdefault(name, given)) != given:
+            known[name] = given
+            when = "after the last step" if step == AT_END else f"in step {step}"
+            change = f"attribute {name!r} changes its type from {earlier} to {given} {when}"
+            message = f"{change}, so ADIOS2 refuses the dataset"
+            yield Finding("inconsistency", message, None if step == AT_END else step)
+
+
+@cache
+def _stored_type(dtype: np.dtype[Any]) -> str:
+    return {"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype.name)
+
+
 def _check_step(
-    core: _core.Reader, step: int, result: Verification, doubts: list[str] | None = None
+    core: _core.Reader,
+    step: int,
+    result: Verification,
+    attribute_types: dict[str, str],
+    doubts: list[str] | None = None,
 ) -> Iterator[float]:
     """Add what is found to `result`, yielding the share of the step that is done.
 
@@ -56,13 +83,14 @@ def _check_step(
     """
 
     def note(error: DamagedError | UnsupportedError, name: str | None) -> None:
+        _raise_if_from_other_machine(error)
         is_damage = isinstance(error, DamagedError) or name is None
         result.findings.append(Finding("damage" if is_damage else "remark", str(error), step, name))
         if is_damage and doubts is not None and getattr(error, "_may_be_intact", False):
             doubts.append(str(error))
 
     try:
-        core.attributes_set_in(step, _NO_NAMES)
+        result.findings += _note_types(step, core.attributes_set_in(step, []), attribute_types)
         names = core.step_names(step)
     except (DamagedError, UnsupportedError) as error:
         note(error, None)
@@ -88,17 +116,18 @@ def _open_as_stored(path: PathLike) -> ReadHandle:
 
 
 def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
-    """Read a whole dataset, and check its structure, its checksums and how its blocks fit."""
+    """Read a whole dataset, and check its structure, checksums, blocks and attributes' types."""
     dataset = _open_as_stored(path)
     core = dataset.core
     state = core.refresh()
     result = Verification(dataset.path, core.step_count())
+    attribute_types: dict[str, str] = {}
     for step in range(result.steps):
-        for share in _check_step(core, step, result):
+        for share in _check_step(core, step, result, attribute_types):
             if progress:
                 progress(step + share, result.steps)
     try:
-        core.attributes_set_in(AT_END, _NO_NAMES)
+        result.findings += _note_types(AT_END, core.attributes_set_in(AT_END, []), attribute_types)
     except (DamagedError, UnsupportedError) as error:
         result.findings.append(Finding("damage", f"the closing attributes: {error}"))
     index, steps = (dataset.path / name for name in ("md.idx", "md.0"))
@@ -128,7 +157,7 @@ class Repair:
 
 def _damage_in(core: _core.Reader, step: int, doubts: list[str]) -> list[Finding]:
     result = Verification(Path())
-    for _ in _check_step(core, step, result, doubts):
+    for _ in _check_step(core, step, result, {}, doubts):
         pass
     return [found for found in result.findings if found.severity == "damage"]
 

@@ -201,3 +201,21 @@ def test_a_live_dataset_is_verified_but_not_repaired(dataset):
         assert list(map(str, findings)) == ["remark: a writer has the dataset open"]
         with pytest.raises(bp5.LockedError):
             bp5.repair(dataset, force=True)
+
+
+def test_a_dataset_from_a_32_bit_machine_is_unsupported_and_left_alone(path, cli):
+    shutil.copytree(DATA / "adios2-2.12.1-1rank-kinds.bp", path)
+    formats, at = bytearray((path / "mmd.0").read_bytes()), 0
+    while at < len(formats):
+        size = int.from_bytes(formats[at + 8 : at + 16], "little")
+        at += 16 + 12  # The two lengths, and the ID.
+        formats[at + 8 + 16] = 4  # The pointer size of the first structure.
+        at += size
+    (path / "mmd.0").write_bytes(formats)
+    before = {file: file.read_bytes() for file in path.iterdir()}
+    for command in (["verify"], ["ls"], ["repair"], ["repair", "--force"], ["repair", "-n"]):
+        cli(*command, path).assert_error("32-bit machine")
+    for use in (bp5.verify, bp5.repair, lambda path: bp5.open(path, "a")):
+        with pytest.raises(bp5.UnsupportedError, match="32-bit"):
+            use(path)
+    assert {file: file.read_bytes() for file in path.iterdir()} == before

@@ -18,6 +18,7 @@ enum class Fault : std::uint8_t {
   missing_file,   ///< Damage that an unfinished copy would explain.
   unsupported,    ///< Stored bytes are valid, but need something that bp5 lacks.
   later_version,  ///< Unsupported bytes that a later bp5 may have written.
+  other_machine,  ///< Unsupported bytes from another kind of machine, which are no sign of damage.
   locked,         ///< Another writer has the dataset open.
   mismatch,       ///< Ranks contradict each other.
   aborted,        ///< Another rank failed.

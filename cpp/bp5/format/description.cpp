@@ -54,9 +54,9 @@ Bytes encode_structure(const Structure& structure) {
 }
 
 Structure decode_structure(const Region& bytes) {
-  if (const int pointer_size = bytes.get<u8>(16, "pointer size"); pointer_size != 8) {
-    bytes.refuse("a pointer size of ", pointer_size);
-  }
+  const int pointer_size = bytes.get<u8>(16, "pointer size");
+  if (pointer_size == 4) bytes.refuse<Fault::other_machine>("a dataset from a 32-bit machine");
+  if (pointer_size != 8) bytes.refuse("a pointer size of ", pointer_size);
   Structure structure{bytes.text(bytes.get<u32>(4, "structure name"), "structure name"),
                       bytes.get<u32>(12, "structure size")};
   Cursor fields(bytes.items(kStructureHeadSize, bytes.get<u32>(8, "field count"), kFieldHeadSize,
