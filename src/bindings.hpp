@@ -33,6 +33,7 @@ py::tuple to_tuple(ExtentSpan extents);
 py::dtype to_dtype(DType type, Marker marker = Marker::none);
 /// A copy of stored elements, as a 1-D array of the type that the user gave.
 py::array to_numbers(ByteSpan bytes, DType type, Marker marker);
+py::object value_of(const Attribute& attribute);
 
 struct ElementType {
   DType dtype;

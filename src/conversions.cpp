@@ -40,6 +40,13 @@ py::array to_numbers(ByteSpan bytes, DType type, Marker marker) {
   return stored.attr("astype")(to_dtype(type, marker));
 }
 
+py::object value_of(const Attribute& attribute) {
+  const py::object values = attribute.dtype == DType::string
+                                ? py::object(to_texts(attribute.strings))
+                                : to_numbers(attribute.numbers, attribute.dtype, attribute.marker);
+  return attribute.is_array ? values : values[py::int_(0)];
+}
+
 std::optional<ElementType> element_type_of(const py::dtype& dtype) {
   const auto size = static_cast<std::size_t>(dtype.itemsize());
   const auto among = [&](DType first, DType last) -> std::optional<ElementType> {

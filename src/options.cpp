@@ -78,6 +78,7 @@ void register_options(py::module_& module) {
       .def_readwrite("alignment", &WriteOptions::alignment)
       .def_readwrite("stripe_count", &WriteOptions::stripe_count)
       .def_readwrite("stripe_size", &WriteOptions::stripe_size)
+      .def_readwrite("load_attrs", &WriteOptions::load_attrs)
       .def_readwrite("flatten_steps", &WriteOptions::flatten_steps)
       .def_readwrite("merging", &WriteOptions::merging)
       .def_readwrite("merge_limit", &WriteOptions::merge_limit)

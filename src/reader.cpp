@@ -117,13 +117,6 @@ py::array table_of(const StoredArray& array, const Extents& tuples) {
                                    reinterpret_cast<const std::int64_t*>(tuples.data()));
 }
 
-py::object value_of(const Attribute& attribute) {
-  const py::object values = attribute.dtype == DType::string
-                                ? py::object(to_texts(attribute.strings))
-                                : to_numbers(attribute.numbers, attribute.dtype, attribute.marker);
-  return attribute.is_array ? values : values[py::int_(0)];
-}
-
 py::dict attributes_set_in(OpenDataset& self, std::size_t step,
                            const std::vector<std::string>& patterns) {
   const std::vector<Attribute> attributes = without_gil([&] {

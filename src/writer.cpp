@@ -192,6 +192,13 @@ auto call_writer(GuardedWriter& guarded, const Arguments&... arguments) {
   return guarded.use([&](Writer& writer) { return (writer.*Method)(arguments...); });
 }
 
+py::dict earlier_attributes(GuardedWriter& writer) {
+  py::dict values;
+  for (const Attribute& attribute : call_writer<&Writer::earlier_attributes>(writer))
+    values[to_text(attribute.name)] = value_of(attribute);
+  return values;
+}
+
 }  // namespace
 
 void register_writer(py::module_& module) {
@@ -208,6 +215,7 @@ void register_writer(py::module_& module) {
       .def_property_readonly(
           "warnings",
           [](GuardedWriter& self) { return to_texts(call_writer<&Writer::warnings>(self)); })
+      .def("earlier_attributes", &earlier_attributes)
       .def("make_plain_put", &make_plain_put)
       .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
            "compressor"_a.none(true), "source"_a = py::none())

@@ -88,6 +88,7 @@ class WriteOptions:
     alignment: int
     stripe_count: int
     stripe_size: int
+    load_attrs: bool
     flatten_steps: bool
     merging: Merging
     merge_limit: int
@@ -137,6 +138,7 @@ class Writer:
     def step(self) -> int: ...
     @property
     def warnings(self) -> list[str]: ...
+    def earlier_attributes(self) -> dict[str, Any]: ...
     def make_plain_put(self) -> Callable[[object, object, object, object], bool]:
         """A function of name, data, shape and start. It returns False if they need converting."""
     def put(

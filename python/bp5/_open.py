@@ -64,6 +64,9 @@ def open(
         Reading: how many seconds to wait for the dataset to appear.
     keep_steps
         Appending: how many steps to keep. -1 keeps all, -2 all but the last, and so on.
+    load_attrs
+        Appending: False neither shows the attributes of earlier runs nor checks their types, which
+        spares reading every step when one is first used.
     durable
         Writing: sync each step, so that it survives a power loss. False by default.
     compression

@@ -46,6 +46,7 @@ def test_an_exception_on_one_rank_loses_the_step_on_all(folder, outcomes, name, 
         "bool_meets_uint8",
         "kinds_differ",
         "joined_rows_differ",
+        "local_axes_differ",
         "attribute_types_differ",
     ],
 )
@@ -88,6 +89,30 @@ def test_local_strings_are_in_rank_order(folder, outcomes):
 
 def test_the_higher_rank_wins_an_overlap(folder):
     assert read_steps(folder / "overlapping_blocks.bp")[1]["a"] == [1, 2, 3, 3]
+
+
+def test_an_array_that_several_ranks_put_whole_is_one_block(folder, adios2):
+    path, wanted = folder / "whole_arrays.bp", [[rank] * 4 for rank in (2, 0, 1) * 3]
+    assert bp5.verify(path).findings == []
+    with bp5.open(path) as run:
+        assert [len(step["a"].blocks) for step in run.steps] == [1] * 9
+        assert run["a"][:].tolist() == wanted
+    assert [a.tolist() for a in adios2("read_counting", path)[0]["a"]] == wanted
+    (steps,) = adios2("read_step_by_step", path)
+    assert [variables["a"][0].tolist() for variables, _ in steps] == wanted
+    assert read_steps(folder / "whole_arrays_and_a_part.bp")[1]["a"] == [2, 1, 1]
+
+
+def test_a_skipped_local_value_is_a_gap(folder):
+    with bp5.open(folder / "skipped_local_values.bp") as run:
+        assert run.steps[1]["count"].read(fill_value=-1).tolist() == [1, -1, 3]
+        assert run.steps[1]["host"][:].tolist() == ["node0", "", "node2"]
+    assert [(f.variable, f.missing_cells) for f in bp5.verify(run.path).findings] == [("count", 1)]
+
+
+def test_every_rank_knows_the_types_of_earlier_attributes(outcomes):
+    kinds = [list(map(type, errors)) for errors in outcomes["attribute_changes_on_a_restart"]]
+    assert kinds == [[TypeError] * 2] * 3
 
 
 def test_data_of_other_ranks_can_be_read_once_close_returns(outcomes):

@@ -113,6 +113,44 @@ def overlapping_blocks(step, rank):
     step.put("a", np.full(2, rank + 1), shape=(4,), start=(rank,))
 
 
+@between_good_steps
+def local_axes_differ(step, rank):
+    step.put("disputed", np.ones((2, 1) if rank == 1 else 2), shape=bp5.LOCAL)
+
+
+@between_good_steps
+def skipped_local_values(step, rank):
+    if rank != 1:
+        step.put("count", rank + 1, shape=bp5.LOCAL)
+        step.put("host", f"node{rank}", shape=bp5.LOCAL)
+
+
+@scenario
+def whole_arrays(path, comm):
+    for mode, options in ("w", {"subfiles": 3}), ("a", {"async_write": True}), ("a", {}):
+        with bp5.open(path, mode, comm=comm, **options) as out:
+            for holders in (3, 1, 2):
+                with out.step() as step:
+                    if comm.rank < holders:
+                        step["a"] = np.full(4, comm.rank)
+
+
+@between_good_steps
+def whole_arrays_and_a_part(step, rank):
+    step.put("a", np.full(1 if rank == 2 else 3, rank), shape=3)
+
+
+@scenario
+def attribute_changes_on_a_restart(path, comm):
+    with bp5.open(path, "w", comm=comm) as out:
+        out.attrs["early"] = 1
+        out.step().commit()
+        out.attrs["late"] = 1
+    with bp5.open(path, "a", comm=comm) as out:
+        out.step().commit()
+        return [outcome_of(out.attrs.__setitem__, name, 0.5) for name in ("early", "late")]
+
+
 @scenario
 def dtype_changes_on_a_new_rank(path, comm):
     with bp5.open(path, "w", comm=comm) as out:

@@ -79,7 +79,15 @@ def attributes_refusals_aborts_and_appending(folder, world):
     if out := bp5.open_staged(path, "a", comm=world):
         with out, out.step() as step:
             step["index"] = step.index
-        assert read_steps(path)[1:] == [{"index": 1}]
+            for attrs, name in (step.attrs, "kept"), (out.attrs, "end"):
+                with pytest.raises(TypeError, match=name):
+                    attrs[name] = 0.5
+            assert out.attrs["end"] == "done"
+            if world.rank != 1:
+                step.put("skipped", world.rank + 1, shape=bp5.LOCAL)
+            step["whole"] = [world.rank] * 2
+        assert read_steps(path)[1:] == [{"index": 1, "skipped": [1, 0, 3, 4], "whole": [3, 3]}]
+        assert bp5.verify(path).ok
 
 
 def steps_in_flight_are_bounded(folder, world):

@@ -66,6 +66,11 @@ RunSettings SyncWriter::open() {
   if (auto warning = cursor.sized("warning").as<std::string>(); !warning.empty())
     warnings_.push_back(std::move(warning));
   step_ = settings.first_step;
+  std::vector<Attribute> closing;
+  if (const Region encoded = cursor.sized("attributes"); encoded.size() > 0)
+    closing = decode_marked_attributes(attribute_description(), encoded);
+  if (options_.load_attrs && (step_ > 0 || !closing.empty()))
+    earlier_ = std::make_shared<EarlierAttributes>(directory_, step_, std::move(closing));
   VariableTable& variables = variables_.emplace(options_.stats, settings.column_major);
   while (!cursor.done()) variables.learn(decode_definition(cursor));
   variables.end_step(true);
@@ -98,9 +103,16 @@ Bytes SyncWriter::open_on_root(const Messages& requests) {
   Bytes reply;
   bp5::put<RunSettings>(reply, settings);
   put_sized(reply, bytes_of(state.warning));
+  put_sized(reply, encode_marked_attributes(state.closing_attributes));
   for (const Variable& variable : state.variables)
     encode_definition(inherited_definition(variable), reply);
   return reply;
+}
+
+std::vector<Attribute> SyncWriter::earlier_attributes() {
+  if (!earlier_) return {};
+  phase_.require_open();
+  return earlier_->all();
 }
 
 void SyncWriter::begin_step() {
@@ -159,6 +171,7 @@ void SyncWriter::resize(const std::string& name, const Extents& shape) {
 
 void SyncWriter::set_attribute(Attribute attribute, bool with_step) {
   with_step ? phase_.require_step() : phase_.require_open();
+  if (earlier_) earlier_->check(attribute);
   attributes_.set(std::move(attribute), with_step);
 }
 

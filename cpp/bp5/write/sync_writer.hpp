@@ -3,6 +3,7 @@
 #include "bp5/write/blocks/data_writer.hpp"
 #include "bp5/write/input/attributes.hpp"
 #include "bp5/write/input/writer.hpp"
+#include "bp5/write/journal/earlier_attributes.hpp"
 #include "bp5/write/metadata/metadata_merger.hpp"
 
 namespace bp5 {
@@ -15,6 +16,7 @@ class SyncWriter final : public Writer {
 
   u64 step() override { return step_; }
   std::vector<std::string> warnings() override { return warnings_; }
+  std::vector<Attribute> earlier_attributes() override;
   void begin_step() override;
   bool put(const Put& put) override;
   bool is_quick(const Put& put) const override;
@@ -25,6 +27,8 @@ class SyncWriter final : public Writer {
   void close() override;
   void abandon() override;
 
+  /// Null if there is no earlier run to hold attributes to.
+  const std::shared_ptr<EarlierAttributes>& earlier() const { return earlier_; }
   /// Makes the step fail with `failure` when it is committed.
   void doom_step(std::exception_ptr failure) { step_failure_ = std::move(failure); }
   /// For idle time: sends a little of the older data to the disk. False if there is none.
@@ -53,6 +57,7 @@ class SyncWriter final : public Writer {
   std::optional<MetadataMerger> node_merger_;
   std::optional<MetadataMerger> root_merger_;
   std::optional<DataWriter> data_writer_;  ///< Until closed.
+  std::shared_ptr<EarlierAttributes> earlier_;
   PendingAttributes attributes_;
   RecordEncoder encoder_;
   std::vector<std::string> warnings_;

@@ -9,30 +9,43 @@ from bp5._base.errors import describe
 
 
 class AttributeWriter(MutableMapping[str, Any]):
-    """Passes attributes to `store`, and shows those that it has accepted."""
+    """Passes attributes to `store`, and shows those that it has accepted.
 
-    def __init__(self, store: Callable[[str, Any], None]) -> None:
-        self._store = store
+    It also shows those that `load_earlier` gives, which is called on first use.
+    """
+
+    def __init__(
+        self,
+        store: Callable[[str, Any], None],
+        load_earlier: Callable[[], dict[str, Any]] | None = None,
+    ) -> None:
+        self._store, self._load_earlier = store, load_earlier
         self._values: dict[str, Any] = {}
 
+    def _all(self) -> dict[str, Any]:
+        if self._load_earlier is not None:
+            self._values, self._load_earlier = dict(self._load_earlier()), None
+        return self._values
+
     def __setitem__(self, name: str, value: Any) -> None:
+        values = self._values if self._load_earlier is None else self._all()
         self._store(name, value)
-        self._values[name] = value
+        values[name] = value
 
     def __delitem__(self, name: str) -> NoReturn:
         raise TypeError(f"BP5 cannot delete an attribute, so {name!r} stays")
 
     def __getitem__(self, name: str) -> Any:
-        return self._values[name]
+        return self._all()[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
+        return iter(self._all())
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self._all())
 
     def __repr__(self) -> str:
-        return repr(self._values)
+        return repr(self._all())
 
 
 class Transaction(ABC):

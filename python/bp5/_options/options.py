@@ -37,6 +37,7 @@ class ReadOptions(_CommonOptions, total=False):
 
 class WriteOptions(_CommonOptions, total=False):
     keep_steps: int | None
+    load_attrs: bool
     durable: bool
     checksums: bool
     stats: bool
@@ -114,7 +115,7 @@ def _core_options(mode: str, given: Mapping[str, Any]) -> _core.WriteOptions:
     core.mode = WRITE_MODES[mode]
     for name, value in given.items():
         match name:
-            case "durable" | "checksums" | "stats" | "flatten_steps":
+            case "durable" | "checksums" | "stats" | "flatten_steps" | "load_attrs":
                 setattr(core, name, flag(name, value))
             case "subfiles" | "aggregators":
                 setattr(core, name, integer(name, value, least=1))

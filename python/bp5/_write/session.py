@@ -94,6 +94,9 @@ class WriteSession:
     def closed(self) -> bool:
         return not self._finalizer.alive
 
+    def earlier_attrs(self) -> dict[str, Any]:
+        return {} if self.closed else self.core.earlier_attributes()
+
     def store_attribute(self, name: str, value: Any) -> None:
         """One that does not belong to a step."""
         stored = as_attribute(value, name)

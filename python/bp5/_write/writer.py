@@ -21,7 +21,9 @@ class Writer:
         self._team, self._session = team, WriteSession(path, mode, team, settings)
         self.path, self.engine = path, settings.engine
         self.is_async = self._session.background is not None
-        self.attrs: MutableMapping[str, Any] = AttributeWriter(self._session.store_attribute)
+        self.attrs: MutableMapping[str, Any] = AttributeWriter(
+            self._session.store_attribute, self._session.earlier_attrs
+        )
         """Attributes that hold from the current or next step on, or else at the end."""
 
     @property

@@ -11,6 +11,7 @@ from mpi4py import MPI
 import bp5
 from bp5._base.collective import Team
 from bp5.layouts import Layout
+from bp5.staging._earlier_run import EarlierRun
 from bp5.staging._messages import MOST_IN_FLIGHT, ReceivingEnd, SendingEnd
 from bp5.staging._sender import Sender
 from bp5.staging._server import Server
@@ -76,9 +77,13 @@ def open_staged(
             side.Free()
             raise
         step_count = team.gather("counting steps", 0 if out is None else out.step_count)[-1]
+        earlier = None
+        if mode == "a" and options.get("load_attrs") is not False:
+            earlier = team.from_root("reading attributes", lambda: EarlierRun(where, step_count))
     if out is None:
         link = SendingEnd(comm.Dup(), senders)
-        return StagedWriter(side, Sender(where, side, link, layout, steps_in_flight, step_count))
+        sender = Sender(where, side, link, layout, steps_in_flight, step_count, earlier)
+        return StagedWriter(side, sender)
     with Team(side) as servers:
         side.Free()
         Server(ReceivingEnd(comm.Dup(), senders), servers, out, layout).serve()

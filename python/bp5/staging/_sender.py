@@ -13,6 +13,7 @@ from mpi4py import MPI
 import bp5
 from bp5._base.collective import Team
 from bp5.layouts import Layout
+from bp5.staging._earlier_run import EarlierRun
 from bp5.staging._messages import Frames, SendingEnd, pack
 from bp5.staging._step_data import StepData
 
@@ -34,7 +35,9 @@ class Sender:
         layout: Layout,
         steps_in_flight: int,
         step_count: int,
+        earlier: EarlierRun | None,
     ) -> None:
+        self._earlier = earlier
         self.path, self.link, self.step_count = path, link, step_count
         self._team = Team(comm)
         self.checker = bp5.open(path, "w", comm=self._team, engine="null", config=False)
@@ -50,7 +53,16 @@ class Sender:
     def closed(self) -> bool:
         return not self._finalizer.alive
 
+    def earlier_attrs(self) -> dict[str, Any]:
+        return {} if self._earlier is None else self._earlier.attrs
+
+    def fix_earlier_type(self, name: str) -> None:
+        """Tell the checker of an attribute from an earlier run, if there is one of that name."""
+        if name in (earlier := self.earlier_attrs()) and name not in self.checker.attrs:
+            self.checker.attrs[name] = earlier[name]
+
     def store_attribute(self, name: str, value: Any) -> None:
+        self.fix_earlier_type(name)
         self.checker.attrs[name] = value
         self._unsent_attrs[name] = copy.deepcopy(value)
         self.data.attrs.pop(name, None)  # The later value wins.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,8 @@ class Server:
             step.attrs.update(_attrs(parts))
             for name, value in _lowest_rank_wins(p.scalars for p in parts).items():
                 step[name] = value
-            for name, values in _by_name(p.local_values for p in parts).items():
-                step[name] = np.stack(values)
+            for name in _by_name(p.local_values for p in parts):
+                _put_local_values(step, name, [p.local_values.get(name) for p in parts])
             for name, shares in _by_name(p.arrays for p in parts).items():
                 _put_chunks(step, name, shares, self._layout)
             for part in parts:
@@ -89,6 +90,15 @@ def _by_name(tables: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
 
 def _lowest_rank_wins(tables: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return {name: values[0] for name, values in _by_name(tables).items()}
+
+
+def _put_local_values(step: bp5.StepWriter, name: str, values: list[Any]) -> None:
+    """Each at its rank's place. A rank without one leaves a gap."""
+    for is_gap, run in groupby(range(len(values)), lambda rank: values[rank] is None):
+        if not is_gap:
+            ranks = list(run)
+            block = np.stack([values[rank] for rank in ranks])
+            step.put(name, block, shape=len(values), start=ranks[0])
 
 
 def _put_chunks(step: bp5.StepWriter, name: str, shares: list[GlobalArray], layout: Layout) -> None:

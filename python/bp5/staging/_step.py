@@ -24,6 +24,7 @@ class StagedStep(Transaction):
         sender.data = StepData()
 
     def _store_attribute(self, name: str, value: Any) -> None:
+        self._sender.fix_earlier_type(name)
         self._checked.attrs[name] = value
         self._sender.data.attrs[name] = copy.deepcopy(value)
 

@@ -21,7 +21,9 @@ class StagedWriter:
         self._sender, self.path = sender, sender.path
         self.comm = comm
         """The simulation's ranks, in their old order. It stays valid after closing."""
-        self.attrs: MutableMapping[str, Any] = AttributeWriter(sender.store_attribute)
+        self.attrs: MutableMapping[str, Any] = AttributeWriter(
+            sender.store_attribute, sender.earlier_attrs
+        )
         """Attributes that hold from the current or next step on, or else at the end."""
 
     @property

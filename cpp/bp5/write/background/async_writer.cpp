@@ -92,6 +92,18 @@ std::vector<std::string> AsyncWriter::warnings() {
   return worker_->warnings;
 }
 
+EarlierAttributes* AsyncWriter::earlier() {
+  if (options_.mode != WriteMode::append) return nullptr;
+  step();
+  return worker_->earlier.get();
+}
+
+std::vector<Attribute> AsyncWriter::earlier_attributes() {
+  if (earlier() == nullptr) return {};
+  phase_.require_open();
+  return earlier()->all();
+}
+
 Task* AsyncWriter::setback() {
   while (!tasks_.empty() && tasks_.front()->state() == Task::State::done) tasks_.pop_front();
   return !tasks_.empty() && tasks_.front()->is_finished() ? tasks_.front().get() : nullptr;
@@ -188,6 +200,7 @@ void AsyncWriter::resize(const std::string& name, const Extents& shape) {
 
 void AsyncWriter::set_attribute(Attribute attribute, bool with_step) {
   with_step ? phase_.require_step() : phase_.require_open();
+  if (EarlierAttributes* const known = earlier()) known->check(attribute);
   attributes_.set(attribute, with_step);
   batch_.emplace_back(command::SetAttribute{std::move(attribute), with_step});
 }

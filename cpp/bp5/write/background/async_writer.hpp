@@ -30,6 +30,7 @@ class AsyncWriter final : public Writer {
   u64 step() override;
   /// Waits for the opening.
   std::vector<std::string> warnings() override;
+  std::vector<Attribute> earlier_attributes() override;
   void begin_step() override;
   /// A lent input must stay until the step's task has finished, or the step has been discarded.
   bool put(const Put& put) override;
@@ -49,6 +50,8 @@ class AsyncWriter final : public Writer {
  private:
   std::shared_ptr<Task> new_task();
   void submit();
+  /// As `SyncWriter::earlier`. When appending, it waits for the opening.
+  EarlierAttributes* earlier();
   /// Returns false if the ring is too small, so that the caller must wait for the block itself.
   bool take_copy(command::Block& block, bool is_framed);
   /// Collective. Throws on all ranks if `failure` is set on one.

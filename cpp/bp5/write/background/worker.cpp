@@ -9,6 +9,7 @@ void Worker::open(Task& task, const Directory& directory, std::shared_ptr<Team> 
       SyncWriter& writer = writer_.emplace(directory, std::move(team), options);
       step_count = writer.step();
       warnings = writer.warnings();
+      earlier = writer.earlier();
       is_local_ = !directory.file_system->is_parallel(directory.path);
     } catch (const std::exception&) {
       open_failure_ = std::current_exception();

@@ -62,7 +62,9 @@ class Worker {
   // For the caller's thread too.
   CopyRing ring;
   std::atomic<u64> step_count = 0;
-  std::vector<std::string> warnings;  ///< Set by the time that opening has finished.
+  // These are set by the time that opening has finished.
+  std::vector<std::string> warnings;
+  std::shared_ptr<EarlierAttributes> earlier;
 
  private:
   void handle(command::Begin& command);

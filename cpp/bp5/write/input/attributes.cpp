@@ -24,10 +24,7 @@ void PendingAttributes::set(Attribute attribute, bool with_step) {
     }
   }
   if (const auto known = type_of(attribute.name); !known.empty() && known != type_name(attribute)) {
-    if (correctable_.erase(attribute.name) == 0) {
-      fail(Fault::bad_type, "attribute '", attribute.name, "' has the type ", known,
-           " and cannot take ", type_name(attribute), ": convert the value first");
-    }
+    if (correctable_.erase(attribute.name) == 0) refuse_type(attribute, known);
     of_dataset_.erase(attribute.name);
   }
   const std::string name = attribute.name;
@@ -63,6 +60,11 @@ void PendingAttributes::drop_step() {
   for (const auto& [name, attribute] : of_dataset_) {
     if (!committed_types_.contains(name)) correctable_.insert(name);
   }
+}
+
+void refuse_type(const Attribute& attribute, std::string_view known) {
+  fail(Fault::bad_type, "attribute '", attribute.name, "' has the type ", known,
+       " and cannot take ", type_name(attribute), ": convert the value first");
 }
 
 void require_same_type(const Attribute& attribute, std::string_view known) {

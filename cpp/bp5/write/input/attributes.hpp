@@ -38,6 +38,8 @@ inline std::string_view type_name(const Attribute& attribute) {
   return name_of(attribute.dtype, attribute.marker);
 }
 
+/// Throws `Fault::bad_type`, for an attribute that already has the type `known`.
+[[noreturn]] void refuse_type(const Attribute& attribute, std::string_view known);
 /// Throws `Fault::mismatch` unless `attribute` has the type that it has on another rank.
 void require_same_type(const Attribute& attribute, std::string_view known);
 

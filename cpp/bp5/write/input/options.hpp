@@ -29,6 +29,8 @@ struct WriteOptions {
   u64 subfiles = 0;  ///< 0 chooses by the file system and the aggregation.
   /// How many steps an append keeps. Negative counts from the end: -1 keeps all.
   std::optional<std::int64_t> keep_steps;
+  /// Whether an append holds attributes to their earlier types, for which it must read them.
+  bool load_attrs = true;
   bool durable = false;
   bool checksums = true;
   bool stats = true;

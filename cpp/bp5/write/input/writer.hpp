@@ -17,6 +17,8 @@ class Writer {
   virtual u64 step() = 0;
   /// From opening, as when appending has dropped steps that a crash had damaged.
   virtual std::vector<std::string> warnings() = 0;
+  /// Those of earlier runs. This or `set_attribute`, whichever comes first, reads them.
+  virtual std::vector<Attribute> earlier_attributes() = 0;
 
   virtual void begin_step() = 0;
   /// Is done with the input when it returns, unless that is lent. A put that is refused stores

@@ -1,6 +1,6 @@
 """Where the steps of a series go: into one dataset, or each into its own.
 
-Making a sink, `begin`, `end` and `close` are collective. Only rank 0 calls `stored`.
+Making a sink, `begin`, `end` and `close` are collective. `stored` is not.
 """
 
 import concurrent.futures
@@ -85,6 +85,8 @@ class SingleSink:
             "reading the series so far", lambda: _find_earlier(path, append, resume_at)
         )
         self.earlier_attrs, self.earlier_indices = earlier.attrs, earlier.indices
+        # The series checks types itself, without every rank reading every iteration.
+        options = {"load_attrs": False} | options
         if earlier.keep_steps is not None:
             options = options | {"keep_steps": earlier.keep_steps}
         mode: Literal["a", "w"] = "a" if append else "w"

@@ -36,6 +36,7 @@ class SeriesWriter:
         self.root, self.check_attribute = root, self._state.check_attribute
         self.iterations: dict[int, PendingIteration] = {}
         self._committed = set(sink.earlier_indices)
+        self._earlier_indices = frozenset(self._committed if isinstance(sink, SingleSink) else ())
         self._has_table = settings.use_group_table or GROUP_TABLE + "/" in sink.earlier_attrs
         self._active: PendingIteration | None = None
         self._waiting: list[PendingIteration] = []
@@ -192,10 +193,22 @@ class SeriesWriter:
         attrs, groups = gather(pending.iteration, pending.carried, known)
         if self._has_table or self._state.is_variable_based:
             attrs |= dict.fromkeys([GROUP_TABLE + path for path in groups], np.array(step, "u8"))
-        if self._sink.earlier_attrs:  # Another writer may have chosen other types.
-            for full_name in attrs.keys() & self._sink.earlier_attrs.keys():
+        if earlier := self._earlier_attrs(pending):  # An earlier run may have chosen other types.
+            for full_name in attrs.keys() & earlier.keys():
                 path, _, name = full_name.rpartition("/")
                 attrs[full_name] = self.check_attribute(path, name, attrs[full_name])
+        return attrs
+
+    def _earlier_attrs(self, pending: PendingIteration) -> dict[str, Any]:
+        """Those of earlier runs whose names the iteration may use."""
+        state = self._state
+        if state.is_variable_based or pending.index not in self._earlier_indices:
+            return self._sink.earlier_attrs
+        stored = self._sink.stored(pending.index)
+        attrs: dict[str, Any] = {}
+        for path in stored.paths_below(pending.base):
+            attrs |= {f"{path}/{name}": value for name, value in stored.attrs_of(path).items()}
+        state.note_types(attrs)
         return attrs
 
     def _root_attrs(self) -> dict[str, Any]:
