@@ -16,26 +16,27 @@ class PythonArraySource final : public ArraySource {
   bool has_bounds() const override { return true; }
 
   Bytes bounds() override {
-    const py::gil_scoped_acquire locked;
-    const py::bytes pair = source_->attr("bounds")();
+    const WithGil locked;
+    const py::bytes pair = call_python(source_->attr("bounds"));
     const ByteSpan bytes = bytes_of(pair);
     return {bytes.begin(), bytes.end()};
   }
 
   u64 zfp_size() override {
-    const py::gil_scoped_acquire locked;
-    return source_->attr("zfp_size")().cast<u64>();
+    const WithGil locked;
+    return call_python(source_->attr("zfp_size")).cast<u64>();
   }
 
   std::shared_ptr<ArraySource> snapshot() override {
-    const py::gil_scoped_acquire locked;
-    return python_array_source(source_->attr("snapshot")());
+    const WithGil locked;
+    return python_array_source(call_python(source_->attr("snapshot")));
   }
 
  private:
   ByteSpan piece(const char* method, u64 offset) {
-    const py::gil_scoped_acquire locked;
-    const auto array = py::array::ensure(source_->attr(method)(offset), py::array::c_style);
+    const WithGil locked;
+    const auto array =
+        py::array::ensure(call_python(source_->attr(method), offset), py::array::c_style);
     if (!array || array.size() == 0)
       throw std::logic_error("an array source has handed out no bytes");
     *piece_ = array;

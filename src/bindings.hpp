@@ -10,10 +10,10 @@
 #include "bp5/format/codec.hpp"
 #include "bp5/format/marker.hpp"
 #include "bp5/write/input/array_source.hpp"
+#include "gil.hpp"
 
 namespace bp5::python {
 
-namespace py = pybind11;
 using namespace py::literals;
 
 void register_errors();
@@ -51,16 +51,5 @@ std::shared_ptr<ArraySource> python_array_source(const py::object& source);
 
 /// Calls `bp5._codecs`.
 const Decompressor& python_decompressor();
-
-/// Keeps `object` alive. It may be dropped on any thread.
-std::shared_ptr<py::object> keep_alive(py::object object);
-
-using Unlocked = py::call_guard<py::gil_scoped_release>;
-
-template <class Action>
-auto without_gil(const Action& action) {
-  const py::gil_scoped_release unlocked;
-  return action();
-}
 
 }  // namespace bp5::python

@@ -26,10 +26,10 @@ class PythonCompressor final : public Compressor {
   }
 
   bool compress(ByteSpan plain, const ZfpField& field, Bytes& out) const override {
-    const py::gil_scoped_acquire locked;
+    const WithGil locked;
     try {
       const py::object chunk =
-          (*function_)(lend(plain), to_dtype(field.dtype), to_tuple(field.shape));
+          call_python(*function_, lend(plain), to_dtype(field.dtype), to_tuple(field.shape));
       if (chunk.is_none()) return false;
       const ByteSpan bytes = bytes_of(chunk.cast<std::string_view>());
       out.assign(bytes.begin(), bytes.end());
@@ -47,18 +47,19 @@ class PythonDecompressor final : public Decompressor {
  public:
   void decompress(Operator codec, const ZfpField& field, ByteSpan chunk, MutableBytes out,
                   std::size_t threads) const override {
-    const py::gil_scoped_acquire locked;
+    const WithGil locked;
     try {
-      const py::module_ codecs = py::module_::import("bp5._codecs");
+      // Loaded with the package. Importing it would run Python code, and may release the GIL.
+      const py::object codecs = py::handle(PyImport_GetModuleDict())["bp5._codecs"];
       const auto target = py::memoryview::from_memory(out.data(), std::ssize(out));
       if (codec == Operator::blosc) {
-        codecs.attr("blosc").attr("decompress")(lend(chunk), target, threads);
+        call_python(codecs.attr("blosc").attr("decompress"), lend(chunk), target, threads);
       } else if (codec == Operator::bzip2) {
-        codecs.attr("bzip2").attr("decompress")(lend(chunk), target);
+        call_python(codecs.attr("bzip2").attr("decompress"), lend(chunk), target);
       } else {
-        codecs.attr("zfp").attr("decompress")(lend(chunk), target, to_dtype(field.dtype),
-                                              to_tuple(field.shape), field.mode,
-                                              to_text(field.parameter));
+        call_python(codecs.attr("zfp").attr("decompress"), lend(chunk), target,
+                    to_dtype(field.dtype), to_tuple(field.shape), field.mode,
+                    to_text(field.parameter));
       }
     } catch (const py::error_already_set& error) {
       fail_as(error, Fault::damaged);
@@ -69,7 +70,7 @@ class PythonDecompressor final : public Decompressor {
 }  // namespace
 
 const Decompressor& python_decompressor() {
-  static const PythonDecompressor instance;
+  static const auto& instance = *new PythonDecompressor;  // Threads may outlive `main`.
   return instance;
 }
 

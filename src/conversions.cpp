@@ -92,11 +92,4 @@ MutableView writable_view(py::array& array) {
   return view;
 }
 
-std::shared_ptr<py::object> keep_alive(py::object object) {
-  return {new py::object(std::move(object)), [](py::object* owned) {
-            const py::gil_scoped_acquire locked;
-            delete owned;
-          }};
-}
-
 }  // namespace bp5::python

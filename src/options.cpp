@@ -19,7 +19,7 @@ class PythonTransport final : public Transport {
 
   void write(u64 /*subfile*/, u64 position, ByteSpan bytes, ByteSpan tail) override {
     Profile::count_write(bytes.size() + tail.size());
-    const py::gil_scoped_acquire locked;
+    const WithGil locked;
     call("write", position, to_bytes(bytes));
     if (!tail.empty()) call("write", position + bytes.size(), to_bytes(tail));
   }
@@ -30,8 +30,8 @@ class PythonTransport final : public Transport {
   template <class... Arguments>
   void call(const char* method, const Arguments&... arguments) {
     const Timed timed(Activity::writing);
-    const py::gil_scoped_acquire locked;
-    transport_->attr(method)(arguments...);
+    const WithGil locked;
+    call_python(transport_->attr(method), arguments...);
   }
 
   std::shared_ptr<py::object> transport_;

@@ -10,9 +10,9 @@ namespace {
 
 void submit(Queue& queue, const std::string& key, const py::function& job) {
   queue.submit(key, [function = keep_alive(job)] {
-    const py::gil_scoped_acquire locked;
+    const WithGil locked;
     try {
-      (*function)();
+      call_python(*function);
     } catch (py::error_already_set& error) {
       error.discard_as_unraisable(*function);
     }
@@ -31,6 +31,17 @@ void fail_at_exit() {
 
 void register_queue(py::module_& module) {
   module.def("fail_at_exit", &fail_at_exit);
+  module.def("heed_interrupts", &heed_interrupts);
+  py::class_<StopFlag>(module, "StopFlag")
+      .def(py::init<>())
+      .def("set", &StopFlag::set)
+      .def(
+          "run",
+          [](const StopFlag& self, const py::function& work) {
+            const InterruptCheck check = self.check();
+            return call_python(work);
+          },
+          "work"_a);
   py::class_<Queue>(module, "Queue")
       .def(py::init<>())
       .def("submit", &submit, "key"_a, "job"_a)

@@ -27,7 +27,7 @@ class ChannelComm final : public Comm {
   const std::vector<u64>& nodes() const override { return nodes_; }
 
   void send(std::size_t to, ByteSpan message) override {
-    const py::gil_scoped_acquire locked;
+    const WithGil locked;
     for (int tag = kMore; tag == kMore;) {
       const ByteSpan piece = message.first(std::min(message.size(), kLongestPiece));
       message = message.subspan(piece.size());
@@ -40,7 +40,7 @@ class ChannelComm final : public Comm {
   }
 
   Bytes receive(std::size_t from) override {
-    const py::gil_scoped_acquire locked;
+    const WithGil locked;
     Bytes message;
     message.reserve(1);  // A view needs an address, even if it is empty.
     for (int tag = kMore; tag == kMore; tag = status_->attr("tag").cast<int>()) {

@@ -1,6 +1,3 @@
-
-#include <unistd.h>
-
 #include "bp5/comm/sockets.hpp"
 #include "bp5/write/background/async_writer.hpp"
 #include "guarded.hpp"
@@ -28,10 +25,12 @@ void require_input(const py::array& array, InputArray& input, std::string_view w
        std::string(py::str(array.dtype())));
 }
 
-bool put_through(GuardedWriter& guarded, const Put& put) {
+bool put_through(GuardedWriter& guarded, Put& put, py::handle data) {
   const bool is_done =
       guarded.try_use([&](Writer& writer) { return writer.is_quick(put) && writer.put(put); });
-  return is_done || guarded.use([&](Writer& writer) { return writer.put(put); });
+  if (is_done) return true;
+  put.owner = keep_alive(py::reinterpret_borrow<py::object>(data));
+  return guarded.use([&](Writer& writer) { return writer.put(put); });
 }
 
 /// Takes a tuple of plain integers that are not negative, and nothing else.
@@ -74,7 +73,7 @@ bool put_if_plain(const PlainPutTarget& target, PyObject* name, PyObject* data, 
     put.start = ExtentSpan(kOrigin).first(put.shape.size());
     if (start != Py_None && !read_plain_tuple(start, start_memory, put.start)) return false;
   }
-  put_through(*target.writer, put);
+  put_through(*target.writer, put, data);
   return true;
 }
 
@@ -121,7 +120,7 @@ bool put_any(GuardedWriter& writer, std::string_view name, const py::object& dat
     put.input = put.input.relocated(nullptr);
     put.input.source = python_array_source(source);
   }
-  return put_through(writer, put);
+  return put_through(writer, put, data);
 }
 
 void set_attribute(GuardedWriter& writer, const std::string& name, const py::object& value,
@@ -163,10 +162,9 @@ template <class Concrete, class... Arguments>
 std::shared_ptr<GuardedWriter> open_as(const std::string& path, bool discard,
                                        const Arguments&... arguments) {
   const Directory directory{discard ? &null_file_system() : &posix_file_system(), path};
-  // A forked child has none of the writer's threads, and must leave its shared memory alone.
   return {new GuardedWriter(std::make_unique<Concrete>(directory, arguments...)),
-          [process = getpid()](GuardedWriter* writer) {
-            if (getpid() == process) delete writer;
+          [](GuardedWriter* writer) {
+            if (!writer->is_inherited()) delete writer;
           }};
 }
 
@@ -210,6 +208,7 @@ void register_writer(py::module_& module) {
                   "sockets"_a, "options"_a, "pool_size"_a, "gives_way"_a, "writes_behind"_a,
                   "queue"_a, "key"_a)
       .def_property_readonly("last_task", &call_async<&AsyncWriter::last_task>)
+      .def_property_readonly("is_inherited", &GuardedWriter::is_inherited)
       .def("wait", &call_async<&AsyncWriter::wait>)
       .def_property_readonly("step", &call_writer<&Writer::step>)
       .def_property_readonly(

@@ -2,13 +2,14 @@
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias, type_check_only
+from typing import Any, Protocol, TypeAlias, TypeVar, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
 __version__: str
 
+_T = TypeVar("_T")
 _Axis: TypeAlias = tuple[int, int, int] | NDArray[np.uint64]
 
 @type_check_only
@@ -34,6 +35,15 @@ class Team:
     def run(
         self, activity: str, contribute: Callable[[], bytes], decide: Callable[[list[bytes]], bytes]
     ) -> bytes: ...
+
+def heed_interrupts() -> None:
+    """Raises if the work of this thread is no longer wanted."""
+
+class StopFlag:
+    def __init__(self) -> None: ...
+    def set(self) -> None: ...
+    def run(self, work: Callable[[], _T]) -> _T:
+        """Once the flag is set, `heed_interrupts` and the core's waits raise within `work`."""
 
 class Queue:
     def __init__(self) -> None: ...
@@ -133,6 +143,8 @@ class Writer:
     ) -> Writer: ...
     @property
     def last_task(self) -> Task: ...
+    @property
+    def is_inherited(self) -> bool: ...
     def wait(self) -> None: ...
     @property
     def step(self) -> int: ...

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "bp5/base/interrupt.hpp"
+
 namespace bp5 {
 
 std::size_t usable_processors() {
@@ -24,26 +26,46 @@ void parallel_for(std::size_t count, std::size_t threads,
   std::atomic<std::size_t> next = 0;
   std::mutex mutex;
   std::exception_ptr failure;
-  const auto work = [&](std::size_t worker) {
+  StopFlag stop;
+  const auto attempt = [&](const auto& action) {
     try {
-      for (std::size_t number = next++; number < count; number = next++) task(number, worker);
+      action();
     } catch (...) {
       next = count;
       const std::scoped_lock lock(mutex);
       if (!failure) failure = std::current_exception();
+      stop.set();
     }
   };
-  // Threads live for one call only, so that a process may fork at any other time.
+  const auto work = [&](std::size_t worker) {
+    attempt([&] {
+      for (std::size_t number = next++; number < count; number = next++) task(number, worker);
+    });
+  };
+  std::size_t finished = 0;
+  std::condition_variable finishing;
+  const auto help = [&](std::size_t worker) {
+    const InterruptCheck check = stop.check();
+    work(worker);
+    const std::scoped_lock lock(mutex);
+    ++finished;
+    finishing.notify_one();
+  };
+  // Threads live for one call only, so a forked child misses none.
   std::vector<std::thread> helpers;
   helpers.reserve(std::min(threads, count));
   for (std::size_t worker = 1; worker < std::min(threads, count); ++worker) {
     try {
-      helpers.emplace_back(work, worker);
+      helpers.emplace_back(help, worker);
     } catch (const std::system_error&) {
       break;  // At the process limit, those that have started do the work.
     }
   }
   work(0);
+  attempt([&] {
+    std::unique_lock lock(mutex);
+    wait_interruptibly(finishing, lock, [&] { return finished == helpers.size(); });
+  });
   for (std::thread& helper : helpers) helper.join();
   if (failure) std::rethrow_exception(failure);
 }

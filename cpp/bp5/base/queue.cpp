@@ -6,6 +6,9 @@
 #include <map>
 #include <thread>
 #include <utility>
+#include <vector>
+
+#include "bp5/base/interrupt.hpp"
 
 namespace bp5 {
 
@@ -34,21 +37,17 @@ struct Queue::State {
       lock.lock();
     }
     strands.erase(key);
-    idle.notify_all();
   }
 
-  void do_chore(Strand& strand, std::unique_lock<std::mutex>& lock) const {
+  static void do_chore(Strand& strand, std::unique_lock<std::mutex>& lock) {
     std::function<bool()> chore = std::exchange(strand.chore, nullptr);
-    const bool is_wanted = drainers == 0;
     lock.unlock();
-    if (!is_wanted || !chore()) chore = nullptr;
+    if (!chore()) chore = nullptr;
     lock.lock();
     if (!strand.chore) strand.chore.swap(chore);
   }
 
   std::mutex mutex;
-  std::size_t drainers = 0;
-  std::condition_variable idle;
   std::map<std::string, Strand> strands;
 };
 
@@ -78,10 +77,20 @@ void Queue::wait(const std::string& key) {
 }
 
 void Queue::drain() {
-  std::unique_lock lock(state_->mutex);
-  ++state_->drainers;
-  state_->idle.wait(lock, [&] { return state_->strands.empty(); });
-  --state_->drainers;
+  std::vector<std::shared_ptr<Task>> markers;
+  {
+    const std::scoped_lock lock(state_->mutex);
+    for (auto& [key, strand] : state_->strands) {
+      strand.jobs.emplace_back([&mutex = state_->mutex, &chore = strand.chore,
+                                marker = markers.emplace_back(std::make_shared<Task>())] {
+        marker->run([&] {
+          const std::scoped_lock chore_lock(mutex);
+          chore = nullptr;
+        });
+      });
+    }
+  }
+  for (const std::shared_ptr<Task>& marker : markers) marker->wait();
 }
 
 bool Task::move(State from, State to) {
@@ -104,7 +113,7 @@ bool Task::cancel() { return move(State::queued, State::cancelled); }
 
 void Task::wait() const {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return is_finished(); });
+  wait_interruptibly(changed_, lock, [&] { return is_finished(); });
 }
 
 void Task::rethrow() const {

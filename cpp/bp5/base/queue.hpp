@@ -14,6 +14,7 @@ namespace bp5 {
 
 /// Runs the jobs of each key in order, on a thread that lasts while the key has any. So with a
 /// dataset as the key, all follows its opening, and its closing follows all. Thread-safe.
+/// Its waits, and that of a `Task`, can be interrupted.
 class Queue {
  public:
   Queue();
@@ -23,7 +24,7 @@ class Queue {
   void submit(const std::string& key, std::function<void()> job, std::function<bool()> chore = {});
   /// For the jobs submitted so far, unless one of them is the caller.
   void wait(const std::string& key);
-  /// Until no key has a job.
+  /// For the jobs of all keys that were submitted so far. Their chores end.
   void drain();
 
  private:

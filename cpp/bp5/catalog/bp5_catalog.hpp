@@ -1,8 +1,8 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 
+#include "bp5/base/fork.hpp"
 #include "bp5/catalog/bp5_step.hpp"
 
 namespace bp5 {
@@ -44,7 +44,7 @@ class Bp5Catalog final : public Catalog {
   const File& steps_file();
 
   Directory directory_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::unique_ptr<File> index_file_;
   std::unique_ptr<File> steps_file_;
   u64 steps_file_size_ = 0;

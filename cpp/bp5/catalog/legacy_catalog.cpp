@@ -2,8 +2,8 @@
 
 #include <deque>
 #include <map>
-#include <mutex>
 
+#include "bp5/base/fork.hpp"
 #include "bp5/catalog/legacy_array.hpp"
 
 namespace bp5 {
@@ -133,7 +133,7 @@ class LegacyCatalog final : public Catalog {
     std::optional<Kind> kind;
   };
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::unique_ptr<LegacyFiles> files_;
   std::string_view format_;
   std::deque<std::unique_ptr<Step>> recent_;

@@ -131,7 +131,8 @@ class AttributeDecoder {
 }  // namespace
 
 const Description& attribute_description() {
-  static const Description description{{
+  // Never destroyed, since threads may outlive `main`.
+  static const auto& description = *new Description{{
       {"GenericAttributes",
        32,
        {{"PrimAttrCount", "integer", 8, 0},
@@ -153,7 +154,7 @@ const Description& attribute_description() {
 }
 
 const Format& attribute_format() {
-  static const Format format = make_format(attribute_description());
+  static const auto& format = *new Format(make_format(attribute_description()));
   return format;
 }
 

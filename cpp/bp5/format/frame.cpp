@@ -22,7 +22,7 @@ void put_version(Bytes& out, u8 major, u8 minor, u8 patch) {
 }
 
 std::string operator_name(int id) {
-  static const std::map<int, std::string_view> names{
+  const std::map<int, std::string_view> names{
       {2, "LibPressio"}, {3, "MGARD"},     {4, "PNG"},      {5, "Sirius"},
       {6, "SZ"},         {8, "MGARD+"},    {9, "BigWhoop"}, {10, "MGARD complex"},
       {11, "SZ3"},       {41, "MDR"},      {42, "ProDM"},   {45, "CAESAR"},

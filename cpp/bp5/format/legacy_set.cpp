@@ -160,15 +160,16 @@ class SetDecoder {
 }  // namespace
 
 DType dtype_of_entry(const IndexEntry& entry) {
-  static const std::map<u8, DType> types{
-      {0, DType::int8},        {1, DType::int16},
-      {2, DType::int32},       {4, DType::int64},
-      {5, DType::float32},     {6, DType::float64},
-      {7, DType::long_double}, {9, DType::string},
-      {10, DType::complex64},  {11, DType::complex128},
-      {50, DType::uint8},      {51, DType::uint16},
-      {52, DType::uint32},     {54, DType::uint64},
-      {55, DType::character},  {kStringArrayCode, DType::string}};
+  // Never destroyed, since threads may outlive `main`.
+  static const auto& types =
+      *new std::map<u8, DType>{{0, DType::int8},        {1, DType::int16},
+                               {2, DType::int32},       {4, DType::int64},
+                               {5, DType::float32},     {6, DType::float64},
+                               {7, DType::long_double}, {9, DType::string},
+                               {10, DType::complex64},  {11, DType::complex128},
+                               {50, DType::uint8},      {51, DType::uint16},
+                               {52, DType::uint32},     {54, DType::uint64},
+                               {55, DType::character},  {kStringArrayCode, DType::string}};
   const auto found = types.find(entry.type_code);
   if (found == types.end()) entry.sets.refuse("the type code ", int{entry.type_code});
   return found->second;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
+#include "bp5/base/fork.hpp"
 #include "bp5/catalog/catalog.hpp"
 
 namespace bp5 {
@@ -45,7 +45,7 @@ class AttributeLog {
   std::vector<Attribute> advance_to(std::size_t step);
 
   Catalog* catalog_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::size_t steps_read_ = 0;
   std::map<std::string, std::vector<Change>, std::less<>> changes_;
 };

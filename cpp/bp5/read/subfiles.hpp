@@ -1,8 +1,8 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 
+#include "bp5/base/fork.hpp"
 #include "bp5/catalog/catalog.hpp"
 
 namespace bp5 {
@@ -25,7 +25,7 @@ class SubfileCache {
 
   Catalog* catalog_;
   std::size_t capacity_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::list<Open> open_;
 };
 

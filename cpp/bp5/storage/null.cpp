@@ -37,7 +37,7 @@ class NullFileSystem final : public FileSystem {
 }  // namespace
 
 FileSystem& null_file_system() {
-  static NullFileSystem instance;
+  static auto& instance = *new NullFileSystem;  // Threads may outlive `main`.
   return instance;
 }
 

@@ -12,6 +12,7 @@
 #include <mutex>
 
 #include "bp5/base/error.hpp"
+#include "bp5/base/fork.hpp"
 #include "bp5/base/profile.hpp"
 #include "bp5/storage/file_system.hpp"
 #include "bp5/storage/lustre.hpp"
@@ -41,11 +42,15 @@ u32 file_system_type(const std::string& path) {
 
 class PosixFile final : public File {
  public:
-  // O_NONBLOCK means nothing to a regular file, but keeps a pipe in its place from hanging us.
   PosixFile(const std::string& path, int flags)
-      : File(path), descriptor_(checked_call(path, [&] {
-          return ::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
-        })) {}
+      : File(path), is_writable_((flags & O_ACCMODE) != O_RDONLY) {
+    // O_NONBLOCK means nothing to a regular file, but keeps a pipe in its place from hanging us.
+    const auto open = [&] {
+      return checked_call(
+          path, [&] { return ::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666); });
+    };
+    descriptor_ = is_writable_ ? open_private(open) : open();
+  }
 
   ~PosixFile() override {
     if (descriptor_ >= 0) release();
@@ -155,14 +160,16 @@ class PosixFile final : public File {
   }
 
   int release() {
-    // A forked child shares the lock, and would otherwise keep it after the writer has closed.
+    // A child that has only just been forked still shares the lock.
     if (locking_process_ != 0 && locking_process_ == getpid()) {
       flock lock = whole_file(F_UNLCK);
       fcntl(descriptor_, F_OFD_SETLK, &lock);
     }
-    return ::close(std::exchange(descriptor_, -1));
+    const int descriptor = std::exchange(descriptor_, -1);
+    return is_writable_ ? close_private(descriptor) : ::close(descriptor);
   }
 
+  bool is_writable_;
   int descriptor_;
   std::once_flag is_type_known_;
   bool is_on_ext4_ = false;
@@ -232,7 +239,7 @@ class PosixFileSystem final : public FileSystem {
 }  // namespace
 
 FileSystem& posix_file_system() {
-  static PosixFileSystem instance;
+  static auto& instance = *new PosixFileSystem;  // Threads may outlive `main`.
   return instance;
 }
 

@@ -33,6 +33,8 @@ class CopiedStream final : public ArraySource {
   Bytes bounds_;
 };
 
+bool needs_copy(const Put& put) { return put.input.dtype != DType::string && !put.lender; }
+
 /// The length of the stream to be copied in place of the input, or 0.
 u64 source_stream_size(const Put& put) {
   constexpr u64 kSurelySaved = kKiB;  // More than any frame's head.
@@ -79,16 +81,32 @@ void AsyncWriter::submit() {
   queue_.submit(key_, execute, writes_behind_ ? flush_some : std::function<bool()>());
 }
 
+void AsyncWriter::wait_reentrantly(const std::function<void()>& wait) {
+  const bool was_waiting = std::exchange(is_waiting_, true);
+  try {
+    wait();
+  } catch (const std::exception&) {
+    is_waiting_ = was_waiting;
+    throw;
+  }
+  is_waiting_ = was_waiting;
+}
+
+void AsyncWriter::await_queue() {
+  submit();
+  wait_reentrantly([&] { queue_.wait(key_); });
+}
+
 u64 AsyncWriter::step() {
   if (!step_) {
-    opening_->wait();
-    step_ = worker_->step_count;
+    wait_reentrantly([&] { opening_->wait(); });
+    if (!step_) step_ = worker_->step_count;
   }
   return *step_;
 }
 
 std::vector<std::string> AsyncWriter::warnings() {
-  opening_->wait();
+  wait_reentrantly([&] { opening_->wait(); });
   return worker_->warnings;
 }
 
@@ -113,9 +131,11 @@ Task* AsyncWriter::setback() {
 void AsyncWriter::recover() {
   const Profiling profiling(options_.profile.get());
   const Timed timed(Activity::waiting);
-  submit();
-  queue_.wait(key_);
-  if (setback() == nullptr) return;
+  for (std::shared_ptr<Task> awaited; awaited != last_task_;) {
+    awaited = last_task_;
+    await_queue();
+  }
+  if (setback() == nullptr || phase_.is_in_step) return;
   step_ = worker_->step_count;
   std::shared_ptr<Task> unseen;
   for (const std::shared_ptr<Task>& task : std::exchange(tasks_, {})) {
@@ -130,8 +150,7 @@ void AsyncWriter::recover() {
 
 void AsyncWriter::wait() {
   if (!phase_.is_in_step) return recover();
-  submit();
-  queue_.wait(key_);
+  await_queue();
 }
 
 void AsyncWriter::begin_step() {
@@ -139,7 +158,9 @@ void AsyncWriter::begin_step() {
   const Task* const task = setback();
   if (task != nullptr && (team_->size() == 1 || task->is_seen)) recover();
   step();
-  batch_.emplace_back(command::Begin());
+  phase_.require_no_step();
+  step_stop_ = std::make_shared<StopFlag>();
+  batch_.emplace_back(command::Begin{step_stop_});
   phase_.is_in_step = true;
 }
 
@@ -149,19 +170,33 @@ bool AsyncWriter::is_quick(const Put& put) const {
          worker_->ring.can_hold(size) && worker_->ring.has_room_for(size);
 }
 
+void AsyncWriter::await_room_for(const Put& put) {
+  CopyRing& ring = worker_->ring;
+  u64 size = needs_copy(put) ? put.input.stored_size() : 0;
+  if (ring.has_room_for(size)) return;
+  if (const u64 stream_size = size > 0 ? source_stream_size(put) : 0) size = stream_size;
+  while (ring.can_hold(size) && !ring.has_room_for(size)) {
+    submit();
+    ring.await_room_for(size, kInterruptPause);
+    wait_reentrantly(heed_interrupts);
+    phase_.require_step();
+  }
+}
+
 bool AsyncWriter::take_copy(command::Block& block, bool is_framed) {
   InputArray& input = block.put.input;
-  const bool needs_copy = input.dtype != DType::string && !block.put.lender;
-  const u64 stream_size = needs_copy && is_framed ? source_stream_size(block.put) : 0;
-  const u64 size = stream_size > 0 ? stream_size : input.stored_size() * (needs_copy ? 1 : 0);
+  const bool is_copied = needs_copy(block.put);
+  const u64 stream_size = is_copied && is_framed ? source_stream_size(block.put) : 0;
+  const u64 size = stream_size > 0 ? stream_size : input.stored_size() * (is_copied ? 1 : 0);
   CopyRing& ring = worker_->ring;
   if (!ring.can_hold(size)) return false;
   if (!ring.has_room_for(size)) submit();
   block.loan = ring.take(size);
+  block.put.owner.reset();
   if (stream_size > 0) {
     input.source =
         std::make_shared<CopiedStream>(*input.source, MutableBytes(block.loan.data, size));
-  } else if (needs_copy) {
+  } else if (is_copied) {
     if (size > 0) input.load(0, input.view.cells(), block.loan.data);
     input = input.relocated(block.loan.data);
   }
@@ -171,6 +206,8 @@ bool AsyncWriter::take_copy(command::Block& block, bool is_framed) {
 bool AsyncWriter::put(const Put& put) {
   phase_.require_step();
   const Profiling profiling(options_.profile.get());
+  await_room_for(put);
+  if (put.lender) has_borrowed_ = true;
   const bool is_framed = variables_.admit(put).variable().framed;
   auto block =
       std::make_unique<command::Block>(command::Block{put,
@@ -187,8 +224,16 @@ bool AsyncWriter::put(const Put& put) {
     throw;
   }
   batch_.emplace_back(std::move(block));
-  if (!fits || !gives_way_) submit();
-  if (!fits) queue_.wait(key_);
+  if (!gives_way_) submit();
+  if (!fits) {
+    const std::shared_ptr<StopFlag> stop = step_stop_;
+    try {
+      await_queue();
+    } catch (const std::exception&) {
+      stop->set();  // The caller may now change the input, which the worker has yet to read.
+      throw;
+    }
+  }
   return !put.compressor || is_value(put.kind) || is_framed;
 }
 
@@ -217,6 +262,7 @@ void AsyncWriter::agree(std::string_view activity, const std::string& failure) {
 
 void AsyncWriter::end_step(Command command, bool is_kept) {
   phase_.is_in_step = false;
+  if (!is_kept) step_stop_->set();
   variables_.end_step(is_kept);
   is_kept ? attributes_.commit(attributes_.all()) : attributes_.drop_step();
   batch_.push_back(std::move(command));
@@ -238,14 +284,18 @@ void AsyncWriter::commit() {
   end_step(command::Commit{new_task()}, true);
 }
 
-void AsyncWriter::abort(const std::string& cause) {
-  phase_.require_step();
+void AsyncWriter::discard_step(const std::string& cause) {
   try {
     agree(kWritingStep, cause.empty() ? "it aborted the step" : cause);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller has an exception of its own.
   }
   end_step(command::Abort(), false);
-  queue_.wait(key_);
+}
+
+void AsyncWriter::abort(const std::string& cause) {
+  phase_.require_step();
+  discard_step(cause);
+  if (has_borrowed_) await_queue();
 }
 
 void AsyncWriter::finish(bool is_collective) {
@@ -257,7 +307,7 @@ void AsyncWriter::finish(bool is_collective) {
 void AsyncWriter::close() {
   if (!phase_.is_open) return;
   try {
-    if (phase_.is_in_step) abort("it closed the dataset within the step");
+    if (phase_.is_in_step) discard_step("it closed the dataset within the step");
     if (!team_->is_broken()) agree("closing the dataset", "");
   } catch (const std::exception&) {
     finish(false);

@@ -19,6 +19,9 @@ struct AsyncOptions {
 ///
 /// Opening, committing and closing return before they are done. Their failures are thrown once: by
 /// `wait`, or else by `commit` on all ranks at the same step or, for a rank alone, by `begin_step`.
+///
+/// Every wait can be interrupted, which leaves the committed steps in the queue. An interrupted put
+/// stores nothing. If its block is larger than the ring, it dooms the step.
 class AsyncWriter final : public Writer {
  public:
   /// Collective. `team` is for the caller's thread, and `worker_team` for the queue's.
@@ -32,7 +35,7 @@ class AsyncWriter final : public Writer {
   std::vector<std::string> warnings() override;
   std::vector<Attribute> earlier_attributes() override;
   void begin_step() override;
-  /// A lent input must stay until the step's task has finished, or the step has been discarded.
+  /// A lent input must stay until the step's task has finished, or `abort` has returned.
   bool put(const Put& put) override;
   bool is_quick(const Put& put) const override;
   void resize(const std::string& name, const Extents& shape) override;
@@ -41,6 +44,7 @@ class AsyncWriter final : public Writer {
   void abort(const std::string& cause) override;
   void close() override;
   void abandon() override;
+  bool can_be_reentered() const override { return is_waiting_; }
 
   /// Of the last opening, commit or closing.
   const std::shared_ptr<Task>& last_task() const { return last_task_; }
@@ -52,6 +56,10 @@ class AsyncWriter final : public Writer {
   void submit();
   /// As `SyncWriter::earlier`. When appending, it waits for the opening.
   EarlierAttributes* earlier();
+  /// Other calls may come in between, so the state must be whole before, and checked afterwards.
+  void wait_reentrantly(const std::function<void()>& wait);
+  void await_queue();
+  void await_room_for(const Put& put);
   /// Returns false if the ring is too small, so that the caller must wait for the block itself.
   bool take_copy(command::Block& block, bool is_framed);
   /// Collective. Throws on all ranks if `failure` is set on one.
@@ -59,6 +67,8 @@ class AsyncWriter final : public Writer {
   /// The first task that has failed or was cancelled, or null.
   Task* setback();
   void recover();
+  /// Collective.
+  void discard_step(const std::string& cause);
   void end_step(Command command, bool is_kept);
   void finish(bool is_collective);
 
@@ -78,6 +88,9 @@ class AsyncWriter final : public Writer {
   PendingAttributes attributes_;
   Phase phase_;
   std::optional<u64> step_;
+  std::shared_ptr<StopFlag> step_stop_;
+  bool has_borrowed_ = false;  ///< Whether any input was lent.
+  bool is_waiting_ = false;
 };
 
 }  // namespace bp5

@@ -39,6 +39,12 @@ bool CopyRing::has_room_for(u64 size) const {
   return place_for(loan_size(size)).has_value();
 }
 
+void CopyRing::await_room_for(u64 size, std::chrono::milliseconds most) {
+  const Timed timed(Activity::waiting);
+  std::unique_lock lock(mutex_);
+  returned_.wait_for(lock, most, [&] { return place_for(loan_size(size)).has_value(); });
+}
+
 CopyRing::Loan CopyRing::take(u64 size) {
   const Timed timed(Activity::waiting);
   std::unique_lock lock(mutex_);

@@ -25,6 +25,8 @@ class CopyRing {
   /// Whether `take` can ever succeed, and whether it would not have to wait now.
   bool can_hold(u64 size) const { return size <= capacity_; }
   bool has_room_for(u64 size) const;
+  /// Returns after `most` at the latest.
+  void await_room_for(u64 size, std::chrono::milliseconds most);
 
   Loan take(u64 size);
   void give_back(const Loan& loan);

@@ -32,7 +32,8 @@ void Worker::within_step(const std::function<void(SyncWriter&)>& action) {
   }
 }
 
-void Worker::handle(command::Begin& /*command*/) {
+void Worker::handle(command::Begin& command) {
+  step_stop_ = command.stop;
   step_failure_ = open_failure_;
   is_step_cancelled_ = false;
   within_step([&](SyncWriter& writer) {
@@ -45,6 +46,8 @@ void Worker::handle(command::Begin& /*command*/) {
 void Worker::handle(std::unique_ptr<command::Block>& command) {
   within_step([&](SyncWriter& writer) {
     if (command->failure) std::rethrow_exception(command->failure);
+    step_stop_->throw_if_set();
+    const InterruptCheck check = step_stop_->check();
     Put& put = command->put;
     put.name = command->name;
     put.text = command->text;
@@ -78,6 +81,7 @@ void Worker::discard_step() {
 
 void Worker::handle(command::Commit& command) {
   if (is_step_cancelled_) command.task->cancel();
+  within_step([&](SyncWriter& /*writer*/) { step_stop_->throw_if_set(); });
   const bool has_run = command.task->run([&] {
     is_halted_ = true;  // Stays so if anything throws.
     if (!step_failure_) step_failure_ = std::exchange(attribute_failure_, nullptr);

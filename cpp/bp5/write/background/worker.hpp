@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "bp5/base/interrupt.hpp"
 #include "bp5/base/queue.hpp"
 #include "bp5/write/background/copy_ring.hpp"
 #include "bp5/write/sync_writer.hpp"
@@ -12,7 +13,10 @@ namespace bp5 {
 /// The calls of `Writer`, with all that they need to be carried out later.
 namespace command {
 
-struct Begin {};
+struct Begin {
+  /// Set once the step is given up. Its blocks are then skipped, and it cannot be committed.
+  std::shared_ptr<const StopFlag> stop;
+};
 struct Block {
   Put put;  ///< Its name, text, shape and start are set from the following when it is due.
   std::string name;
@@ -80,6 +84,7 @@ class Worker {
   void discard_step();
 
   std::optional<SyncWriter> writer_;
+  std::shared_ptr<const StopFlag> step_stop_;
   std::exception_ptr open_failure_;
   std::exception_ptr step_failure_;
   std::exception_ptr attribute_failure_;  ///< Of one outside a step. The next end throws it.

@@ -21,6 +21,8 @@ struct Put {
   std::shared_ptr<const Compressor> compressor;
   /// Keeps the input alive and unchanged until the step ends, if it is set.
   std::shared_ptr<const void> lender;
+  /// Keeps the input alive if the put is interrupted. Required on a thread that can be.
+  std::shared_ptr<const void> owner;
 };
 
 /// What all ranks must agree on for good.

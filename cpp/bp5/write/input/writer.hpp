@@ -40,6 +40,9 @@ class Writer {
   virtual void close() = 0;
   /// Marks the dataset closed without a word to other ranks, for when they may be gone.
   virtual void abandon() = 0;
+
+  /// Whether the call in progress only waits, so that an interrupt check may make other calls.
+  virtual bool can_be_reentered() const { return false; }
 };
 
 /// Where a writer stands, and the checks that its calls come in order.
