@@ -1,7 +1,9 @@
 """HDF5, through h5py."""
 
+import os
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,7 +20,39 @@ _ALIGNMENT = 2**20
 """Of large arrays. It lets the page cache use large pages, and suits a striped file system."""
 
 
-class Hdf5Store(Store):
+def _use_plain_file(access: Any) -> None:
+    """HDF5 crashes after a write that fails while it closes a dataset, so it must hold none back.
+
+    And whatever HDF5_DRIVER says, a `DirectArray` needs a plain file.
+    """
+    access.set_fapl_sec2()
+    access.set_sieve_buf_size(0)
+
+
+h5py.register_driver("bp5", _use_plain_file)
+FILE_OPTIONS = {"driver": "bp5", "rdcc_nbytes": 0}
+"""Whole chunks are written, so a cache would only take memory, and hold writes back."""
+
+
+class Hdf5BasedStore(Store):
+    """Raises the system's refusal of a write as `open` would, not in HDF5's many words."""
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            super().__exit__(kind, error, trace)
+        except Exception as failure:
+            self._raise_if_refused(failure)
+            raise
+        self._raise_if_refused(error)
+
+    def _raise_if_refused(self, error: BaseException | None) -> None:
+        pattern = r"file write failed: .*?, errno = (\d+),|extend file properly, errno = (\d+),"
+        if found := re.search(pattern, str(error), re.DOTALL):
+            code = int(found[1] or found[2])
+            raise OSError(code, os.strerror(code), str(self.path)) from error
+
+
+class Hdf5Store(Hdf5BasedStore):
     title = "HDF5"
     levels: ClassVar[Mapping[str, range]] = {"gzip": range(10), "lzf": range(0)}
     holds_structs = True
@@ -28,15 +62,13 @@ class Hdf5Store(Store):
 
     def create(self) -> None:
         self.close()
-        # Whole chunks are written, so a cache would only take memory for each open dataset.
         self._file = h5py.File(
             self.path,
             "w",
-            driver="sec2",  # Whatever HDF5_DRIVER says: a DirectArray needs a plain file.
             libver=_VERSIONS,
-            rdcc_nbytes=0,
             alignment_threshold=LARGE_BYTES,
             alignment_interval=_ALIGNMENT,
+            **FILE_OPTIONS,
         )
 
     def add_group(self, path: str) -> None:
@@ -79,7 +111,18 @@ class Hdf5Store(Store):
         self.direct.clear()
         file, self._file, self._descriptor = self._file, None, None
         if file is not None:
-            file.close()
+            close_file(file)
+
+
+def close_file(file: Any) -> None:
+    """An `h5py.File` that fails to close stays half open, and any use of it crashes."""
+    try:
+        file.close()
+    except Exception:
+        if file.id.valid:
+            with suppress(Exception):
+                h5py.h5i.dec_ref(file.id)
+        raise
 
 
 def chunk_options(store: Store, spec: ArraySpec) -> dict[str, Any]:

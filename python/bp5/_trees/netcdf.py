@@ -8,13 +8,24 @@ import h5netcdf  # type: ignore[import-untyped]
 import h5py  # type: ignore[import-untyped]
 import numpy as np
 
-from bp5._trees.hdf5 import chunk_options
-from bp5._trees.store import ArraySpec, Store, plain_part
+from bp5._trees.hdf5 import FILE_OPTIONS, Hdf5BasedStore, chunk_options, close_file
+from bp5._trees.store import ArraySpec, plain_part
 
 _DIMENSION_SCALE_NAMES = ("CLASS", "DIMENSION_LIST", "NAME", "REFERENCE_LIST")
 
 
-class NetcdfStore(Store):
+class _File(h5netcdf.File):  # type: ignore[misc]
+    def close(self) -> None:
+        try:
+            self.flush()
+        finally:
+            close_file(self._h5file)
+
+    def __del__(self) -> None:
+        """h5netcdf would try again to close a file that has failed to."""
+
+
+class NetcdfStore(Hdf5BasedStore):
     title = "NetCDF-4"
     levels: ClassVar[Mapping[str, range]] = {"gzip": range(10)}
     substitutes: ClassVar[Mapping[str, str]] = {"?": "i1", "e": "f4", "g": "f8"}
@@ -33,7 +44,7 @@ class NetcdfStore(Store):
 
     def create(self) -> None:
         self.close()
-        self._file = h5netcdf.File(self.path, "w", rdcc_nbytes=0)
+        self._file = _File(self.path, "w", **FILE_OPTIONS)
 
     def _at(self, path: str) -> Any:
         return self._file[path] if path else self._file
