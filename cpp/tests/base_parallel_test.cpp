@@ -1,6 +1,8 @@
 #include <atomic>
 
+#include "bp5/base/interrupt.hpp"
 #include "bp5/base/parallel.hpp"
+#include "bp5/base/queue.hpp"
 #include "support.hpp"
 
 namespace bp5 {
@@ -29,6 +31,20 @@ TEST(Parallel, StopsAtAnExceptionAndRethrowsIt) {
     EXPECT_FAULT(parallel_for(1000, threads, task), aborted, "task failed");
     EXPECT_LE(started, 10 + threads);
   }
+}
+
+TEST(Parallel, AnInterruptReachesTheOtherThreads) {
+  Task has_begun;
+  const Task endless;
+  const InterruptCheck check([&] {
+    if (has_begun.is_finished()) fail(Fault::bad_value, "Ctrl-C");
+  });
+  const auto task = [&](std::size_t, std::size_t worker) {
+    if (worker == 0) return has_begun.wait();
+    has_begun.cancel();
+    endless.wait();
+  };
+  EXPECT_FAULT(parallel_for(2, 2, task), bad_value, "Ctrl-C");
 }
 
 }  // namespace

@@ -18,26 +18,10 @@ from bp5._tasks import operation as _operation
 from programs.mpi_async import SCENARIOS
 from support import PROGRAMS
 from support.arrays import assert_same, counting, file_size_limit, read_steps, write_steps
+from support.background import add, held_up
 from support.model import write_plan
 from support.plans import PLANS
 from support.scenarios import Outcomes
-
-
-@contextlib.contextmanager
-def held_up(path):
-    """Nothing that is queued for the dataset runs within the block."""
-    gate = threading.Event()
-    _operation.start(path, "gate", {}, lambda: gate.wait(60))
-    try:
-        yield gate
-    finally:
-        gate.set()
-
-
-def add(out, value):
-    with out.step() as step:
-        step["a"] = value
-    return step.operation
 
 
 def contents(path):

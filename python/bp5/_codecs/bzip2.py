@@ -8,6 +8,8 @@ from bp5._base.arguments import integer
 from bp5._base.extras import load
 
 _OPERATOR = 1
+_PIECE_BYTES = 2**20
+"""A block can take minutes, and can be interrupted only between pieces."""
 
 library = partial(load, "bz2", "the bzip2 codec")
 
@@ -23,7 +25,15 @@ class Bzip2:
 
 
 def compressor(codec: Bzip2) -> _core.Compressor:
-    return _core.Compressor(_OPERATOR, lambda plain, *_: library().compress(plain, codec.level))
+    return _core.Compressor(_OPERATOR, lambda plain, *_: compress(plain, codec.level))
+
+
+def compress(plain: memoryview, level: int) -> bytes:
+    stream, pieces = library().BZ2Compressor(level), []
+    for begin in range(0, len(plain), _PIECE_BYTES):
+        _core.heed_interrupts()
+        pieces.append(stream.compress(plain[begin : begin + _PIECE_BYTES]))
+    return b"".join([*pieces, stream.flush()])
 
 
 def decompress(stream: memoryview, out: memoryview) -> None:
@@ -31,7 +41,8 @@ def decompress(stream: memoryview, out: memoryview) -> None:
     done, unread = 0, stream
     try:
         while not decompressor.eof:
-            piece = decompressor.decompress(unread, 2**20)
+            _core.heed_interrupts()
+            piece = decompressor.decompress(unread, _PIECE_BYTES)
             unread = stream[:0]
             if done + len(piece) > len(out) or not (piece or decompressor.eof):
                 raise OSError("it has the wrong length")

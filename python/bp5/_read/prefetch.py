@@ -9,7 +9,7 @@ from typing import Any
 from bp5._base.errors import Error
 from bp5._base.indexing import parse_index
 from bp5._read.step import Step
-from bp5._tasks import operation
+from bp5._tasks import StopFlag, operation
 
 _MOST_STEPS_AHEAD = 64
 
@@ -35,16 +35,18 @@ def prefetch(
     def read_ahead(step: Step) -> operation.Operation[dict[str, Any] | None]:
         def work() -> dict[str, Any] | None:
             try:
-                return _read(step, indices)
+                return stop.run(lambda: _read(step, indices))
             except Exception:
                 return None  # It is no failure unless the caller gets that far.
 
         return operation.start(path, "read", {"step": step.index}, work)
 
+    stop = StopFlag()
     ahead: deque[tuple[float, operation.Operation[dict[str, Any] | None]]] = deque()
     try:
         for position, step in enumerate(steps):
-            values = ahead.popleft()[1].result() if ahead else None
+            due = ahead.popleft()[1] if ahead else None
+            values = None if due is None or due.cancelled() else due.result()  # A fork cancels.
             values = _read(step, indices) if values is None else values
             for later in steps[position + 1 + len(ahead) : position + 1 + _MOST_STEPS_AHEAD]:
                 if (size := _size(later, indices)) + sum(taken for taken, _ in ahead) > memory:
@@ -52,5 +54,6 @@ def prefetch(
                 ahead.append((size, read_ahead(later)))
             yield step, values
     finally:
+        stop.set()
         for _, reading in ahead:
             reading.cancel()

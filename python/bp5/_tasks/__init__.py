@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+from bp5._core import StopFlag as StopFlag
+
 
 def await_queued(path: Path) -> None:
     """Keeps program order with what this process has queued for the dataset, if anything."""

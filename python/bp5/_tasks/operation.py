@@ -1,9 +1,9 @@
 """What runs in the background, and the promise that its failure is never lost."""
 
 import atexit
-import concurrent.futures
 import contextlib
 import itertools
+import math
 import os
 import sys
 import threading
@@ -16,6 +16,8 @@ from typing import Any, Self, TypeVar
 
 from bp5 import _core
 from bp5._base.errors import users_frame
+from bp5._base.exiting import is_in_exit_handler
+from bp5._tasks.future import SafeFuture
 
 T = TypeVar("T")
 
@@ -49,7 +51,7 @@ def wait_if_exiting(key: bytes) -> None:
         _report_unseen()
 
 
-class Operation(Future[T]):
+class Operation(SafeFuture[T]):
     """A `concurrent.futures.Future` that also tells what it is and where it was issued."""
 
     def __init__(self, kind: str, arguments: Mapping[str, Any]) -> None:
@@ -83,10 +85,6 @@ class Operation(Future[T]):
         """Without counting as seen."""
         return super().exception() if self.done() and not self.cancelled() else None
 
-    def result(self, timeout: float | None = None) -> T:
-        self.exception(timeout)
-        return super().result()
-
     def exception(self, timeout: float | None = None) -> BaseException | None:
         failure = super().exception(timeout)
         self._see()
@@ -104,6 +102,10 @@ class Operation(Future[T]):
 
     def running(self) -> bool:
         return self._task.is_running if self._task else super().running()
+
+    def _forget_parent(self) -> None:
+        self._task, self._was_seen = None, True
+        super()._forget_parent()
 
     def _finish(self, work: Callable[[], T]) -> None:
         if not self.set_running_or_notify_cancel():
@@ -131,32 +133,29 @@ class OperationGroup:
     """Operations that are waited for together: all of `bp5.EventSet` that a writer needs."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        # Every use of these is one act under the GIL. A lock could be left held by a fork.
         self._unfinished: dict[Operation[Any], None] = {}
-        self._failures: list[Operation[Any]] = []
+        self._failures: dict[Operation[Any], None] = {}
 
     def _add(self, operation: Operation[T]) -> Operation[T]:
-        with self._lock:
-            self._unfinished[operation] = None
+        self._unfinished[operation] = None
         operation.add_done_callback(self._note_end)
         return operation
 
     def _note_end(self, operation: Any) -> None:
         """May be called twice: waiters wake before the callbacks have run."""
-        with self._lock:
-            if operation in self._unfinished and operation._failure:
-                self._failures.append(operation)
-            self._unfinished.pop(operation, None)
+        if operation._failure:
+            self._failures[operation] = None
+        self._unfinished.pop(operation, None)
 
     def _snapshot(self) -> list[Operation[Any]]:
-        with self._lock:
-            operations = list(self._unfinished)
+        operations = list(self._unfinished)
         for operation in filter(Operation.done, operations):
             self._note_end(operation)
         return [operation for operation in operations if operation in self._unfinished]
 
     def _raise_unseen(self) -> None:
-        if all(operation._is_seen for operation in self._failures):
+        if all(operation._is_seen for operation in list(self._failures)):
             return
         if unseen := [operation for operation in self.failures if not operation._is_seen]:
             for later in unseen[1:]:
@@ -182,7 +181,9 @@ class OperationGroup:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Return whether all has finished within `timeout` seconds. Raises a failure, once."""
-        concurrent.futures.wait(list(self), timeout)
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        for operation in self:
+            operation.wait(deadline - time.monotonic())
         unfinished = self._snapshot()
         self._raise_unseen()
         return not unfinished
@@ -247,10 +248,7 @@ def watch(
 
 def fail_if_exiting() -> None:
     """An exception in an exit handler is printed, but would leave the status 0."""
-    if (
-        not threading.main_thread().is_alive()
-        and threading.get_ident() == threading.main_thread().ident
-    ):
+    if is_in_exit_handler():
         _core.fail_at_exit()
 
 
@@ -263,11 +261,24 @@ def _report_unseen() -> None:
                 traceback.print_exception(operation.exception())
 
 
+def _drain_after_ctrl_c() -> None:
+    """One Ctrl-C must not cost committed steps."""
+    try:
+        with contextlib.suppress(OSError, ValueError):
+            print("bp5: finishing the queued work; a further Ctrl-C loses it", file=sys.stderr)
+        queue.drain()
+    except KeyboardInterrupt:
+        _core.fail_at_exit()
+
+
 @atexit.register
 def _finish_all() -> None:
     global _is_exiting
     _is_exiting = True
-    queue.drain()
+    try:
+        queue.drain()
+    except KeyboardInterrupt:
+        _drain_after_ctrl_c()
     _report_unseen()
 
 
@@ -279,8 +290,8 @@ def _drain_early() -> None:
 
 
 def _forget_parent() -> None:
-    global queue
-    queue = _core.Queue()
+    global queue, _is_exiting
+    queue, _is_exiting = _core.Queue(), False
     _failed.clear()
 
 

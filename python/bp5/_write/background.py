@@ -1,7 +1,6 @@
 """What an asynchronous writer has beyond a plain one."""
 
 import collections
-import concurrent.futures
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -46,7 +45,7 @@ class Background:
         self, path: Path, mode: str, team: Team, settings: WriteSettings, sockets: dict[int, int]
     ) -> None:
         while len(_closing) > _MOST_CLOSING:
-            concurrent.futures.wait([_closing.popleft()])
+            _closing.popleft().wait()
         self._path, self._key = str(path), _operation.key_of(path)
         self._events, self._is_alone = settings.events, team.size == 1
         self._lost: list[Operation[None]] = []
@@ -88,9 +87,8 @@ class Background:
         operation = self._watch("step", {"index": index}, lent.clear)
         lending = self._lending
         while lending and (lending[0][0].done() or self._lent_bytes > self._most_lent):
-            earliest, its_size = lending.popleft()
-            concurrent.futures.wait([earliest])
-            self._lent_bytes -= its_size
+            lending[0][0].wait()
+            self._lent_bytes -= lending.popleft()[1]
         if size:
             lending.append((operation, size))
             self._lent_bytes += size

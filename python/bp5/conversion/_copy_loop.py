@@ -5,8 +5,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,14 @@ from numpy.typing import NDArray
 
 from bp5._base.block_array import Readable
 from bp5._base.boxes import Box, piece_buffer, shape_of
+from bp5._tasks import StopFlag
 from bp5.conversion._job import Job
 from bp5.conversion._signals import postponed_signals
 
 _WORKERS = 2
 _MOST_QUEUED = 2 * _WORKERS
 _SMALL_BYTES = 2**16
+_SIGNAL_PAUSE_SECONDS = 0.05
 
 
 class Copy(NamedTuple):
@@ -78,6 +81,8 @@ def run_copies(job: Job, copies: Iterable[Copy | Stream], total_bytes: float, st
     def await_until(left: int) -> None:
         while len(queued) > left:
             future, size = queued.popleft()
+            while not future.done() and wait([future], _SIGNAL_PAUSE_SECONDS).not_done:
+                heed_signals()
             future.result()
             count(size)
 
@@ -89,13 +94,15 @@ def run_copies(job: Job, copies: Iterable[Copy | Stream], total_bytes: float, st
     with postponed_signals() as heed_signals, ExitStack() as cleanup:
         workers = ThreadPoolExecutor(_WORKERS)
         cleanup.callback(workers.shutdown, cancel_futures=True)
+        cleanup.callback((stop := StopFlag()).set)
         for copy in copies:
             if isinstance(copy, Stream):
-                future = workers.submit(copy.run)
+                future = workers.submit(stop.run, copy.run)
             elif copy.in_any_order:
-                future = workers.submit(move, copy, None)
+                future = workers.submit(stop.run, partial(move, copy, None))
             elif not copy.is_small:
-                future = last_in_order = workers.submit(move, copy, last_in_order)
+                in_turn = partial(move, copy, last_in_order)
+                future = last_in_order = workers.submit(stop.run, in_turn)
             else:
                 await_until(0)
                 copy.write(copy.read())
