@@ -98,6 +98,30 @@ def test_ctrl_c_within_any_lock_of_the_workers_ends_the_conversion(path, tmp_pat
     assert sorted(tmp_path.iterdir()) == [tmp_path / "out.h5", path]
 
 
+CANNOT_WRITE = """
+import gc, resource, sys
+import bp5
+for target in sys.argv[2:]:
+    for compression in (None, "gzip"):
+        for limit in (0, 1000, 10_000, 30_000):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+            try:
+                bp5.convert(sys.argv[1], target, compression=compression)
+            except OSError as error:
+                print(error.strerror)
+            gc.collect()
+"""
+
+
+def test_a_write_that_hdf5_cannot_make_is_a_plain_error(path, tmp_path):
+    values = np.random.default_rng(0).random((8, 500))
+    write_steps(path, {f"v{n}": row for n, row in enumerate(values)})
+    command = [sys.executable, "-c", CANNOT_WRITE, path, tmp_path / "o.h5", tmp_path / "o.nc"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr, done.stdout) == (0, "", "File too large\n" * 16)
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_force_spares_what_is_no_idle_dataset(path, tmp_path):
     write_steps(path, {"a": 1})
     (tmp_path / "link.bp").symlink_to(path)

@@ -1,7 +1,6 @@
 """Arrays that are stored as blocks, and what several steps of one amount to."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from bp5._base.boxes import Box, Shape
 from bp5._base.errors import UnsupportedError
+from bp5._base.forks import cached_property
 from bp5._base.indexing import indices_of, parse_index, slice_of
 
 BlockBoxes: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64]]

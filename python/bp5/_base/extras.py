@@ -2,12 +2,23 @@
 
 import functools
 import importlib
+import os
 from types import ModuleType
+
+_importing_processes: dict[str, int] = {}
 
 
 @functools.cache
 def load(module: str, purpose: str) -> ModuleType:
+    if _importing_processes.setdefault(module, os.getpid()) != os.getpid():
+        # Python's lock on the module would never be released.
+        raise ImportError(
+            f"{purpose} needs the package {module}, which another thread was importing when this"
+            " process was forked: import it before forking"
+        )
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(f"{purpose} needs the package {module}: {error}") from error
+    finally:
+        _importing_processes.pop(module, None)

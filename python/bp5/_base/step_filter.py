@@ -5,10 +5,11 @@ import operator
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
+
+from bp5._base.forks import cached_property
 
 StepChoice: TypeAlias = str | slice | SupportsIndex | Iterable[SupportsIndex]
 

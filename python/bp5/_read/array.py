@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bp5 import _core
 from bp5._base.block_array import MinMax
+from bp5._base.forks import cached_property
 from bp5._base.indexing import Axis, indices_of, parse_index
 from bp5._base.values import lookup_key
 from bp5._read.array_base import (

@@ -1,13 +1,13 @@
 """What all objects from one `bp5.open` share: the core's reader, until it is closed."""
 
 import os
-import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bp5 import _core
 from bp5._base.errors import NotADatasetError
+from bp5._base.forks import fork_safe_lock
 from bp5._base.polling import pauses
 from bp5._base.values import encode, lookup_key
 
@@ -29,7 +29,7 @@ class ReadHandle:
         self.path, self._settings = path, settings
         self._core: _core.Reader | None = _core.Reader(os.fsencode(path), *settings, snapshot)
         self._latest: tuple[int, bytes, _core.StoredArray] | None = None
-        self._finding = threading.RLock()
+        self._finding = fork_safe_lock()
 
     @property
     def core(self) -> _core.Reader:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bp5 import _core
 from bp5._base.collective import Team
 from bp5._base.errors import MismatchError, warn
+from bp5._base.exiting import before_closing_at_exit
 from bp5._base.values import as_attribute, encode_name
 from bp5._options.options import WriteSettings
 from bp5._tasks import await_queued
@@ -47,6 +48,7 @@ def _close_forgotten(
     """The finalizer of a writer that was never closed. Not collective."""
     if os.getpid() != process:
         return  # A forked child must leave its parent's dataset alone.
+    before_closing_at_exit()
     if is_alone:
         core.close()
     else:
@@ -92,7 +94,7 @@ class WriteSession:
 
     @property
     def closed(self) -> bool:
-        return not self._finalizer.alive
+        return not self._finalizer.alive or self.core.is_inherited
 
     def earlier_attrs(self) -> dict[str, Any]:
         return {} if self.closed else self.core.earlier_attributes()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 import bp5
 from bp5._base.block_array import BlockBoxes, SpanningArray, blocks_meeting
 from bp5._base.boxes import tiles
+from bp5._base.forks import cached_property
 from bp5._base.indexing import slice_of
 
 if TYPE_CHECKING:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.forks import cached_property
 from bp5.analysis._expression import Comparison, Condition, Outcome, evaluate
 from bp5.analysis._field import Field, pieces
 

@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import bp5
+from bp5._base.forks import cached_property
 from bp5._base.location import is_pattern, is_plain_folder
 from bp5.analysis._coordinates import Grid, mesh_grid, seconds_of, units_of
 from bp5.analysis._field import Field

@@ -3,13 +3,13 @@
 import math
 import operator
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bp5._base.boxes import Box
+from bp5._base.forks import cached_property
 from bp5._base.values import Position
 from bp5._codecs import Bzip2, Codec, Zfp, load_library
 from bp5._core import Kind

@@ -15,6 +15,7 @@ import numpy as np
 import bp5
 from bp5._base.collective import Team
 from bp5._base.errors import printable
+from bp5._base.exiting import before_closing_at_exit
 from bp5._base.location import check_pattern, is_file_based, members_of, patterns_in, with_extension
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
@@ -58,6 +59,7 @@ def series_in(folder: str | os.PathLike[str]) -> list[Path]:
 
 def _close_forgotten(writer: SeriesWriter, team: Team, process: int) -> None:
     if os.getpid() == process:
+        before_closing_at_exit()
         # A script that dies of an exception must not publish half an iteration.
         with team:
             writer.close(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 import bp5
+from bp5._base.forks import keep_from_children
 from bp5._base.location import hidden, member_path
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -77,7 +78,7 @@ def remove(member: Path) -> None:
 def announce_writer(pattern: Path) -> IO[bytes]:
     """Tells followers that more members may come, until the result is closed."""
     pattern.parent.mkdir(parents=True, exist_ok=True)
-    file = _lock_path(pattern).open("a+b")
+    file = keep_from_children(_lock_path(pattern).open("a+b"))
     with contextlib.suppress(OSError):  # Without locks, followers need a timeout.
         fcntl.flock(file, fcntl.LOCK_SH)
     return file

@@ -3,7 +3,6 @@
 Making a sink, `begin`, `end` and `close` are collective. `stored` is not.
 """
 
-import concurrent.futures
 import contextlib
 import shutil
 from pathlib import Path
@@ -232,7 +231,7 @@ class FileSink:
 
     def stored(self, index: int) -> StoredIteration:
         if self._closing is not None:
-            concurrent.futures.wait([self._closing[1]])
+            self._closing[1].wait()
         return FileSource(self._pattern, members_of(self._pattern)).stored(index)
 
     def close(self, root: dict[str, Any] | None) -> None:

@@ -4,16 +4,18 @@ One iteration is active: its chunks go straight to disk. Others that are open ho
 their turn. One that is changed after its commit is written again, as a whole new copy.
 """
 
-import concurrent.futures
+import functools
+import os
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.forks import fork_safe_lock
 from bp5.openpmd._bp_backend.flat_attrs import GROUP_TABLE, SCHEMA, FlatDefaults, flatten, gather
 from bp5.openpmd._bp_backend.iteration_index import IterationIndex
 from bp5.openpmd._bp_backend.pending_iteration import PendingIteration, SeriesState
@@ -22,6 +24,20 @@ from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._options import Settings
 
 _ZERO, _ONE, _SCHEMA = np.zeros((), "u1"), np.ones((), "u1"), np.zeros((), "u8")
+
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _in_turn(method: _Method) -> _Method:
+    """The exit handler may close a series that a daemon thread is writing."""
+
+    @functools.wraps(method)
+    def locked(self: "SeriesWriter", *arguments: Any, **options: Any) -> Any:
+        with self._turn:
+            return method(self, *arguments, **options)
+
+    return cast(_Method, locked)
 
 
 class SeriesWriter:
@@ -44,6 +60,9 @@ class SeriesWriter:
         self._queued: deque[tuple[int, bool, bp5.Operation[None]]] = deque()
         """Commits in the background: the index, whether it had an earlier copy, and the result."""
         self._flat_defaults: FlatDefaults = {}
+        self._turn = fork_safe_lock()
+        self._process = os.getpid()
+        """A forked child that leaves a ``with`` block must leave the files alone."""
 
     @property
     def is_fixed(self) -> bool:
@@ -54,10 +73,12 @@ class SeriesWriter:
         """The active iteration and the waiting ones, as they are now: a loop may close them."""
         return filter(None, [self._active, *self._waiting])
 
+    @_in_turn
     def flush(self) -> None:
         for pending in self._unfinished():
             pending.flush()
 
+    @_in_turn
     def iteration(self, index: int, *, linear: bool) -> Iteration:
         """With `linear`, the other iterations are closed, and a closed one begins afresh."""
         self._state.require_open()
@@ -77,6 +98,7 @@ class SeriesWriter:
     def _new_pending(self, index: int) -> PendingIteration:
         return PendingIteration(self._state, index, self._finish, self._discard)
 
+    @_in_turn
     def _finish(self, pending: PendingIteration) -> None:
         """The iteration has been closed."""
         if self._state.closed:
@@ -127,7 +149,7 @@ class SeriesWriter:
     def abort(self, error: BaseException) -> None:
         """Discard the active iteration. The other ranks raise when they commit it."""
         pending, self._active = self._active, None
-        if pending is None:
+        if pending is None or os.getpid() != self._process:
             return
         step = pending.step
         self._forget_lost()
@@ -142,10 +164,11 @@ class SeriesWriter:
         self._index = IterationIndex()
         while self._queued:
             index, was_stored, operation = self._queued.pop()
-            concurrent.futures.wait([operation])
+            operation.wait()
             if not was_stored and not operation.succeeded():
                 self._committed.discard(index)
 
+    @_in_turn
     def _discard(self, pending: PendingIteration, error: BaseException) -> None:
         if pending is self._active:
             self.abort(error)
@@ -235,9 +258,10 @@ class SeriesWriter:
             again.adds_to_stored = True
             again.iteration.close()
 
+    @_in_turn
     def close(self, error: BaseException | None = None) -> None:
         """After an `error`, iterations that are not closed are discarded."""
-        if self._state.closed:
+        if self._state.closed or os.getpid() != self._process:
             return
         root = None
         try:

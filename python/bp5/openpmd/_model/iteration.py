@@ -1,9 +1,9 @@
 """One iteration: its time, meshes and particles."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import Any, Self
 
+from bp5._base.forks import cached_property
 from bp5.openpmd._model.context import Context, ReadOnly, StoredIteration, WriteContext
 from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._model.records import Meshes, Particles
