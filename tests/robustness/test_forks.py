@@ -176,7 +176,7 @@ def test_the_locks_of_a_dead_writer_end_although_its_child_lives(tmp_path):
             with bp5.open(tmp_path / name) as reader:
                 assert reader.refresh() == "dead"
             bp5.open(tmp_path / name, "a").close()
-        with bp5.Series(tmp_path / "s_%T.bp", timeout=10) as series:
+        with bp5.Series(tmp_path / "s_%T.bp", bp5.openpmd.Access.read_linear) as series:
             assert len(list(series.read_iterations())) == 1
 
 

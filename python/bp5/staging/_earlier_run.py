@@ -1,11 +1,11 @@
 """What simulation ranks know of the dataset that the staging ranks append to."""
 
 import contextlib
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import bp5
+from bp5._base.forks import cached_property
 
 
 class EarlierRun:
