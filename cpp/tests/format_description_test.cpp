@@ -45,7 +45,7 @@ TEST(Description, RefusesOtherMachinesAndVersions) {
   const Bytes bytes = encode_description(two_structures());
   EXPECT_FAULT(description_in(patched<u8>(bytes, 2, 1)), unsupported, "big-endian");
   EXPECT_FAULT(description_in(patched<u8>(bytes, 3, 3)), unsupported, "version 3");
-  EXPECT_FAULT(description_in(patched<u8>(bytes, 8 + 16, 4)), unsupported, "pointer size of 4");
+  EXPECT_FAULT(description_in(patched<u8>(bytes, 8 + 16, 4)), other_machine, "32-bit machine");
 }
 
 TEST(Description, RefusesDamage) {

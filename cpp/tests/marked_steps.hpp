@@ -88,7 +88,7 @@ inline Report write_at_once(const Directory& directory, const Job& job,
     succeeds([&] { put_step(*writer, job, team->rank(), mark); });
     if (succeeds([&] { writer->commit(); })) report.committed.push_back(mark);
   }
-  writer->set_attribute(attribute_of("end", {1}), false);
+  succeeds([&] { writer->set_attribute(attribute_of("end", {1}), false); });  // It may read.
   report.closed = succeeds([&] { writer->close(); });
   return report;
 }

@@ -171,7 +171,12 @@ void SyncWriter::resize(const std::string& name, const Extents& shape) {
 
 void SyncWriter::set_attribute(Attribute attribute, bool with_step) {
   with_step ? phase_.require_step() : phase_.require_open();
-  if (earlier_) earlier_->check(attribute);
+  try {
+    if (earlier_) earlier_->check(attribute);
+  } catch (const Error& error) {
+    if (with_step && error.fault() != Fault::bad_type) step_failure_ = std::current_exception();
+    throw;
+  }
   attributes_.set(std::move(attribute), with_step);
 }
 

@@ -245,7 +245,11 @@ void AsyncWriter::resize(const std::string& name, const Extents& shape) {
 
 void AsyncWriter::set_attribute(Attribute attribute, bool with_step) {
   with_step ? phase_.require_step() : phase_.require_open();
-  if (EarlierAttributes* const known = earlier()) known->check(attribute);
+  try {
+    if (EarlierAttributes* const known = earlier()) known->check(attribute);
+  } catch (const Error& error) {
+    if (error.fault() == Fault::bad_type) throw;  // Otherwise the worker tries to read them again.
+  }
   attributes_.set(attribute, with_step);
   batch_.emplace_back(command::SetAttribute{std::move(attribute), with_step});
 }

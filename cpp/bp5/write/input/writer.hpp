@@ -29,7 +29,8 @@ class Writer {
   virtual bool is_quick(const Put& put) const = 0;
   /// Enlarges a global array within the step. Every rank that puts it must end on the same shape.
   virtual void resize(const std::string& name, const Extents& shape) = 0;
-  /// One that is set `with_step` is dropped if the step is.
+  /// One that is set `with_step` is dropped if the step is, and a failure to read the earlier ones
+  /// dooms that step.
   virtual void set_attribute(Attribute attribute, bool with_step) = 0;
 
   /// Collective. Publishes the step, or discards it and throws on every rank.
