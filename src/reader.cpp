@@ -191,6 +191,19 @@ void register_reader(py::module_& module) {
            [](Self self) {
              return to_bytes(without_gil([&] { return self.catalog().snapshot(); }));
            })
+      .def(
+          "fingerprint",
+          [](Self self) {
+            const auto [position, size, value] = self.catalog().fingerprint();
+            return std::tuple(position, size, value);
+          },
+          Unlocked())
+      .def(
+          "require_earlier",
+          [](Self self, const std::string& path, u64 position, u64 size, u64 value) {
+            self.catalog().require_earlier({position, size, value}, path);
+          },
+          "path"_a, "position"_a, "size"_a, "value"_a, Unlocked())
       .def("format", [](Self self) { return self.catalog().format(); })
       .def(
           "step_count", [](Self self) { return self.catalog().step_count(); }, Unlocked())

@@ -84,6 +84,7 @@ class Bp3Files final : public LegacyFiles {
     const auto groups = decode_process_groups(index(at.groups, at.variables));
     variables_ = {index(at.variables, at.attributes), EntryRole::variable, footer_.dialect};
     attributes_ = {index(at.attributes, at.end), EntryRole::attribute, footer_.dialect};
+    fingerprint_ = Fingerprint::take(*file_, at.variables, at.end - at.variables);
     column_major_ = !groups.empty() && groups.front().column_major;
     step_count_ = std::max(variables_.step_count(), attributes_.step_count());
     for (const ProcessGroup& group : groups) {
@@ -98,6 +99,11 @@ class Bp3Files final : public LegacyFiles {
   std::size_t step_count() const override { return step_count_; }
   bool is_column_major(std::size_t /*step*/) override { return column_major_; }
   WriterState refresh() override { return WriterState::closed; }
+  Fingerprint fingerprint() const override { return fingerprint_; }
+
+  void require(const Fingerprint& fingerprint) const override {
+    if (!fingerprint.is_in(*file_)) fail_rewritten(location_.path);
+  }
 
   StepEntries entries(std::size_t step, EntryRole role) override {
     return {(role == EntryRole::variable ? variables_ : attributes_).entries_in(step)};
@@ -120,6 +126,7 @@ class Bp3Files final : public LegacyFiles {
   FileWindow indices_;
   Bp3Index variables_;
   Bp3Index attributes_;
+  Fingerprint fingerprint_;
   bool column_major_ = false;
   u64 step_count_ = 0;
 };

@@ -8,6 +8,7 @@ class Bp4Files final : public LegacyFiles {
   explicit Bp4Files(Directory directory)
       : directory_(std::move(directory)), index_file_(directory_.open(kIndexFile, OpenMode::read)) {
     read_index();
+    last_ = take_fingerprint();
   }
 
   const Dialect& dialect() const override { return header_.dialect; }
@@ -45,14 +46,30 @@ class Bp4Files final : public LegacyFiles {
 
   WriterState refresh() override {
     directory_.require_same_dataset(*index_file_);
-    if (index_file_->size() < known_size()) {
-      fail(Fault::damaged, directory_.path, " was cut back to fewer steps after it was opened");
-    }
+    if (index_file_->size() < known_size()) fail_rewritten(directory_.path);
     read_index();
+    const Fingerprint newest = take_fingerprint();
+    require(last_);
+    last_ = newest;
     return header_.active ? WriterState::unknown : WriterState::closed;
   }
 
+  Fingerprint fingerprint() const override { return last_; }
+
+  void require(const Fingerprint& fingerprint) const override {
+    if (!fingerprint.is_in(*steps_file_)) fail_rewritten(directory_.path);
+  }
+
  private:
+  Fingerprint take_fingerprint() const {
+    for (std::size_t row = rows_.size(); row-- > 0;) {
+      const IndexOffsets& at = rows_[row].offsets;
+      if (at.end > steps_file_size_) continue;
+      return Fingerprint::take(*steps_file_, at.variables, at.end - at.variables);
+    }
+    return {};
+  }
+
   std::size_t indexed_steps() const { return rows_.empty() ? 0 : rows_.back().step + 1; }
   u64 known_size() const { return kBp4HeaderSize + kBp4RowSize * rows_.size(); }
 
@@ -129,6 +146,7 @@ class Bp4Files final : public LegacyFiles {
   u64 steps_file_size_ = 0;
   Bp4Header header_;
   std::vector<Bp4Row> rows_;
+  Fingerprint last_;
   std::string loss_;  ///< Why later steps are missing from the index, if they are.
 };
 

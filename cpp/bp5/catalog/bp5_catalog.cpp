@@ -1,5 +1,7 @@
 #include "bp5/catalog/bp5_catalog.hpp"
 
+#include <functional>
+
 namespace bp5 {
 namespace {
 
@@ -17,13 +19,15 @@ bool begins_with_own_step(const File& steps_file) {
 Bp5Catalog::Bp5Catalog(Directory directory, ByteSpan snapshot)
     : directory_(std::move(directory)),
       index_file_(directory_.open(kIndexFile, OpenMode::read)),
-      formats_(directory_) {
+      formats_(directory_, *index_file_) {
   if (snapshot.empty()) {
     read_index();
+    set_fingerprint(take_fingerprint());
     return;
   }
   Cursor cursor(message_region(snapshot));
   header_ = cursor.get<IndexHeader>("header");
+  set_fingerprint(cursor.get<Fingerprint>("fingerprint"));
   take_in(cursor.sized("index").as<Bytes>());
   loss_ = cursor.sized("loss").as<std::string>();
   formats_.preload(cursor.sized("formats").as<Bytes>());
@@ -35,6 +39,7 @@ Bytes Bp5Catalog::snapshot() {
   index_file_->read(kIndexHeaderSize, records);
   Bytes out;
   put<IndexHeader>(out, header_);
+  put<Fingerprint>(out, last_);
   put_sized(out, records);
   put_sized(out, bytes_of(loss_));
   put_sized(out, records.empty() ? Bytes() : formats_.file().read_rest());
@@ -95,12 +100,94 @@ std::size_t Bp5Catalog::step_count() {
 }
 
 const File& Bp5Catalog::steps_file() {
-  if (!steps_file_) steps_file_ = directory_.open_own_part(kStepsFile, *index_file_);
+  if (!steps_file_) {
+    steps_file_ = directory_.open_own_part(kStepsFile, *index_file_);
+    opened_steps_file_ = steps_file_.get();
+  }
   return *steps_file_;
 }
 
 std::unique_ptr<File> Bp5Catalog::open_subfile(u64 number) {
   return directory_.open_own_part(subfile_name(number), *index_file_);
+}
+
+bool Bp5Catalog::is_stored(const StepRecord& record) {
+  const auto is_within_file = [&] {
+    return record.position <= steps_file_size_ && record.size <= steps_file_size_ - record.position;
+  };
+  const File& file = steps_file();
+  if (!is_within_file()) steps_file_size_ = file.size();
+  return is_within_file();
+}
+
+/// Leaves out the closing step, which appending replaces.
+Fingerprint Bp5Catalog::take_fingerprint() {
+  try {
+    for (std::size_t step = indexed_steps(); step-- > 0;) {
+      const StepRecord& record = index_.steps()[step].record;
+      const WriterMap& map = index_.map_of(step);
+      const u64 table = table_size(map.subfiles.size());
+      if (!is_stored(record) || record.size <= table) continue;
+      const bool has_trailer = map.aggregators == 0 && record.size >= kTrailerSize;
+      const u64 offset = has_trailer ? record.size - kTrailerSize : table;
+      return Fingerprint::take(steps_file(), record.position + offset, record.size - offset);
+    }
+  } catch (const Error& error) {
+    if (!error.is_damage()) throw;  // Damage is reported for the steps that it touches.
+  }
+  return {};
+}
+
+void Bp5Catalog::set_fingerprint(const Fingerprint& last) {
+  last_ = last;
+  const auto generation = static_cast<u32>(last.value >> 32U);
+  if (generation >= kLeastRandomGeneration) known_generations_.insert(generation);
+}
+
+Fingerprint Bp5Catalog::fingerprint() {
+  const std::scoped_lock lock(mutex_);
+  return last_;
+}
+
+void Bp5Catalog::require_locked(const Fingerprint& fingerprint) {
+  if (fingerprint.size > 0 && !fingerprint.is_in(steps_file())) fail_rewritten(directory_.path);
+}
+
+void Bp5Catalog::require(const Fingerprint& fingerprint) {
+  if (fingerprint.size == 0) return;
+  // Without the lock, a read of values need not wait for a thread that decodes metadata.
+  const File* file = opened_steps_file_;
+  if (file == nullptr) {
+    const std::scoped_lock lock(mutex_);
+    file = &steps_file();
+  }
+  if (!fingerprint.is_in(*file)) fail_rewritten(directory_.path);
+}
+
+/// A step of a known generation vouches for itself, so it stays readable if later ones are cut.
+void Bp5Catalog::confirm(Bp5Step& step) {
+  if (!step.is_unconfirmed()) return;
+  const u32 generation = step.trailer().value_or(Trailer()).generation;
+  if (!known_generations_.contains(generation)) {
+    require_locked(last_);
+    if (generation >= kLeastRandomGeneration) known_generations_.insert(generation);
+  } else if (!step.is_held_whole()) {
+    require_locked(step.fingerprint().value_or(last_));
+  }
+  step.confirm();
+}
+
+template <class Question>
+auto Bp5Catalog::ask(std::size_t step, const Question& question) {
+  try {
+    Bp5Step& loaded = load(step);
+    auto answer = question(loaded);
+    confirm(loaded);
+    return answer;
+  } catch (const Error& error) {
+    if (error.fault() != Fault::io) require_locked(last_);  // That would be the cause to name.
+    throw;
+  }
 }
 
 Bp5Step& Bp5Catalog::load(std::size_t step) {
@@ -111,12 +198,8 @@ Bp5Step& Bp5Catalog::load(std::size_t step) {
     fail(Fault::damaged, "step ", step, " and any later ones are lost: ", loss_);
   }
   const StepRecord& record = index_.steps()[step].record;
-  const auto is_within_file = [&] {
-    return record.position <= steps_file_size_ && record.size <= steps_file_size_ - record.position;
-  };
   const File& file = steps_file();
-  if (!is_within_file()) steps_file_size_ = file.size();
-  if (!is_within_file()) {
+  if (!is_stored(record)) {
     fail(Fault::damaged, file.path(), " is cut short, or ", kIndexFile, " is damaged: step ", step,
          " has ", record.size, " bytes from byte ", record.position, ", but the file ends at ",
          steps_file_size_);
@@ -128,9 +211,10 @@ Bp5Step& Bp5Catalog::load(std::size_t step) {
 
 Names Bp5Catalog::names(std::size_t step) {
   const std::scoped_lock lock(mutex_);
-  Bp5Step& loaded = load(step);
-  if (Bytes signature = loaded.signature(); signature != names_signature_) {
-    names_ = std::make_shared<const std::vector<std::string>>(loaded.names());
+  Bytes signature = ask(step, std::mem_fn(&Bp5Step::signature));
+  if (signature != names_signature_) {
+    names_ =
+        std::make_shared<const std::vector<std::string>>(ask(step, std::mem_fn(&Bp5Step::names)));
     names_signature_ = std::move(signature);
   }
   return names_;
@@ -138,36 +222,68 @@ Names Bp5Catalog::names(std::size_t step) {
 
 std::optional<StoredArray> Bp5Catalog::find(std::size_t step, std::string_view name) {
   const std::scoped_lock lock(mutex_);
-  return load(step).find(name);
+  return ask(step, [&](Bp5Step& loaded) {
+    std::optional<StoredArray> array = loaded.find(name);
+    if (array) array->fingerprint = loaded.fingerprint().value_or(last_);
+    return array;
+  });
 }
 
 std::vector<Attribute> Bp5Catalog::attributes_set_in(std::size_t step) {
   const std::scoped_lock lock(mutex_);
-  return load(step).attributes();
+  return ask(step, std::mem_fn(&Bp5Step::attributes));
+}
+
+bool Bp5Catalog::is_in_index_file(std::size_t step) const {
+  Bytes records;
+  encode_map(index_.map_of(step), records);
+  encode_step_record(index_.steps()[step].record, records);
+  return text_of(index_file_->read_rest(index_.length_with(step))).starts_with(text_of(records));
 }
 
 std::vector<Attribute> Bp5Catalog::closing_attributes() {
   const std::scoped_lock lock(mutex_);
   if (indexed_steps() == index_.steps().size()) return {};
-  return load(indexed_steps()).attributes();
+  try {
+    return ask(indexed_steps(), std::mem_fn(&Bp5Step::attributes));
+  } catch (const Error& error) {
+    if (!error.is_damage() || is_in_index_file(indexed_steps())) throw;
+    require_locked(last_);
+    fail(Fault::damaged, directory_.path, " was appended to after it was opened, which moved ",
+         "its last attributes: refresh the reader");
+  }
+}
+
+void Bp5Catalog::take_in_new_steps() {
+  const std::size_t known = index_.steps().size();
+  read_index();
+  if (indexed_steps() == known && last_.size > 0) return;
+  const Fingerprint newest = take_fingerprint();
+  if (last_.size > 0 && !last_.is_in(steps_file())) {  // A restart came in between.
+    index_.truncate(known);
+    loss_ = "they were cut";
+    fail_rewritten(directory_.path);
+  }
+  if (newest.end() > last_.end()) set_fingerprint(newest);
 }
 
 WriterState Bp5Catalog::refresh() {
   const std::scoped_lock lock(mutex_);
   directory_.require_same_dataset(*index_file_);
+  require_locked(last_);
+  if (index_file_->size() < index_.length_with(indexed_steps()) && indexed_steps() > 0) {
+    fail_rewritten(directory_.path);
+  }
   // The lock is tested first, so that a step committed just before the writer died is found.
   const LockState before = index_file_->lock_state();
   // An appending writer replaces the closing step and its formats, and a snapshot may hold the
   // formats of a step that was never committed.
   if (indexed_steps() < index_.steps().size() || formats_.is_preloaded()) {
-    formats_ = FormatTable(directory_);
+    formats_ = FormatTable(directory_, *index_file_);
   }
   index_.truncate(indexed_steps());
   recent_.clear();
-  if (!index_.steps().empty() && index_file_->size() < index_.steps().back().end) {
-    fail(Fault::damaged, directory_.path, " was cut back to fewer steps after it was opened");
-  }
-  read_index();
+  take_in_new_steps();
   if (!header_.active) return WriterState::closed;
   if (before == LockState::held || index_file_->lock_state() == LockState::held) {
     lock_was_seen_ = true;

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
+#include <set>
 
 #include "bp5/base/fork.hpp"
 #include "bp5/catalog/bp5_step.hpp"
 
 namespace bp5 {
 
-/// A BP5 dataset. Opening reads md.idx and nothing else.
+/// A BP5 dataset. Opening reads md.idx, and the last step's fingerprint.
 class Bp5Catalog final : public Catalog {
  public:
   explicit Bp5Catalog(Directory directory, ByteSpan snapshot = {});
@@ -22,6 +24,8 @@ class Bp5Catalog final : public Catalog {
   std::optional<StoredArray> find(std::size_t step, std::string_view name) override;
   std::vector<Attribute> attributes_set_in(std::size_t step) override;
   std::unique_ptr<File> open_subfile(u64 number) override;
+  Fingerprint fingerprint() override;
+  void require(const Fingerprint& fingerprint) override;
   std::vector<Attribute> closing_attributes() override;
   WriterState refresh() override;
   Bytes snapshot() override;
@@ -40,17 +44,31 @@ class Bp5Catalog final : public Catalog {
  private:
   void read_index();
   void take_in(ByteSpan records);
+  void take_in_new_steps();
   void look_for_loss(u64 index_size);
   const File& steps_file();
+  bool is_stored(const StepRecord& record);
+  Fingerprint take_fingerprint();
+  void set_fingerprint(const Fingerprint& last);
+  void require_locked(const Fingerprint& fingerprint);
+  /// What `question` makes of the loaded step, once that is known to be the one that was taken in.
+  template <class Question>
+  auto ask(std::size_t step, const Question& question);
+  void confirm(Bp5Step& step);
+  bool is_in_index_file(std::size_t step) const;
 
   Directory directory_;
   mutable ForkSafeMutex mutex_;
   std::unique_ptr<File> index_file_;
   std::unique_ptr<File> steps_file_;
+  std::atomic<const File*> opened_steps_file_ = nullptr;  ///< The same, to use without the lock.
   u64 steps_file_size_ = 0;
   IndexHeader header_;
   Index index_;
   std::string loss_;
+  Fingerprint last_;
+  /// Those whose writers are known to have opened the dataset before `last_` was written.
+  std::set<u32> known_generations_;
   FormatTable formats_;
   std::deque<std::unique_ptr<Bp5Step>> recent_;
   Bytes names_signature_;

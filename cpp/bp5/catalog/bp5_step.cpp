@@ -22,6 +22,16 @@ Bp5Step::Bp5Step(const StepContext& context, const File& steps_file, FormatTable
       window_(steps_file, record_.position, record_.size),
       block_(decode_step_block(context, window_.region())) {}
 
+std::optional<Fingerprint> Bp5Step::fingerprint() const {
+  if (!block_.trailer) return std::nullopt;
+  return Fingerprint{record_.position + record_.size - kTrailerSize, kTrailerSize, block_.identity};
+}
+
+bool Bp5Step::is_held_whole() const {
+  return block_.trailer && window_.is_loaded() &&
+         identity_in_trailer(window_.region()) == block_.identity;
+}
+
 /// What is verified must be what is used, so it is read once and kept.
 void Bp5Step::load_verified() {
   window_.load();

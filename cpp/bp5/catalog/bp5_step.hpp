@@ -21,6 +21,16 @@ class Bp5Step {
   u64 number() const { return number_; }
   const std::optional<Trailer>& trailer() const { return block_.trailer; }
 
+  /// Of the trailer, if there is one.
+  std::optional<Fingerprint> fingerprint() const;
+
+  // Metadata are read piecemeal, so a restart can come between two reads.
+  /// Whether it has read from the file since `confirm`.
+  bool is_unconfirmed() const { return window_.reads() != confirmed_reads_; }
+  void confirm() { confirmed_reads_ = window_.reads(); }
+  /// Whether it holds the whole block, from one read that ended in the trailer that was verified.
+  bool is_held_whole() const;
+
   /// Equal for two steps only if they hold the same variables.
   Bytes signature();
   std::vector<std::string> names();
@@ -50,6 +60,7 @@ class Bp5Step {
   FormatTable* formats_;
   FileWindow window_;
   StepBlock block_;
+  u64 confirmed_reads_ = 0;
   std::vector<Writer> writers_;
   std::optional<std::set<std::string, std::less<>>> markers_;
 };

@@ -43,4 +43,13 @@ std::string StoredArray::title() const {
   return concat("variable '", variable.name, "' of step ", step);
 }
 
+void Catalog::require_earlier(const Fingerprint& earlier, std::string_view path) {
+  const Fingerprint own = fingerprint();
+  if (earlier == own) return;
+  if (earlier.position > own.end() || earlier.size > own.end() - earlier.position) {
+    fail_rewritten(path);
+  }
+  require(earlier);
+}
+
 }  // namespace bp5

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "bp5/catalog/fingerprint.hpp"
 #include "bp5/format/checksums.hpp"
 #include "bp5/format/legacy_frame.hpp"
 #include "bp5/format/legacy_index.hpp"
@@ -35,6 +36,7 @@ struct LegacyBlock {
 struct StoredArray {
   Variable variable;
   u64 step = 0;
+  Fingerprint fingerprint;  ///< Of that step, or of a later one.
   Marker marker = Marker::none;
   std::vector<Member> members;  ///< Of a structure.
   std::size_t ndim = 0;
@@ -78,7 +80,8 @@ enum class WriterState : u8 {
   unknown,  ///< The dataset is not closed, and no lock tells whether its writer lives.
 };
 
-/// Thread-safe. A damaged step throws when it is asked about, and spoils no other.
+/// Thread-safe. A damaged step throws when it is asked about, and spoils no other. Answers are
+/// about the steps that were taken in, and never about those that a restart put in their place.
 class Catalog {
  public:
   virtual ~Catalog() = default;
@@ -96,6 +99,13 @@ class Catalog {
   virtual std::vector<Attribute> attributes_set_in(std::size_t step) = 0;
 
   virtual std::unique_ptr<File> open_subfile(u64 number) = 0;
+
+  /// Of the last step whose metadata were there when it was taken in. Reads nothing.
+  virtual Fingerprint fingerprint() = 0;
+  /// Throws `Fault::damaged` if it is gone. It must not end after `fingerprint()`.
+  virtual void require(const Fingerprint& fingerprint) = 0;
+  /// The same for one from an earlier opening, whose steps must be among those taken in.
+  void require_earlier(const Fingerprint& earlier, std::string_view path);
 
   /// The attributes that were set after the last step.
   virtual std::vector<Attribute> closing_attributes() { return {}; }

@@ -24,6 +24,7 @@ void add_later_blocks(StoredArray& all, const StoredArray& later) {
   all.only_nan_is_marked &= later.only_nan_is_marked;
   all.may_be_lossy |= later.may_be_lossy;
   all.shape = later.shape;
+  all.fingerprint = later.fingerprint;
 }
 
 class Flattened final : public Catalog {
@@ -73,6 +74,8 @@ class Flattened final : public Catalog {
   }
 
   std::unique_ptr<File> open_subfile(u64 number) override { return steps_->open_subfile(number); }
+  Fingerprint fingerprint() override { return steps_->fingerprint(); }
+  void require(const Fingerprint& fingerprint) override { steps_->require(fingerprint); }
   std::vector<Attribute> closing_attributes() override { return steps_->closing_attributes(); }
   WriterState refresh() override { return steps_->refresh(); }
   Bytes snapshot() override { return steps_->snapshot(); }

@@ -5,7 +5,7 @@
 namespace bp5 {
 
 const File& FormatTable::file() {
-  if (!file_) file_ = directory_.open_part(kFormatsFile);
+  if (!file_) file_ = directory_.open_own_part(kFormatsFile, *index_);
   return *file_;
 }
 

@@ -16,7 +16,9 @@ class FormatTable {
     std::optional<RecordLayout> layout;
   };
 
-  explicit FormatTable(Directory directory) : directory_(std::move(directory)) {}
+  /// Borrows `index`, which is the dataset's open md.idx.
+  FormatTable(Directory directory, const File& index)
+      : directory_(std::move(directory)), index_(&index) {}
 
   /// Supplies the start of the file, as another rank read it.
   void preload(Bytes start) { start_ = std::move(start); }
@@ -48,6 +50,7 @@ class FormatTable {
   void decode(const FormatId& id, Slot& slot, bool verified);
 
   Directory directory_;
+  const File* index_;
   std::unique_ptr<File> file_;
   Bytes start_;
   std::map<FormatId, Slot> slots_;

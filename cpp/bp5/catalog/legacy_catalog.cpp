@@ -35,6 +35,7 @@ class LegacyCatalog final : public Catalog {
     const std::scoped_lock lock(mutex_);
     std::vector<std::string> names;
     for (const auto& [name, entries] : load(step).by_name) names.emplace_back(name);
+    files_->require(files_->fingerprint());
     if (!names_ || *names_ != names) {
       names_ = std::make_shared<const std::vector<std::string>>(std::move(names));
     }
@@ -48,6 +49,8 @@ class LegacyCatalog final : public Catalog {
       array->variable.kind = Kind::global;
       array->shape.resize(array->ndim);
     }
+    files_->require(files_->fingerprint());
+    if (array) array->fingerprint = files_->fingerprint();
     return array;
   }
 
@@ -62,10 +65,18 @@ class LegacyCatalog final : public Catalog {
         rethrow_about(error, concat("attribute '", entry.name, "'"));
       }
     }
+    files_->require(files_->fingerprint());
     return attributes;
   }
 
   std::unique_ptr<File> open_subfile(u64 number) override { return files_->open_subfile(number); }
+
+  Fingerprint fingerprint() override {
+    const std::scoped_lock lock(mutex_);
+    return files_->fingerprint();
+  }
+
+  void require(const Fingerprint& fingerprint) override { files_->require(fingerprint); }
 
   WriterState refresh() override {
     const std::scoped_lock lock(mutex_);

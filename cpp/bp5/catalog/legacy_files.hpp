@@ -28,6 +28,9 @@ class LegacyFiles {
   virtual bool is_column_major(std::size_t step) = 0;
   virtual std::unique_ptr<File> open_subfile(u64 number) const = 0;
   virtual WriterState refresh() = 0;
+  // As in `Catalog`. `require` is thread-safe.
+  virtual Fingerprint fingerprint() const = 0;
+  virtual void require(const Fingerprint& fingerprint) const = 0;
 };
 
 /// Whether `directory`, which has an index, is a BP4 dataset.

@@ -7,14 +7,12 @@
 namespace bp5 {
 namespace {
 
-constexpr u64 kTrailerSize = 32;
+constexpr u64 kGenerationOffset = 8;
 constexpr u64 kTrailerCovered = 20;  // The bytes before the frame checksum.
 constexpr std::string_view kTrailerMagic =
     "\x89"
     "bp5end";
 constexpr u8 kTrailerVersion = 1;
-
-u64 table_size(u64 writers) { return 8 + 16 * writers; }
 
 u32 region_checksum(const Region& bytes, u32 so_far) {
   Scratch scratch;
@@ -42,6 +40,12 @@ u32 frame_checksum(const StepContext& context, const Region& table, const Region
 bool ends_in_trailer(const Region& bytes) {
   return bytes.size() >= kTrailerSize &&
          bytes.part(bytes.size() - 8, 7, "trailer").as<std::string>() == kTrailerMagic;
+}
+
+u64 identity_in_trailer(const Region& bytes) {
+  const Region trailer = bytes.from(bytes.size() - kTrailerSize, "trailer");
+  return u64{trailer.get<u32>(kGenerationOffset, "trailer")} << 32U |
+         trailer.get<u32>(kTrailerCovered, "trailer");
 }
 
 u64 step_block_size(std::span<const Bytes> records, ByteSpan attributes) {
@@ -107,7 +111,8 @@ StepBlock decode_step_block(const StepContext& context, const Region& bytes) {
   const Trailer trailer{cursor.get<u64>("trailer"), cursor.get<u32>("trailer"),
                         cursor.get<u32>("trailer")};
   block.records_checksum = cursor.get<u32>("trailer");
-  if (cursor.get<u32>("trailer") !=
+  const auto checksum = cursor.get<u32>("trailer");
+  if (checksum !=
       frame_checksum(context, table, bytes.part(records_end, covered_size, "attributes"))) {
     bytes.reject(0, "checksum mismatch in the step's attributes or sizes, or in md.idx");
   }
@@ -115,6 +120,7 @@ StepBlock decode_step_block(const StepContext& context, const Region& bytes) {
     bytes.refuse("a checksum tile of ", trailer.tile_size, " bytes");
   }
   block.trailer = trailer;
+  block.identity = u64{trailer.generation} << 32U | checksum;
   return block;
 }
 

@@ -41,6 +41,7 @@ struct Reader::Plan {
   std::vector<Frame> frames;            ///< By source, if any is framed.
   u64 batch_cost = 0;
   u64 total_cost = 0;
+  bool is_verified = true;  ///< Whether checksums cover all that is read.
 
   void add(const Request& request, u64 cost) {
     if (batch_cost >= kBatchBytes) {
@@ -114,11 +115,24 @@ void Reader::read(const StoredArray& array, const Selection& selection, const Mu
   const bool overlap = find_overlap(targets).has_value();
   if (out.is_row_major()) expect_overwrite({out.data, out.cells() * out.item_size});
   if (overlap || covered < out.cells()) fill(out, fill_value);
-  if (!overlap) {
-    transfer(array, sources, out);
-    return;
+  read_sources(array, sources, overlap, out);
+}
+
+void Reader::read_sources(const StoredArray& array, std::span<const Source> sources, bool overlap,
+                          const MutableView& out) {
+  bool is_verified = true;
+  try {
+    if (overlap) {
+      for (const Source& source : sources) is_verified &= transfer(array, {&source, 1}, out);
+    } else {
+      is_verified = transfer(array, sources, out);
+    }
+  } catch (const Error& error) {
+    if (error.fault() != Fault::io) catalog_->require(array.fingerprint);  // The cause to name.
+    throw;
   }
-  for (const Source& source : sources) transfer(array, {&source, 1}, out);
+  // A tile's checksum depends on the generation, so another run's bytes would not have passed.
+  if (!is_verified) catalog_->require(array.fingerprint);
 }
 
 void Reader::read_block(const StoredArray& array, std::size_t block, const Selection& selection,
@@ -126,7 +140,7 @@ void Reader::read_block(const StoredArray& array, std::size_t block, const Selec
   const Extents origin(array.ndim);
   if (auto pick = Pick::of(selection, origin, array.count_of(block))) {
     const Source source{block, std::move(*pick)};
-    transfer(array, {&source, 1}, out);
+    read_sources(array, {&source, 1}, false, out);
   }
 }
 
@@ -179,6 +193,7 @@ Reader::Plan Reader::plan(const StoredArray& array, std::span<const Source> sour
     const Place& place = array.places[block];
     const auto file = subfiles_.holding(array, block);
     require_in_place(*file, array, block);
+    plan.is_verified &= place.checksumming.tile_size > 0;
     if (place.framed) {
       plan.frames.resize(sources.size());
       plan.frames[source] = locate_chunks(*file, array, block, catalog_->creator_minor());
@@ -193,6 +208,8 @@ Reader::Plan Reader::plan(const StoredArray& array, std::span<const Source> sour
     const u64 unit = place.checksumming.tile_size > 0 ? tile_cells : 1;
     const u64 longest = round_up(divide_up(kRequestBytes, item_size), unit);
     for (CellRange range : pick.ranges(gap_bytes_ / item_size, options_.verify_all ? unit : 1)) {
+      plan.is_verified &=
+          range.begin % unit == 0 && (range.end % unit == 0 || range.end * item_size == place.size);
       while (range.begin < range.end) {
         const u64 end = std::min(range.end, range.begin / unit * unit + longest);
         plan.add({source, {range.begin, end}}, (end - range.begin) * item_size + gap_bytes_);
@@ -225,7 +242,7 @@ void Reader::announce(const StoredArray& array, std::span<const Source> sources,
   }
 }
 
-void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
+bool Reader::transfer(const StoredArray& array, std::span<const Source> sources,
                       const MutableView& out) {
   const Plan planned = plan(array, sources);
   const std::size_t batch_count = planned.batches.size() - 1;
@@ -253,6 +270,7 @@ void Reader::transfer(const StoredArray& array, std::span<const Source> sources,
       if (target == nullptr) pick.scatter(cells, bytes.data(), out);
     }
   });
+  return planned.is_verified;
 }
 
 }  // namespace bp5

@@ -64,8 +64,11 @@ class Reader {
   void announce(const StoredArray& array, std::span<const Source> sources, const Plan& planned,
                 std::size_t batch);
   void decode_all(const StoredArray& array, std::size_t block);
-  /// Requires that the sources do not overlap.
-  void transfer(const StoredArray& array, std::span<const Source> sources, const MutableView& out);
+  /// Requires that the sources do not overlap. Returns whether checksums vouch for every byte.
+  bool transfer(const StoredArray& array, std::span<const Source> sources, const MutableView& out);
+  /// Transfers them one by one if they `overlap`, and throws if the bytes were another run's.
+  void read_sources(const StoredArray& array, std::span<const Source> sources, bool overlap,
+                    const MutableView& out);
 
   std::unique_ptr<Catalog> catalog_;
   SubfileCache subfiles_;

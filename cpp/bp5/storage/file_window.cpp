@@ -12,6 +12,7 @@ Region FileWindow::region() const {
 void FileWindow::load() const {
   if (is_loaded()) return;
   const MutableBytes bytes = memory_.take(size_);
+  ++reads_;
   file_->read(position_, bytes);
   whole_ = bytes;
 }

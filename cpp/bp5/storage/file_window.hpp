@@ -20,6 +20,8 @@ class FileWindow final : public ByteSource {
   /// Reads everything now, which makes the regions taken afterwards faster.
   void load() const;
   bool is_loaded() const { return !whole_.empty(); }
+  /// Grows whenever the file is read.
+  u64 reads() const { return reads_; }
 
   void fetch(u64 position, MutableBytes out) const override;
 

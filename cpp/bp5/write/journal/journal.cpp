@@ -1,5 +1,6 @@
 #include "bp5/write/journal/journal.hpp"
 
+#include <random>
 #include <set>
 
 #include "bp5/format/checksums.hpp"
@@ -15,6 +16,8 @@ Journal::Journal(Directory directory, const WriteOptions& options)
   OpenedDataset opened = open_dataset(directory_, options);
   index_ = std::move(opened.index);
   state_ = std::move(opened.point);
+  std::random_device random;
+  state_.generation = std::uniform_int_distribution<u32>(kLeastRandomGeneration)(random);
   formats_ = directory_.open(kFormatsFile, OpenMode::create);
   steps_ = directory_.open(kStepsFile, OpenMode::create);
   roll_back();

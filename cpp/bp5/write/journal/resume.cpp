@@ -37,7 +37,6 @@ class ResumeFinder {
     point_.sizes_with_closing = point_.sizes;
     if (point_.step_count > 0) point_.map = catalog_.index().map_of(point_.step_count - 1);
     if (point_.step_count == catalog_.indexed_steps()) take_closing_step(keep_steps.has_value());
-    choose_generation();
     choose_subfile_sizes();
     take_formats();
     return std::move(point_);
@@ -154,12 +153,6 @@ class ResumeFinder {
       if (error.fault() == Fault::io) throw;
       return nullptr;
     }
-  }
-
-  void choose_generation() {
-    const std::size_t indexed = catalog_.index().steps().size();
-    const Bp5Step* const last = indexed == 0 ? nullptr : try_load(indexed - 1);
-    point_.generation = 1 + (last != nullptr ? last->trailer().value_or(Trailer()).generation : 0);
   }
 
   void choose_subfile_sizes() {

@@ -20,8 +20,8 @@ struct MetadataSizes {
 struct ResumePoint {
   IndexHeader header;
   u64 step_count = 0;
-  u32 generation = 0;
-  WriterMap map;  ///< In force at the last step.
+  u32 generation = 0;  ///< Of the steps to come. `Journal` draws it.
+  WriterMap map;       ///< In force at the last step.
   MetadataSizes sizes;
   /// Those of `sizes`, or larger ones if a closing step follows, which the next step replaces.
   MetadataSizes sizes_with_closing;
