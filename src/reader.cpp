@@ -150,6 +150,7 @@ void register_stored_array(py::module_& module) {
       .def_property_readonly("counts", [](Self self) { return table_of(self, self.counts); })
       .def_property_readonly(
           "is_framed", [](Self self) { return std::ranges::any_of(self.places, &Place::framed); })
+      .def_property_readonly("block_count", [](Self self) { return self.places.size(); })
       .def_readonly("step", &StoredArray::step)
       .def_readonly("ndim", &StoredArray::ndim)
       .def_readonly("may_be_lossy", &StoredArray::may_be_lossy)
@@ -211,7 +212,9 @@ void register_reader(py::module_& module) {
           "refresh",
           [](Self self) {
             constexpr std::array kStates{"closed", "alive", "dead", "unknown"};
-            return kStates.at(static_cast<std::size_t>(self.catalog().refresh()));
+            const WriterState state = self.catalog().refresh();
+            self.attributes.forget_closing_attributes();
+            return kStates.at(static_cast<std::size_t>(state));
           },
           Unlocked())
       .def(
@@ -223,7 +226,12 @@ void register_reader(py::module_& module) {
       .def(
           "names",
           [](Self self, const Numbers& steps) {
-            return to_texts(without_gil([&] { return names_in(self.catalog(), span_of(steps)); }));
+            py::dict runs;
+            for (const auto& [name, edges] :
+                 without_gil([&] { return names_in(self.catalog(), span_of(steps)); })) {
+              runs[to_text(name)] = to_tuple(edges);
+            }
+            return runs;
           },
           "steps"_a)
       .def(

@@ -86,8 +86,8 @@ void examine(const Directory& directory, bool verify_all) {
     });
   }
   attempt([&] {
-    const std::vector<std::string> names = names_in(catalog, steps);
-    if (!names.empty()) history_of(catalog, steps, names.back());
+    const auto names = names_in(catalog, steps);
+    if (!names.empty()) history_of(catalog, steps, names.rbegin()->first);
   });
   attempt([&] { AttributeLog(catalog).names(catalog.step_count(), ""); });
   attempt([&] { Reader(directory, {.threads = 1}, catalog.snapshot()); });

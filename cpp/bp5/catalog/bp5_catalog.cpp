@@ -191,9 +191,7 @@ auto Bp5Catalog::ask(std::size_t step, const Question& question) {
 }
 
 Bp5Step& Bp5Catalog::load(std::size_t step) {
-  for (const auto& recent : recent_) {
-    if (recent->number() == step) return *recent;
-  }
+  if (Bp5Step* const known = recent_.find(step)) return *known;
   if (step >= index_.steps().size()) {
     fail(Fault::damaged, "step ", step, " and any later ones are lost: ", loss_);
   }
@@ -204,9 +202,8 @@ Bp5Step& Bp5Catalog::load(std::size_t step) {
          " has ", record.size, " bytes from byte ", record.position, ", but the file ends at ",
          steps_file_size_);
   }
-  if (recent_.size() == 4) recent_.pop_back();
   const StepContext context{header_, step, index_.map_of(step), record};
-  return *recent_.emplace_front(std::make_unique<Bp5Step>(context, file, formats_));
+  return recent_.add(step, std::make_unique<Bp5Step>(context, file, formats_), record.size);
 }
 
 Names Bp5Catalog::names(std::size_t step) {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <set>
 
 #include "bp5/base/fork.hpp"
 #include "bp5/catalog/bp5_step.hpp"
+#include "bp5/catalog/step_cache.hpp"
 
 namespace bp5 {
 
@@ -70,7 +70,7 @@ class Bp5Catalog final : public Catalog {
   /// Those whose writers are known to have opened the dataset before `last_` was written.
   std::set<u32> known_generations_;
   FormatTable formats_;
-  std::deque<std::unique_ptr<Bp5Step>> recent_;
+  StepCache<Bp5Step> recent_;
   Bytes names_signature_;
   Names names_;
   bool lock_was_seen_ = false;

@@ -18,7 +18,6 @@ class Bp5Step {
   Bp5Step(const Bp5Step&) = delete;
   Bp5Step& operator=(const Bp5Step&) = delete;
 
-  u64 number() const { return number_; }
   const std::optional<Trailer>& trailer() const { return block_.trailer; }
 
   /// Of the trailer, if there is one.

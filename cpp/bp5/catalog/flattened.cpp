@@ -1,6 +1,9 @@
 #include "bp5/catalog/flattened.hpp"
 
-#include <set>
+#include <map>
+#include <mutex>
+
+#include "bp5/base/fork.hpp"
 
 namespace bp5 {
 namespace {
@@ -36,18 +39,19 @@ class Flattened final : public Catalog {
   std::size_t step_count() override { return std::min<std::size_t>(steps_->step_count(), 1); }
 
   Names names(std::size_t /*step*/) override {
-    std::set<std::string> all;
-    for (std::size_t step = 0; step < steps_->step_count(); ++step) {
-      const Names names = steps_->names(step);
-      all.insert(names->begin(), names->end());
-    }
-    return std::make_shared<const std::vector<std::string>>(all.begin(), all.end());
+    const std::scoped_lock lock(mutex_);
+    while (listed_ < steps_->step_count()) list_next_step();
+    std::vector<std::string> all;
+    all.reserve(holders_.size());
+    for (const auto& [name, steps] : holders_) all.push_back(name);
+    return std::make_shared<const std::vector<std::string>>(std::move(all));
   }
 
   std::optional<StoredArray> find(std::size_t /*step*/, std::string_view name) override {
+    const std::scoped_lock lock(mutex_);
     std::optional<StoredArray> all;
-    for (std::size_t step = 0; step < steps_->step_count(); ++step) {
-      std::optional<StoredArray> array = steps_->find(step, name);
+    for (std::size_t nth = 0; const std::optional<std::size_t> step = holder(name, nth); ++nth) {
+      std::optional<StoredArray> array = steps_->find(*step, name);
       if (!array) continue;
       if (all) {
         add_later_blocks(*all, *array);
@@ -81,7 +85,25 @@ class Flattened final : public Catalog {
   Bytes snapshot() override { return steps_->snapshot(); }
 
  private:
+  void list_next_step() {
+    const Names names = steps_->names(listed_);
+    for (const std::string& name : *names) holders_[name].push_back(listed_);
+    ++listed_;
+  }
+
+  /// The `nth` step that holds a variable. Later steps are not looked at.
+  std::optional<std::size_t> holder(std::string_view name, std::size_t nth) {
+    for (;; list_next_step()) {
+      const auto found = holders_.find(name);
+      if (found != holders_.end() && nth < found->second.size()) return found->second[nth];
+      if (listed_ >= steps_->step_count()) return std::nullopt;
+    }
+  }
+
   std::unique_ptr<Catalog> steps_;
+  ForkSafeMutex mutex_;
+  std::size_t listed_ = 0;  ///< How many steps `holders_` covers.
+  std::map<std::string, std::vector<std::size_t>, std::less<>> holders_;
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
 #include "bp5/catalog/legacy_catalog.hpp"
 
-#include <deque>
 #include <map>
 
 #include "bp5/base/fork.hpp"
 #include "bp5/catalog/legacy_array.hpp"
+#include "bp5/catalog/step_cache.hpp"
 
 namespace bp5 {
 namespace {
@@ -86,7 +86,6 @@ class LegacyCatalog final : public Catalog {
 
  private:
   struct Step {
-    std::size_t number = 0;
     bool column_major = false;
     StepEntries variables;
     std::map<std::string_view, std::vector<const IndexEntry*>> by_name;  ///< Into `variables`.
@@ -94,18 +93,16 @@ class LegacyCatalog final : public Catalog {
 
   /// Valid until the next call.
   const Step& load(std::size_t number) {
-    for (const auto& step : recent_) {
-      if (step->number == number) return *step;
-    }
+    if (const Step* const known = recent_.find(number)) return *known;
     auto step = std::make_unique<Step>();
-    step->number = number;
     step->variables = files_->entries(number, EntryRole::variable);
+    u64 size = 0;
     for (const IndexEntry& entry : step->variables.entries) {
+      size += sizeof entry + entry.sets.size();
       if (entry.sets.size() > 0) step->by_name[entry.name].push_back(&entry);
     }
     step->column_major = !step->by_name.empty() && files_->is_column_major(number);
-    if (recent_.size() == 4) recent_.pop_back();
-    return *recent_.emplace_front(std::move(step));
+    return recent_.add(number, std::move(step), size);
   }
 
   std::optional<StoredArray> assemble(std::size_t number, std::string_view name) {
@@ -147,7 +144,7 @@ class LegacyCatalog final : public Catalog {
   mutable ForkSafeMutex mutex_;
   std::unique_ptr<LegacyFiles> files_;
   std::string_view format_;
-  std::deque<std::unique_ptr<Step>> recent_;
+  StepCache<Step> recent_;
   std::map<std::string, Search> searches_;
   Names names_;
 };

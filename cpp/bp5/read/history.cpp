@@ -4,15 +4,22 @@
 
 namespace bp5 {
 
-std::vector<std::string> names_in(Catalog& catalog, ExtentSpan steps) {
-  std::set<std::string> all;
-  Names previous;
-  for (const u64 step : steps) {
-    Names names = catalog.names(step);
-    if (names != previous) all.insert(names->begin(), names->end());
-    previous = std::move(names);
+std::map<std::string, std::vector<u64>> names_in(Catalog& catalog, ExtentSpan steps) {
+  std::map<std::string, std::vector<u64>> runs;
+  for (std::size_t start = 0, stop = 0; start < steps.size(); start = stop) {
+    const Names names = catalog.names(steps[start]);
+    ++stop;
+    while (stop < steps.size() && catalog.names(steps[stop]) == names) ++stop;
+    for (const std::string& name : *names) {
+      std::vector<u64>& edges = runs[name];
+      if (!edges.empty() && edges.back() == start) {
+        edges.back() = stop;
+      } else {
+        edges.insert(edges.end(), {start, stop});
+      }
+    }
   }
-  return {all.begin(), all.end()};
+  return runs;
 }
 
 History history_of(Catalog& catalog, ExtentSpan steps, std::string_view name) {
@@ -33,7 +40,7 @@ History history_of(Catalog& catalog, ExtentSpan steps, std::string_view name) {
   return history;
 }
 
-std::vector<Attribute> AttributeLog::advance_to(std::size_t step) {
+const AttributeLog::ByName& AttributeLog::advance_to(std::size_t step) {
   const std::size_t count = catalog_->step_count();
   for (; steps_read_ < count && steps_read_ <= step; ++steps_read_) {
     for (Attribute& attribute : catalog_->attributes_set_in(steps_read_)) {
@@ -44,14 +51,30 @@ std::vector<Attribute> AttributeLog::advance_to(std::size_t step) {
       }
     }
   }
-  return step >= count ? catalog_->closing_attributes() : std::vector<Attribute>();
+  static const ByName kNone;
+  if (step < count) return kNone;
+  if (!closing_) {
+    ByName closing;
+    for (const Attribute& attribute : catalog_->closing_attributes()) {
+      closing.emplace(attribute.name, attribute);
+    }
+    closing_ = std::move(closing);
+  }
+  return *closing_;
+}
+
+void AttributeLog::forget_closing_attributes() {
+  const std::scoped_lock lock(mutex_);
+  closing_.reset();
 }
 
 std::vector<std::string> AttributeLog::names(std::size_t step, std::string_view prefix) {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> names;
-  for (Attribute& attribute : advance_to(step)) {
-    if (attribute.name.starts_with(prefix)) names.insert(std::move(attribute.name));
+  const ByName& closing = advance_to(step);
+  for (auto at = closing.lower_bound(prefix); at != closing.end() && at->first.starts_with(prefix);
+       ++at) {
+    names.insert(at->first);
   }
   for (auto at = changes_.lower_bound(prefix);
        at != changes_.end() && at->first.starts_with(prefix); ++at) {
@@ -62,9 +85,8 @@ std::vector<std::string> AttributeLog::names(std::size_t step, std::string_view 
 
 std::optional<Attribute> AttributeLog::find(std::size_t step, std::string_view name) {
   const std::scoped_lock lock(mutex_);
-  for (Attribute& attribute : advance_to(step)) {
-    if (attribute.name == name) return std::move(attribute);
-  }
+  const ByName& closing = advance_to(step);
+  if (const auto found = closing.find(name); found != closing.end()) return found->second;
   const auto found = changes_.find(name);
   if (found == changes_.end()) return std::nullopt;
   const auto later = std::ranges::upper_bound(found->second, step, {}, &Change::step);

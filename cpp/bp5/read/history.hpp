@@ -8,8 +8,9 @@
 
 namespace bp5 {
 
-/// The names in any of `steps`, sorted.
-std::vector<std::string> names_in(Catalog& catalog, ExtentSpan steps);
+/// The names in any of `steps`. For each, the runs of steps that hold it: where in `steps` the
+/// first run starts, where it stops, and so on.
+std::map<std::string, std::vector<u64>> names_in(Catalog& catalog, ExtentSpan steps);
 
 /// One variable through the steps.
 struct History {
@@ -34,6 +35,8 @@ class AttributeLog {
   /// The sorted names that begin with `prefix`, as of `step`.
   std::vector<std::string> names(std::size_t step, std::string_view prefix);
   std::optional<Attribute> find(std::size_t step, std::string_view name);
+  /// Call it after the catalog's `refresh`: a writer may have set or replaced them.
+  void forget_closing_attributes();
 
  private:
   struct Change {
@@ -41,13 +44,16 @@ class AttributeLog {
     Attribute value;
   };
 
+  using ByName = std::map<std::string, Attribute, std::less<>>;
+
   /// Returns the closing attributes, if they count as of `step`.
-  std::vector<Attribute> advance_to(std::size_t step);
+  const ByName& advance_to(std::size_t step);
 
   Catalog* catalog_;
   ForkSafeMutex mutex_;
   std::size_t steps_read_ = 0;
   std::map<std::string, std::vector<Change>, std::less<>> changes_;
+  std::optional<ByName> closing_;
 };
 
 }  // namespace bp5

@@ -1,17 +1,19 @@
 """Arrays that are stored as blocks, and what several steps of one amount to."""
 
+import bisect
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._base.boxes import Box, Shape
+from bp5._base.block_index import BlockBoxes, BlockIndex
+from bp5._base.boxes import Shape
 from bp5._base.errors import UnsupportedError
 from bp5._base.forks import cached_property
 from bp5._base.indexing import indices_of, parse_index, slice_of
 
-BlockBoxes: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64]]
 MinMax: TypeAlias = tuple[Any, Any] | None
 
 
@@ -46,24 +48,6 @@ def places_of(array: BlockArray) -> Iterator[tuple[Shape, Shape]]:
         yield tuple(start.tolist()), tuple(shape.tolist())
 
 
-def blocks_meeting(boxes: BlockBoxes, axes: Sequence[Any]) -> Iterator[tuple[int, Box]]:
-    """The blocks that hold chosen cells, and where these are in the selection.
-
-    Each axis is a range, or an ascending array of indices.
-    """
-    first, stop = np.empty_like(boxes[0]), np.empty_like(boxes[0])
-    for axis, chosen in enumerate(axes):
-        ends = [boxes[0][:, axis], boxes[0][:, axis] + boxes[1][:, axis] - 1]
-        if isinstance(chosen, range):
-            near, far = (end - chosen.start for end in (ends if chosen.step > 0 else ends[::-1]))
-            first[:, axis] = np.maximum(-(-near // chosen.step), 0)
-            stop[:, axis] = np.minimum(far // chosen.step + 1, len(chosen))
-        else:
-            first[:, axis], stop[:, axis] = np.searchsorted(chosen, [ends[0], ends[1] + 1])
-    for block in np.flatnonzero((first < stop).all(axis=1)).tolist():
-        yield block, tuple(map(slice, first[block].tolist(), stop[block].tolist()))
-
-
 class SpanningArray:
     """A `BlockArray` whose blocks lie in several steps. Later ones win, or join further rows."""
 
@@ -88,19 +72,24 @@ class SpanningArray:
             raise UnsupportedError("the blocks of one array differ in their number of axes")
         return np.concatenate(starts), np.concatenate([step.block_boxes[1] for step in self._steps])
 
+    @cached_property
+    def index(self) -> BlockIndex:
+        return BlockIndex(self.block_boxes)
+
+    @cached_property
+    def _first_blocks(self) -> list[int]:
+        return list(accumulate((len(s.block_boxes[1]) for s in self._steps[:-1]), initial=0))
+
     def block(self, index: int) -> Readable:
-        for step in self._steps:
-            if index < (count := len(step.block_boxes[1])):
-                break
-            index -= count
-        return step.block(index)
+        step = bisect.bisect_right(self._first_blocks, index, 1) - 1
+        return self._steps[step].block(index - self._first_blocks[step])
 
     def check(self) -> list[Any]:
         """Of each step by itself."""
         return [finding for step in self._steps for finding in step.check()]
 
     def read_block(self, block: int, axes: Sequence[Any]) -> NDArray[Any]:
-        """Read cells of one block, by their indices in the whole, as in `blocks_meeting`."""
+        """Read cells of one block, by their indices in the whole, as in `BlockIndex.near`."""
         own = map(_index_from, self.block_boxes[0][block].tolist(), axes)
         return np.asarray(self.block(block).read(tuple(own)))
 
@@ -114,7 +103,7 @@ class SpanningArray:
         axes = [indices_of(a) if isinstance(a, tuple) else a.astype("i8") for a in selection.axes]
         cells = np.empty(selection.counts, self.dtype) if out is None else selection.cells_of(out)
         np.copyto(cells, fill_value, "unsafe")
-        for block, place in blocks_meeting(self.block_boxes, axes):
+        for block, place in self.index.meeting(axes):
             cells[place] = self.read_block(block, [a[s] for a, s in zip(axes, place, strict=True)])
         return selection.arrange(cells)
 

@@ -3,7 +3,7 @@
 import contextlib
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, SupportsIndex, TypeAlias
 
@@ -50,11 +50,14 @@ def parse_filter(choice: StepChoice | None, count: int, *, may_grow: bool) -> St
         return StepFilter(tuple(_parse_term(term) for term in choice.split() or [choice]))
     if isinstance(choice, slice):
         return StepFilter((_range_of_slice(choice, count),))
-    indices = _indices(choice)
-    for index in indices:
-        if index < -count or (index >= count and not may_grow):
+    parts = []
+    for part in _parts(choice):
+        if part[0] < -count or (part[-1] >= count and not may_grow):
+            index = part[0] if part[0] < -count else part[len(range(part[0], count, part.step))]
             raise IndexError(f"step {index} is out of range for {count} steps")
-    return StepFilter(tuple(range(i, i + 1) for i in (i + count if i < 0 else i for i in indices)))
+        shift = count if part[0] < 0 else 0
+        parts.append(range(part.start + shift, part.stop + shift, part.step))
+    return StepFilter(tuple(parts))
 
 
 def filter_numbers(
@@ -78,21 +81,34 @@ def filter_numbers(
             raise ValueError(f"{noun}s keep their order, so the stride cannot be negative")
         stop = _ENDLESS if choice.stop is None else number_of(choice.stop)
         return StepFilter((range(number_of(choice.start or 0), stop, choice.step or 1),))
-    wanted, known = _indices(choice), set(numbers)
-    for index in wanted:
-        if index < -len(numbers) or (index >= 0 and index not in known and not may_grow):
-            span = f": they run from {numbers[0]} to {numbers[-1]}" if numbers else ""
-            raise IndexError(f"there is no {noun} {index}{span}")
-    return StepFilter(tuple(range(number, number + 1) for number in map(number_of, wanted)))
+    parts, known = [], set(numbers)
+    for part in _parts(choice):
+        if may_grow and part[0] >= 0:
+            parts.append(part)
+            continue
+        for index in part:
+            if index < -len(numbers) or (index >= 0 and index not in known):
+                span = f": they run from {numbers[0]} to {numbers[-1]}" if numbers else ""
+                raise IndexError(f"there is no {noun} {index}{span}")
+            parts.append(range(number_of(index), number_of(index) + 1))
+    return StepFilter(tuple(parts))
 
 
-def _indices(choice: Any) -> list[int]:
-    items = list(choice) if np.iterable(choice) else [choice]
+def _parts(choice: Any) -> Iterator[range]:
+    """Ascending ranges, each of one sign and not empty. Nothing is listed, as it may be endless."""
+    if isinstance(choice, range):
+        chosen = choice if choice.step > 0 else choice[::-1]
+        negatives = max(0, -(chosen.start // chosen.step))
+        yield from filter(None, [chosen[:negatives], chosen[negatives:]])
+        return
     # Python would take a mask, or bytes, for step numbers.
-    if not isinstance(choice, bytes) and not any(isinstance(i, bool | np.bool_) for i in items):
+    for item in choice if np.iterable(choice) and not isinstance(choice, bytes) else [choice]:
+        index = None
         with contextlib.suppress(TypeError):
-            return [operator.index(item) for item in items]
-    raise TypeError(f"steps must be a str, a slice or integers, not {choice!r}")
+            index = None if isinstance(item, bool | np.bool_) else operator.index(item)
+        if index is None:
+            raise TypeError(f"steps must be a str, a slice or integers, not {choice!r}")
+        yield range(index, index + 1)
 
 
 def _parse_term(term: str) -> range:

@@ -26,6 +26,7 @@ from bp5._read.array_base import (
     type_name,
 )
 from bp5._read.handle import Attributes, ReadHandle
+from bp5._read.near_blocks import MANY_BLOCKS, near_blocks
 from bp5.device import Memory
 
 if TYPE_CHECKING:
@@ -220,6 +221,8 @@ class Array(LazyArray):
         fill = bytes(stored.itemsize)
         if type(fill_value) is not int or fill_value != 0:
             fill = self._as_fill(fill_value).astype(stored.dtype).tobytes()
+        if (self._stored.block_count if among is None else len(among)) > MANY_BLOCKS:
+            among = near_blocks(self._stored, axes, among)
         self._dataset.core.read(self._stored, axes, stored, fill, among)
         if stored is not cells:
             cells[...] = stored

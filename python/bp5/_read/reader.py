@@ -4,13 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from bp5._base.arguments import byte_count, flag, integer
 from bp5._base.collective import Team
 from bp5._base.polling import pauses
 from bp5._base.step_filter import StepChoice, parse_filter
-from bp5._base.values import lookup_key
 from bp5._read.array import Array
 from bp5._read.handle import (
     AT_END,
@@ -21,11 +18,14 @@ from bp5._read.handle import (
 )
 from bp5._read.step import Step, Steps, variables_html
 from bp5._read.variable import Variable
+from bp5._read.variables import Variables
 from bp5._tasks import await_queued
 
 
 class Reader(Mapping[str, Variable]):
     """A dataset's variables, by name. `bp5.open` makes it. Threads can share it."""
+
+    _known: Variables | None = None
 
     def __init__(
         self,
@@ -131,21 +131,27 @@ class Reader(Mapping[str, Variable]):
                 raise KeyError(f"{self.path} has no variable {name!r}")
         return prefetch(self.path, self.steps, indices, most)
 
+    @property
+    def _variables(self) -> Variables:
+        """Begun anew after each `refresh`, which replaces the indices."""
+        if (known := self._known) is None or known.steps is not self._indices:
+            known = self._known = Variables(self._dataset, self._indices)
+        return known
+
     def __getitem__(self, name: str) -> Variable:
-        return Variable(self._dataset, self._indices, name)
+        return self._variables.find(name)
 
     def __contains__(self, name: object) -> bool:
-        core, key = self._dataset.core, lookup_key(name)
-        return key is not None and any(core.find(i, key) for i in self._indices)
-
-    def _names(self) -> list[str]:
-        return self._dataset.core.names(np.array(self._indices, np.uint64))
+        return self._variables.has(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names())
+        return iter(self._variables.listing())
 
     def __len__(self) -> int:
-        return len(self._names())
+        return len(self._variables.listing())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_known"}
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -158,6 +164,7 @@ class Reader(Mapping[str, Variable]):
         """Release the files, after any reads in the background. Not collective."""
         await_queued(self.path)
         self._dataset.close()
+        self._known = None
 
     def __enter__(self) -> Self:
         return self
@@ -166,7 +173,7 @@ class Reader(Mapping[str, Variable]):
         self.close()
 
     def _ipython_key_completions_(self) -> list[str]:
-        return self._names()
+        return list(self)
 
     def __repr__(self) -> str:
         count = len(self._indices)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bp5._base.block_array import MinMax, ValueRange
+from bp5._base.forks import cached_property
 from bp5._base.indexing import Axis, indices_of, parse_index
 from bp5._base.values import lookup_key
 from bp5._read.array import Array, find_array
@@ -31,9 +32,10 @@ class Variable(LazyArray):
         if not isinstance(name, str) or (key := lookup_key(name)) is None:
             raise KeyError(name)
         history = dataset.core.history(np.array(steps, np.uint64), key)
-        self.steps: Sequence[int] = history.steps
-        """The numbers of the steps that hold it."""
-        if not self.steps:
+        held = history.steps
+        # A reader keeps its variables, so those that are in every step share one range.
+        self._steps = steps if isinstance(steps, range) and len(held) == len(steps) else tuple(held)
+        if not held:
             raise KeyError(f"{dataset.path} has no variable {name!r}")
         first = Array(dataset, history.first)
         self._dataset = dataset
@@ -42,13 +44,18 @@ class Variable(LazyArray):
         self.shape: tuple[int, ...] | None = None
         """None if the shape changes, or if the array is local."""
         if history.keeps_shape and first.shape is not None:
-            self.shape = (len(self.steps), *first.shape)
+            self.shape = (len(held), *first.shape)
         self._scalars = history.values if first.kind == "scalar" and history.keeps_type else None
         if not history.keeps_type:
             self.dtype = np.result_type(*{array.dtype for array in self._arrays()})
 
+    @cached_property
+    def steps(self) -> Sequence[int]:
+        """The numbers of the steps that hold it."""
+        return list(self._steps)
+
     def _array(self, position: int) -> Array:
-        return find_array(self._dataset, self.steps[position], self.name)
+        return find_array(self._dataset, self._steps[position], self.name)
 
     def _arrays(self) -> Iterator[Array]:
         return map(self._array, range(len(self)))
@@ -120,13 +127,13 @@ class Variable(LazyArray):
                 target[...] = own
 
     def __len__(self) -> int:
-        return len(self.steps)
+        return len(self._steps)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Variable, (self._dataset, self.steps, self.name)
+        return Variable, (self._dataset, self._steps, self.name)
 
     def __repr__(self) -> str:
         shape = self.shape or f"{len(self)} step{'' if len(self) == 1 else 's'} of"

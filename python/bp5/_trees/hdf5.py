@@ -176,8 +176,21 @@ def _decoded(value: Any) -> Any:
     return value
 
 
+class _ClosedDataset:
+    """Opens it for each read. An open one takes some 30 KiB, and a file may have millions."""
+
+    def __init__(self, dataset: Any, is_text: bool) -> None:
+        self._file, self._reference, self._is_text = dataset.file.id, dataset.ref, is_text
+        self.chunks = dataset.chunks
+
+    def __getitem__(self, index: Any) -> Any:
+        dataset = h5py.Dataset(h5py.h5r.dereference(self._reference, self._file), readonly=True)
+        return (dataset.asstr("utf-8", "surrogateescape") if self._is_text else dataset)[index]
+
+
 def readable(dataset: Any) -> tuple[Any, np.dtype[Any]]:
     """Something to index, and the dtype of its values."""
     if h5py.check_string_dtype(dataset.dtype):
-        return dataset.asstr("utf-8", "surrogateescape"), np.dtype(object)
-    return dataset, np.dtype("V1") if dataset.dtype.kind == "O" else dataset.dtype
+        return _ClosedDataset(dataset, is_text=True), np.dtype(object)
+    dtype = np.dtype("V1") if dataset.dtype.kind == "O" else dataset.dtype
+    return _ClosedDataset(dataset, is_text=False), dtype

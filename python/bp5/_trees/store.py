@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from bp5._base.boxes import Shape
+from bp5._base.errors import UnsupportedError
 from bp5._trees.hdf5_direct import DirectArray
 
 
@@ -105,6 +106,13 @@ HISTORY = "bp5_history"
 """The group that holds the earlier values of attributes."""
 
 _LONGEST_BYTES = 200  # File systems and NetCDF stop at 255.
+_MOST_DEPTH = 100  # The libraries go through all parents for each group, some by recursion.
+
+
+def require_shallow(depth: int, name: str) -> None:
+    """`depth` counts the groups that lead to `name`."""
+    if depth > _MOST_DEPTH:
+        raise UnsupportedError(f"{name[:60]!r}... lies more than {_MOST_DEPTH} groups deep")
 
 
 def plain_part(part: str, forbidden: str = "/") -> str:
@@ -114,18 +122,21 @@ def plain_part(part: str, forbidden: str = "/") -> str:
     return f"_{part}" if not part.strip(".") or part.startswith(OWN_PREFIX) else part
 
 
-def unused(name: str, *taken: Container[str]) -> str:
-    numbered = (f"{name}_{n}" for n in itertools.count(1))
-    options = itertools.chain([name], numbered)
-    return next(option for option in options if not any(option in names for names in taken))
+def _numbered(name: str) -> Iterator[str]:
+    return itertools.chain([name], (f"{name}_{n}" for n in itertools.count(1)))
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    return next(option for option in _numbered(name) if option not in taken)
 
 
 def distinct(wanted: dict[str, str], taken: Container[str] = ()) -> dict[str, str]:
     """Numbers the values that collide. A name that needed no change comes first."""
     free = {name: name for name, new in wanted.items() if name == new and name not in taken}
     used, others = set(free), {}
+    options = {new: _numbered(new) for name, new in wanted.items() if name not in free}
     for name in sorted(wanted.keys() - used):
-        others[name] = unused(wanted[name], used, taken)
+        others[name] = next(n for n in options[wanted[name]] if n not in used and n not in taken)
         used.add(others[name])
     return {name: free.get(name) or others[name] for name in wanted}
 
@@ -142,4 +153,6 @@ def clean_path(name: str, clean_part: Callable[[str], str]) -> str:
 def paths_of(names: Iterable[str], clean_part: Callable[[str], str]) -> dict[str, str]:
     """A path for each variable that is neither another's nor a group's."""
     wanted = {name: clean_path(name, clean_part) for name in names}
+    for name, path in wanted.items():
+        require_shallow(path.count("/"), name)
     return distinct(wanted, {group for path in wanted.values() for group in parents(path)})

@@ -1,15 +1,18 @@
 """Axes, units and time, from the attributes of a variable or of an openPMD object."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.errors import UnsupportedError
+
 if TYPE_CHECKING:
     from bp5.openpmd import Iteration, Mesh
 
+_MOST_COORDINATES = 2**30
 _BASE_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
 _NAMED_UNITS = {
     (1, 1, -3, -1, 0, 0, 0): "V/m",
@@ -51,7 +54,11 @@ def seconds_of(iteration: "Iteration") -> float:
     return float(iteration.time * iteration.time_unit_SI)
 
 
-def mesh_grid(mesh: "Mesh", component: str) -> Grid:
-    coordinates = mesh.coordinates(component)
+def mesh_grid(mesh: "Mesh", component: str, cells: Sequence[range] | None = None) -> Grid:
+    if cells is None and max(mesh[component].shape, default=0) > _MOST_COORDINATES:
+        raise UnsupportedError(
+            f"{mesh[component].path} has over 2**30 cells along an axis: too many for coordinates"
+        )
+    coordinates = mesh.coordinates(component, cells=cells)
     modes = ("mode",) * (len(mesh[component].shape) - len(coordinates))
     return Grid(units_of(mesh.attrs), (*modes, *coordinates), coordinates)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.errors import UnsupportedError
 from bp5.analysis._field import Field
 
 Chunks: TypeAlias = tuple[tuple[int, ...], ...]
@@ -15,11 +16,19 @@ _LARGEST_BYTES = 2**27
 _ENOUGH_BYTES = 2**25
 _ENOUGH_CHUNKS = 256
 """Blocks are joined only as far as this many chunks are left, and only up to `_ENOUGH_BYTES`."""
+_MOST_PLANNED_BYTES = 2**47
+"""A million of the largest chunks. Few cells of such an array need be written."""
+
+
+def can_plan(field: Field) -> bool:
+    return math.prod(field.shape or ()) * field.dtype.itemsize <= _MOST_PLANNED_BYTES
 
 
 def plan_chunks(field: Field, steps: int | None = None, cell_bytes: int | None = None) -> Chunks:
     """With `steps`, the first axis runs over that many fields like this one."""
     shape = field.shape or ()
+    if not can_plan(field):
+        raise UnsupportedError(f"{field.name!r} spans over 128 TiB: too much to cut into chunks")
     starts, shapes = field.boxes
     full = shapes.all(axis=1)
     axes = [_cuts(starts[full, axis], shapes[full, axis], n) for axis, n in enumerate(shape)]

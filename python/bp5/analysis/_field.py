@@ -1,5 +1,6 @@
 """A variable in one step, or an openPMD component in one iteration, behind one interface."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -8,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
-from bp5._base.block_array import BlockBoxes, SpanningArray, blocks_meeting
-from bp5._base.boxes import tiles
+from bp5._base.block_array import SpanningArray
+from bp5._base.block_index import BlockBoxes
+from bp5._base.boxes import shape_of, tiles
 from bp5._base.forks import cached_property
 from bp5._base.indexing import slice_of
 
@@ -18,6 +20,10 @@ if TYPE_CHECKING:
 
 Ranges: TypeAlias = Sequence[range]
 """The chosen indices along each axis."""
+Chosen: TypeAlias = range | NDArray[np.intp]
+
+_SMALL_GAP = 8
+_CELLS_WORTH_A_READ = 2**14
 
 
 def pieces(ranges: Ranges, most_cells: int) -> Iterator[tuple[range, ...]]:
@@ -97,19 +103,42 @@ class Field:
         """Read cells of one block, by their indices in the whole."""
         return self._whole.read_block(block, ranges) if self.arrays else self.read(ranges)
 
-    def read(self, ranges: Ranges, fill_value: Any = 0) -> NDArray[Any]:
-        """The result keeps every axis."""
+    def read(self, ranges: Sequence[Chosen], fill_value: Any = 0) -> NDArray[Any]:
+        """The result keeps every axis. Any axis may have an ascending array for a range."""
         if not self.arrays:
             return np.full([len(chosen) for chosen in ranges], self.constant, self.dtype)
-        array = self.arrays[0] if len(self.arrays) == 1 else self._whole
-        return np.asarray(array.read(tuple(map(slice_of, ranges)), fill_value=fill_value))
+        lists = {axis: c for axis, c in enumerate(ranges) if not isinstance(c, range)}
+        if len(lists) <= 1:
+            array = self.arrays[0] if len(self.arrays) == 1 else self._whole
+            index = tuple(slice_of(c) if isinstance(c, range) else c for c in ranges)
+            return np.asarray(array.read(index, fill_value=fill_value))
+        # An array takes one list, so the densest is read as ranges that span its small gaps.
+        axis = min(lists, key=lambda axis: np.diff(lists[axis]).max(initial=0))
+        parts = []
+        for run in np.split(lists[axis], np.flatnonzero(np.diff(lists[axis]) > _SMALL_GAP) + 1):
+            span = range(run[0], run[-1] + 1) if len(run) else range(0)
+            values = self.read([*ranges[:axis], span, *ranges[axis + 1 :]], fill_value)
+            parts.append(values.take(run - span.start, axis))
+        return np.concatenate(parts, axis)
 
     def written(self, ranges: Ranges, first_block: int = 0) -> NDArray[np.bool_]:
         """Which of the cells lie in a block, from `first_block` on. Reads no values."""
         counts = [len(chosen) for chosen in ranges]
-        if first_block == 0 and not self.may_have_gaps:
-            return np.ones(counts, bool)
+        if not self.arrays or (first_block == 0 and not self.may_have_gaps):
+            return np.full(counts, first_block == 0)
         mask = np.zeros(counts, bool)
-        for block, place in blocks_meeting(self.boxes, ranges):
-            mask[place] |= block >= first_block
+        for _, place in self._whole.index.meeting(ranges, first_block):
+            mask[place] = True
         return mask
+
+    def written_pieces(self, ranges: Ranges, most_cells: int) -> Iterator[tuple[range, ...]]:
+        """As `pieces`, but if little of the selection is written, those of each block's part."""
+        cells = math.prod(map(len, ranges))
+        if cells > most_cells and self.may_have_gaps:
+            places = [place for _, place in self._whole.index.meeting(ranges)]
+            if sum(math.prod(shape_of(place)) + _CELLS_WORTH_A_READ for place in places) < cells:
+                for place in places:
+                    part = [chosen[side] for chosen, side in zip(ranges, place, strict=True)]
+                    yield from pieces(part, most_cells)
+                return
+        yield from pieces(ranges, most_cells)

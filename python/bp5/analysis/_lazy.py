@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5.analysis._field import Field
+from bp5.analysis._field import Chosen, Field
 
 Loader: TypeAlias = Callable[[], Field]
 
@@ -31,7 +31,10 @@ def si_dtype(field: Field) -> np.dtype[Any]:
 
 @dataclass(frozen=True, eq=False)
 class LazyFields:
-    """One field, or several stacked along a first axis. It takes integers and slices."""
+    """One field, or several stacked along a first axis.
+
+    Along each axis it takes an integer, a slice or an ascending array, as in `numpy.ix_`.
+    """
 
     loaders: Sequence[Loader]
     shape: tuple[int, ...]
@@ -45,9 +48,12 @@ class LazyFields:
     def ndim(self) -> int:
         return len(self.shape)
 
-    def __getitem__(self, index: tuple[int | slice, ...]) -> NDArray[Any]:
-        chosen = [range(length)[item] for length, item in zip(self.shape, index, strict=True)]
-        ranges = [r if isinstance(r, range) else range(r, r + 1) for r in chosen]
+    def __getitem__(self, index: tuple[int | slice | NDArray[np.intp], ...]) -> NDArray[Any]:
+        chosen = [
+            item if isinstance(item, np.ndarray) else range(length)[item]
+            for length, item in zip(self.shape, index, strict=True)
+        ]
+        ranges = [range(r, r + 1) if isinstance(r, int) else r for r in chosen]
         positions = ranges.pop(0) if self.is_stacked else range(1)
         if len(positions) == 1:
             values = self._read(positions[0], ranges)
@@ -55,9 +61,9 @@ class LazyFields:
             values = np.empty([len(positions), *map(len, ranges)], self.dtype)
             for row, position in enumerate(positions):
                 values[row] = self._read(position, ranges)
-        return values.reshape([len(r) for r in chosen if isinstance(r, range)])
+        return values.reshape([len(r) for r in chosen if not isinstance(r, int)])
 
-    def _read(self, position: int, ranges: list[range]) -> NDArray[Any]:
+    def _read(self, position: int, ranges: list[Chosen]) -> NDArray[Any]:
         field, fill_value = self.loaders[position](), self.fill_value
         if field.shape != self.shape[self.is_stacked :]:
             raise ValueError(f"{field.name!r} has changed its shape since it was opened")

@@ -13,7 +13,7 @@ import bp5
 from bp5._base.forks import cached_property
 from bp5._base.location import is_pattern, is_plain_folder
 from bp5.analysis._coordinates import Grid, mesh_grid, seconds_of, units_of
-from bp5.analysis._field import Field
+from bp5.analysis._field import Field, Ranges
 
 if TYPE_CHECKING:
     from bp5.openpmd import Iteration, Mesh, Record, Series
@@ -35,7 +35,8 @@ class Snapshot(ABC):
         """None if this snapshot lacks it."""
 
     @abstractmethod
-    def grid(self, name: str) -> Grid: ...
+    def grid(self, name: str, cells: Ranges | None = None) -> Grid:
+        """With `cells`, it has only their coordinates."""
 
     @property
     def seconds(self) -> float | None:
@@ -54,7 +55,7 @@ class _Step(Snapshot):
         array = self._step.get(name)
         return None if array is None else Field.of(array)
 
-    def grid(self, name: str) -> Grid:
+    def grid(self, name: str, cells: Ranges | None = None) -> Grid:
         return Grid(units_of(self._step[name].attrs))
 
 
@@ -93,13 +94,13 @@ class _Iteration(Snapshot):
         found = self._find(name)
         return None if found is None else Field.of(found[0][found[1]])
 
-    def grid(self, name: str) -> Grid:
+    def grid(self, name: str, cells: Ranges | None = None) -> Grid:
         from bp5.openpmd import Mesh
 
         if (found := self._find(name)) is None:
             raise KeyError(f"iteration {self.number} has no component {name!r}")
         if isinstance(record := found[0], Mesh):
-            return mesh_grid(record, found[1])
+            return mesh_grid(record, found[1], cells)
         return Grid(units_of(record.attrs), ("particle",))
 
     @property

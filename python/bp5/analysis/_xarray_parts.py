@@ -10,7 +10,7 @@ import xarray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from bp5.analysis._dask_chunks import plan_chunks
+from bp5.analysis._dask_chunks import can_plan, plan_chunks
 from bp5.analysis._field import Field
 from bp5.analysis._lazy import LazyFields
 from bp5.analysis._snapshots import Choice, Snapshots
@@ -39,14 +39,16 @@ class Dimensions:
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = set(taken)
         self._names: dict[tuple[str, Hashable], str] = {}
+        self._last_numbers: dict[str, int] = {}
 
     def name(self, label: str, identity: Hashable = None) -> str:
         if (label, identity) not in self._names:
-            name, number = label, 1
+            name, number = label, self._last_numbers.get(label, 1)
             while name in self._taken:
                 number += 1
                 name = f"{label}_{number}"
             self._taken.add(name)
+            self._last_numbers[label] = number
             self._names[label, identity] = name
         return self._names[label, identity]
 
@@ -57,7 +59,7 @@ class _Adapter(BackendArray):
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         return indexing.explicit_indexing_adapter(
-            key, self.shape, indexing.IndexingSupport.BASIC, self._fields.__getitem__
+            key, self.shape, indexing.IndexingSupport.OUTER, self._fields.__getitem__
         )
 
 
@@ -65,8 +67,10 @@ def lazy_variable(
     dims: Sequence[str], fields: LazyFields, first: Field, attrs: Mapping[str, Any]
 ) -> xarray.Variable:  # type: ignore[type-arg, unused-ignore]  # Newer ones are generic.
     """The chunks that it prefers follow the blocks of `first`."""
-    chunks = plan_chunks(first, fields.shape[0] if fields.is_stacked else None)
-    encoding = {"preferred_chunks": dict(zip(dims, chunks, strict=True))}
+    encoding = {}
+    if can_plan(first):
+        chunks = plan_chunks(first, fields.shape[0] if fields.is_stacked else None)
+        encoding["preferred_chunks"] = dict(zip(dims, chunks, strict=True))
     return xarray.Variable(dims, indexing.LazilyIndexedArray(_Adapter(fields)), attrs, encoding)
 
 

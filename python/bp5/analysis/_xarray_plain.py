@@ -9,6 +9,7 @@ import xarray
 from xarray.backends import CachingFileManager
 
 import bp5
+from bp5._trees.store import require_shallow
 from bp5.analysis._coordinates import units_of
 from bp5.analysis._field import Field
 from bp5.analysis._lazy import LazyFields, Loader
@@ -49,17 +50,19 @@ def plain_dataset(whole: bp5.Reader, request: Request) -> xarray.Dataset:
         every_step = dimensions.name("step", tuple(request.numbers))
         steps: dict[str, Any] = {every_step: list(request.numbers)}
         first_axes: dict[tuple[int, ...], int] = {}
-        variables, irregular = {}, []
+        variables, irregular, axis_count = {}, [], 0
         for name in (name for name in names if name not in request.dropped):
             if (variable := reader[name]).shape is None:
                 irregular.append(name)
                 continue
             shape = variable.shape[1:]
-            first_axis = first_axes.setdefault(shape, sum(map(len, first_axes)))
+            if (first_axis := first_axes.get(shape)) is None:
+                first_axis = first_axes[shape] = axis_count
+                axis_count += len(shape)
             dims = [dimensions.name(f"dim_{first_axis + axis}") for axis in range(len(shape))]
             if request.is_stacked:
                 dims.insert(0, dimensions.name("step", tuple(variable.steps)))
-                steps[dims[0]] = list(variable.steps)
+                steps[dims[0]] = variable.steps
             variables[name] = _variable(variable, dims, own[name], manager)
     warn_left_out(irregular, "local, or changing in shape; for those that change, pass steps=N")
     coords = steps if request.is_stacked else {every_step: request.numbers[0]}
@@ -105,19 +108,23 @@ def plain_groups(whole: bp5.Reader, request: Request) -> dict[str, xarray.Datase
         for name in map(str, flat.data_vars)
         if (parts := [part for part in name.split("/") if part] or ["_"])
     }
+    for name, path in paths.items():
+        require_shallow(len(path) - 1, name)
     members: dict[tuple[str, ...], dict[str, xarray.Variable]] = {  # type: ignore[type-arg, unused-ignore]
         path[:depth]: {} for path in [("",), *paths.values()] for depth in range(len(path))
     }
+    taken = {*flat.dims, *flat.coords}
     for name, path in paths.items():
         group, key = path if path in members else path[:-1], path[-1]
-        while (
-            key in members[group] or (*group, key) in members or key in {*flat.dims, *flat.coords}
-        ):
+        while key in members[group] or (*group, key) in members or key in taken:
             key += "_"
-        members[group][key] = flat[name].variable
-    groups = {
-        "/" + "/".join(path): xarray.Dataset(own, flat.coords) for path, own in members.items()
-    }
+        members[group][key] = flat.variables[name]
+    every_step, groups = next(iter(flat.coords)), {}
+    for path, own in members.items():
+        # Only those that it uses, since each variable may have steps of its own.
+        used = [every_step, *(dim for variable in own.values() for dim in variable.dims)]
+        coords = {name: flat.variables[name] for name in used if name in flat.coords}
+        groups["/" + "/".join(path)] = xarray.Dataset(own, coords)
     groups["/"].attrs = flat.attrs
     for group_dataset in groups.values():
         group_dataset.set_close(flat.close)

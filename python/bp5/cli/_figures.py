@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from bp5.analysis import pieces
+from bp5.analysis import Grid, pieces
 from bp5.cli._errors import CommandError
 from bp5.cli._selection import Part, index_text
 from bp5.cli._terminal import printable
@@ -43,7 +43,7 @@ def draw_part(part: Part, noun: str, *, log: bool) -> Figure:
     when = f"{noun} {part.snapshot.number}"
     if (seconds := part.snapshot.seconds) is not None:
         when += f", t = {EngFormatter('s', places=1)(seconds)}"
-    if len(part.kept) == 3 and part.snapshot.grid(part.name).labels[:1] == ("mode",):
+    if len(part.kept) == 3 and _grid(part).labels[:1] == ("mode",):
         part = part._replace(ranges=(part.ranges[0][:1], *part.ranges[1:]))
     part = middle_slice(part)
     if len(part.kept) == 2:
@@ -92,17 +92,23 @@ def draw_history(
     return _image(_axes(last, span), across, time, values, _quantity(last), log)
 
 
+def _grid(part: Part, axis: int | None = None) -> Grid:
+    """With the part's coordinates along one axis, and no others."""
+    cells = [chosen if at == axis else range(0) for at, chosen in enumerate(part.ranges)]
+    return part.snapshot.grid(part.name, cells)
+
+
 def _scale(part: Part, axis: int) -> _Scale:
-    grid, indices = part.snapshot.grid(part.name), np.array(part.ranges[axis])
+    grid, indices = _grid(part, axis), np.array(part.ranges[axis])
     label = grid.labels[axis] if axis < len(grid.labels) else f"axis {axis}"
     if label in grid.coordinates:
-        return _Scale(label, grid.coordinates[label][indices], "m")
+        return _Scale(label, grid.coordinates[label], "m")
     return _Scale(label, indices)
 
 
 def _quantity(part: Part) -> str:
     name = f"|{part.name}|" if part.field.dtype.kind == "c" else part.name
-    units = part.snapshot.grid(part.name).units
+    units = _grid(part).units
     return printable(f"{name} ({units})" if units else name)
 
 
@@ -201,15 +207,30 @@ def middle_slice(part: Part) -> Part:
     return part._replace(ranges=tuple(ranges), kept=tuple(a for a in part.kept if a not in cut))
 
 
+def _written_pieces(part: Part) -> Iterator[tuple[range, ...]]:
+    """Pieces that hold every value of the part. Of a constant, that is one cell."""
+    if part.block is not None:
+        return pieces(part.ranges, _PIECE_CELLS)
+    if not part.field.arrays:
+        return pieces([chosen[:1] for chosen in part.ranges], 1)
+    return part.field.written_pieces(part.ranges, _PIECE_CELLS)
+
+
 def envelope(part: Part, cells_per_bin: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """The min and max of each bin along a line, so that no peak is lost."""
-    lows, highs = [], []
-    for ranges in pieces(part.ranges, max(_PIECE_CELLS // cells_per_bin, 1) * cells_per_bin):
+    line = part.ranges[axis := part.kept[0]]
+    lows, highs = np.full((2, -(-len(line) // cells_per_bin)), np.nan)
+    if not part.field.arrays:
+        lows[:], highs[:] = value_range(part)
+        return lows, highs
+    for ranges in _written_pieces(part):
         values = real_values(part, ranges).ravel()
-        firsts = np.arange(0, values.size, cells_per_bin)
-        lows.append(np.fmin.reduceat(values, firsts))
-        highs.append(np.fmax.reduceat(values, firsts))
-    return np.concatenate(lows), np.concatenate(highs)
+        first_bin, into_it = divmod(line.index(ranges[axis][0]), cells_per_bin)
+        firsts = np.arange(-into_it, values.size, cells_per_bin).clip(min=0)
+        bins = slice(first_bin, first_bin + len(firsts))
+        lows[bins] = np.fmin(lows[bins], np.fmin.reduceat(values, firsts))
+        highs[bins] = np.fmax(highs[bins], np.fmax.reduceat(values, firsts))
+    return lows, highs
 
 
 def value_range(part: Part) -> tuple[float, float]:
@@ -220,7 +241,7 @@ def value_range(part: Part) -> tuple[float, float]:
         low, high = sorted(float(bound) * field.unit_SI for bound in field.bounds())
         return low, high
     low = high = np.nan
-    for ranges in pieces(part.ranges, _PIECE_CELLS):
+    for ranges in _written_pieces(part):
         values = real_values(part, ranges)
         low = np.fmin.reduce(values, axis=None, initial=low)
         high = np.fmax.reduce(values, axis=None, initial=high)

@@ -1,16 +1,22 @@
 """Cuts the written cells of an array along a regular grid. Knows only boxes, and no values."""
 
 import itertools
+import math
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bp5._base.boxes import Box, piece_shape
+
+_Ends: TypeAlias = tuple[tuple[int, int], ...]
+"""A box that can be hashed: its start and stop along each axis."""
+
+_MOST_GRID_CELLS = 2**16
 
 
 class Axis(NamedTuple):
@@ -116,20 +122,63 @@ def _spans(axis: Axis, slab: int, part: slice) -> Iterator[_Span]:
 
 
 def _union_within(region: Box, boxes: list[Box]) -> list[Box]:
-    """Works on the grid of the boxes' faces, which has at most as many cells as the region."""
-    faces, ranks = [], []
-    for limit, parts in zip(region, zip(*boxes, strict=True), strict=True):
-        ends = [(max(part.start, limit.start), min(part.stop, limit.stop)) for part in parts]
-        faces.append(sorted(set(itertools.chain(*ends))))
-        rank = {face: index for index, face in enumerate(faces[-1])}
+    """Boxes that hold each cell of `boxes` in `region` once, in C order of their starts."""
+    clipped = [
+        tuple(
+            (max(part.start, limit.start), min(part.stop, limit.stop))
+            for part, limit in zip(box, region, strict=True)
+        )
+        for box in boxes
+    ]
+    return [tuple(itertools.starmap(slice, box)) for box in sorted(_union(clipped), key=_start)]
+
+
+def _start(box: _Ends) -> list[int]:
+    return [start for start, _ in box]
+
+
+def _union(boxes: list[_Ends]) -> list[_Ends]:
+    """Works on the grid of the boxes' faces. A large one is halved first."""
+    if len(boxes) <= 1:
+        return boxes
+    sides = list(zip(*boxes, strict=True))
+    faces = [sorted(set(itertools.chain(*own))) for own in sides]
+    if math.prod(len(own) - 1 for own in faces) > _MOST_GRID_CELLS:
+        return _union_by_halves(boxes, faces)
+    ranks = []
+    for own, ends in zip(faces, sides, strict=True):
+        rank = {face: index for index, face in enumerate(own)}
         ranks.append([slice(rank[start], rank[stop]) for start, stop in ends])
     is_written = np.zeros([len(own) - 1 for own in faces], bool)
     for box in zip(*ranks, strict=True):
         is_written[box] = True
     return [
-        tuple(slice(own[part.start], own[part.stop]) for own, part in zip(faces, box, strict=True))
+        tuple((own[part.start], own[part.stop]) for own, part in zip(faces, box, strict=True))
         for box in _take_boxes(is_written)
     ]
+
+
+def _union_by_halves(boxes: list[_Ends], faces: list[list[int]]) -> list[_Ends]:
+    """Cuts through the fewest boxes, and joins again what fits together across the cut."""
+    cuts = {axis: own[len(own) // 2] for axis, own in enumerate(faces) if len(own) > 2}
+
+    def cost(axis: int) -> tuple[int, int]:
+        return sum(box[axis][0] < cuts[axis] < box[axis][1] for box in boxes), -len(faces[axis])
+
+    cut = cuts[axis := min(cuts, key=cost)]
+
+    def spanning(box: _Ends, start: int, stop: int) -> _Ends:
+        return (*box[:axis], (start, stop), *box[axis + 1 :])
+
+    lower = {spanning(b, b[axis][0], min(b[axis][1], cut)) for b in boxes if b[axis][0] < cut}
+    upper = {spanning(b, max(b[axis][0], cut), b[axis][1]) for b in boxes if b[axis][1] > cut}
+    by_face = {spanning(box, box[axis][1], box[axis][1]): box for box in _union(list(lower))}
+    joined = []
+    for box in _union(list(upper)):
+        start, stop = box[axis]
+        before = by_face.pop(spanning(box, start, start), box)
+        joined.append(spanning(box, before[axis][0], stop))
+    return [*by_face.values(), *joined]
 
 
 def _take_boxes(left: NDArray[np.bool_]) -> Iterator[Box]:

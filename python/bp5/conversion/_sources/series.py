@@ -11,7 +11,7 @@ import numpy as np
 
 import bp5
 from bp5._base.block_array import BlockArray, SpanningArray
-from bp5._trees.store import parents
+from bp5._trees.store import parents, require_shallow
 from bp5.conversion._job import Job
 from bp5.conversion._sources.tree import Tree, TreeArray, is_array
 from bp5.openpmd import Access, Series
@@ -157,6 +157,7 @@ class TreeSeries:
         tree = self._tree(self._files[index])
 
         def walk(path: str, node: Any) -> Iterator[Entry]:
+            require_shallow(path.count("/"), path)
             yield Entry(path, tree.attrs(node)[0], tree.array(node) if is_array(node) else None)
             for name, child in tree.children(node):
                 yield from walk(f"{path}/{name}" if path else name, child)

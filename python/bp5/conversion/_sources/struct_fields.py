@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bp5._base.block_array import BlockArray, BlockBoxes
+from bp5._base.block_array import BlockArray
+from bp5._base.block_index import BlockBoxes
 from bp5._base.boxes import Box, shape_of
 from bp5.conversion._chunking import slices
 from bp5.conversion._job import Job

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import bp5
-from bp5._base.block_array import BlockBoxes
+from bp5._base.block_index import BlockBoxes
 from bp5._base.boxes import Box, Shape
-from bp5._trees.store import HISTORY
+from bp5._trees.store import HISTORY, require_shallow
 from bp5.conversion._chunking import slices
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep
@@ -119,7 +119,9 @@ class TreeSource:
         self._attrs, own = tree.attrs(tree.root)
         self._is_converted = "bp5_steps" in own
         self._numbers: list[int] = np.ravel(own.get("bp5_steps", 0)).tolist()
-        self._stacks: dict[str, tuple[TreeArray, dict[int, int]]] = {}
+        self._stacks: dict[int, list[tuple[str, TreeArray, int]]] = defaultdict(list)
+        """By step: the variables that only some steps hold, each with its row."""
+        self._full_stacks: dict[str, TreeArray] = {}
         self._rows = {number: row for row, number in enumerate(self._numbers)}
         self._arrays: dict[int, dict[str, Any]] = defaultdict(dict)
         self._changes: dict[str, dict[str, Any]] = {}
@@ -137,6 +139,7 @@ class TreeSource:
             if self._is_converted and prefix + key == HISTORY:
                 self._changes = {when: tree.attrs(at)[0] for when, at in tree.children(node)}
                 continue
+            require_shallow(prefix.count("/"), prefix + key)
             attrs, own = tree.attrs(node)
             name = json.loads(own["bp5_name"]) if "bp5_name" in own else prefix + key
             is_variable = is_array(node) or "bp5_kind" in own
@@ -159,7 +162,12 @@ class TreeSource:
                 rows = {number: row for row, number in enumerate(own["bp5_steps"].tolist())}
             if node.shape[:1] != (len(rows),):
                 raise bp5.DamagedError(f"{node.name} does not have the {len(rows)} steps it names")
-            self._stacks[name] = tree.array(node, own["bp5_kind"], dtype), rows
+            stack = tree.array(node, own["bp5_kind"], dtype)
+            if rows is self._rows:
+                self._full_stacks[name] = stack
+                return
+            for step, row in rows.items():
+                self._stacks[step].append((name, stack, row))
             return
         for number, child in tree.children(node):
             if is_array(child):
@@ -180,10 +188,10 @@ class TreeSource:
         for earlier in self._numbers[self._next : self._rows[number] + 1]:
             attrs |= self._changes.get(str(earlier), {})
         self._next = self._rows[number] + 1
+        full = [(name, stack, self._rows[number]) for name, stack in self._full_stacks.items()]
         arrays = {
-            name: replace(stack, shape=stack.shape[1:], row=(rows[number],))
-            for name, (stack, rows) in self._stacks.items()
-            if number in rows
+            name: replace(stack, shape=stack.shape[1:], row=(row,))
+            for name, stack, row in full + self._stacks[number]
         }
         return SourceStep(number, arrays | self._arrays[number], attrs)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bp5._base.location import is_file_based, member_path
-from bp5._trees.store import Store, distinct
+from bp5._trees.store import Store, distinct, require_shallow
 from bp5.conversion._job import Job
 from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
 from bp5.conversion._targets.tree_writer import TargetArray, TreeWriter, range_attrs
@@ -61,6 +61,7 @@ def _paths(base: str, entries: Sequence[Entry], store: Store) -> dict[str, str]:
     paths = {"": base}
     names: dict[str, dict[str, str]] = {}
     for entry in entries[1:]:
+        require_shallow(entry.path.count("/"), entry.path)
         parent, _, name = entry.path.rpartition("/")
         names.setdefault(parent, {})[name] = store.clean_part(name)
     for parent, children in names.items():

@@ -200,9 +200,9 @@ class _Conversion:
     def _owners(self) -> dict[str, str]:
         """The path of each variable, and of each group under one of the names that lead to it."""
         groups: dict[str, str] = {}
-        for name in sorted(self._places, key=lambda name: name.startswith("/")):
-            for parent in parents(name):
-                groups.setdefault(clean_path(parent, self._tree.store.clean_part), parent)
+        names = sorted(self._places, key=lambda name: name.startswith("/"))
+        for parent in dict.fromkeys(parent for name in names for parent in parents(name)):
+            groups.setdefault(clean_path(parent, self._tree.store.clean_part), parent)
         variables = {name: place.path for name, place in self._places.items()}
         return {name: path for path, name in groups.items()} | variables
 

@@ -150,10 +150,13 @@ class Mesh(BaseRecord[MeshComponent], MeshComponent):
     def geometry_string(self, text: str) -> None:
         self.geometry = text
 
-    def coordinates(self, component: str | None = None) -> dict[str, NDArray[np.float64]]:
+    def coordinates(
+        self, component: str | None = None, *, cells: Sequence[range] | None = None
+    ) -> dict[str, NDArray[np.float64]]:
         """Where a component's cells lie along each axis, in metres and in the order of the axes.
 
-        The first axis of a thetaMode mesh holds the modes, and has no entry.
+        The first axis of a thetaMode mesh holds the modes, and has no entry. With `cells`, a
+        range for each axis of the component, only those are given.
         """
         chosen = next(self.values()) if component is None else self._child(component)
         shape = chosen.shape[self.geometry is Geometry.thetaMode :]
@@ -173,10 +176,11 @@ class Mesh(BaseRecord[MeshComponent], MeshComponent):
             per_axis,
             (self.grid_global_offset, self.grid_spacing, chosen.position, self.grid_unit_SI),
         )
+        ranges = list(map(range, shape)) if cells is None else cells[len(cells) - len(shape) :]
         return {
-            label: (offset + (np.arange(length) + position) * spacing) * unit
-            for label, length, offset, spacing, position, unit in zip(
-                labels, shape, *grid, strict=True
+            label: (offset + (np.arange(own.start, own.stop, own.step) + position) * spacing) * unit
+            for label, own, offset, spacing, position, unit in zip(
+                labels, ranges, *grid, strict=True
             )
         }
 
