@@ -1,5 +1,6 @@
 """How time and memory grow when one dimension of the work becomes ten times as large."""
 
+import contextlib
 import resource
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,8 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray
 
 import bp5
+import bp5.cli
+import bp5.conversion
+import bp5.openpmd
 import race_series
 from harness import Cost, Figure, compare, growth, heat, main, measure, remove, status_mib
 from many_ranks import write_with_many_ranks
@@ -112,6 +117,79 @@ def read_slabs(path: str, mib: int) -> None:
     assert total == mib * 2**20 // 8
 
 
+def index_step_by_step(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert sum(run["row"][step][1] for step in range(count)) == count
+
+
+def write_brief_variables(path: str, count: int) -> None:
+    with bp5.open(path, "w") as out:
+        for number in range(count):
+            with out.step() as step:
+                step[f"data/{number}/a"] = ROW
+
+
+def list_shapes(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert len([variable.shape for variable in run.values()]) == count
+
+
+def write_overlapping(path: str, count: int) -> None:
+    with bp5.open(path, "w") as out, out.step() as step:
+        for block in range(count):
+            start = (block // 50 * 2, block % 50 * 2)
+            step.put("a", np.ones((4, 4)), shape=(count // 25 + 2, 102), start=start)
+
+
+def count_matches(path: str, count: int) -> None:
+    assert bp5.query(path, "a > 0").count() == (count // 25 + 2) * 102
+
+
+def write_scattered(path: str, count: int) -> None:
+    with bp5.open(path, "w") as out, out.step() as step:
+        for row in range(count):
+            step.put("a", np.ones((1, 1)), shape=(count, 64), start=(row, row * 7 % 64))
+
+
+def reorganize(path: str, _count: int) -> None:
+    bp5.reorganize(path, Path(path).with_name("regular.bp"), force=True)
+
+
+def write_meshes(path: str, count: int) -> None:
+    with bp5.Series(path, "w") as series:
+        for number in range(count):
+            with series.iterations[number] as iteration:
+                iteration.meshes["a"] = ROW
+
+
+def load_in_xarray(path: str, count: int) -> None:
+    assert xarray.open_dataset(path, engine="bp5")["a"].values.shape == (count, len(ROW))
+
+
+def read_ends_in_xarray(path: str, _count: int) -> None:
+    assert xarray.open_dataset(path, engine="bp5")["row"].isel(step=[0, -1]).values.any()
+
+
+def write_deep(path: str, depth: int) -> None:
+    with bp5.open(path, "w") as out, out.step() as step:
+        step["g/" * depth + "a"] = ROW
+
+
+def convert(path: str, _size: int) -> None:
+    bp5.convert(path, Path(path).with_suffix(".h5"), force=True)
+
+
+def write_sparse(path: str, length: int) -> None:
+    with bp5.open(path, "w") as out, out.step() as step:
+        step.put("a", ROW, shape=(length,), start=(length // 2,))
+
+
+def plot(path: str, _size: int) -> None:
+    with contextlib.redirect_stdout(None), contextlib.suppress(SystemExit):
+        bp5.cli.main(["plot", path, "a", "-o", f"{path}/a.png"])
+    assert Path(path, "a.png").exists()
+
+
 def time_action(name: str, path: str, size: int) -> Cost:
     return measure(partial(globals()[name], path, size))
 
@@ -124,7 +202,7 @@ class Dimension(NamedTuple):
     usual: int
     phases: dict[str, Callable[[Path, int], Any]]
     """They run in this order, on one dataset."""
-    prepare: Callable[[Path, int], None] = lambda path, _size: remove(path)
+    prepare: Callable[[Any, int], None] = lambda path, _size: remove(path)
 
 
 DIMENSIONS = {
@@ -134,6 +212,8 @@ DIMENSIONS = {
             "write": timed(write_steps),
             "read the last": timed(read_last_step),
             "read a scalar of all": timed(read_history),
+            "index step by step": timed(index_step_by_step),
+            "the first and last in xarray": timed(read_ends_in_xarray),
             "append one": timed(append_step),
         },
     ),
@@ -156,6 +236,14 @@ DIMENSIONS = {
             "read the last": partial(heat, race_series.time_reading),
         },
     ),
+    "one-step variables": Dimension(
+        1000, {"list the shapes": timed(list_shapes)}, write_brief_variables
+    ),
+    "overlapping blocks": Dimension(1000, {"query": timed(count_matches)}, write_overlapping),
+    "scattered blocks": Dimension(2500, {"reorganize": timed(reorganize)}, write_scattered),
+    "meshes": Dimension(500, {"load in xarray": timed(load_in_xarray)}, write_meshes),
+    "nested groups": Dimension(10, {"convert": timed(convert)}, write_deep),
+    "cells, few written": Dimension(10**11, {"plot": timed(plot)}, write_sparse),
     "MiB": Dimension(256, {"write": timed(write_slabs), "read": timed(read_slabs)}),
 }
 
