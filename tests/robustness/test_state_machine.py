@@ -1,8 +1,13 @@
-"""Any order of puts, commits, aborts, crashes and reopenings leaves what a model predicts."""
+"""Any order of puts, commits, aborts, crashes and reopenings leaves what a model predicts.
 
+Readers, arrays, followers and pickles that are held meanwhile never show another run.
+"""
+
+import operator
+import pickle
 import shutil
 import tempfile
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +38,8 @@ class Transactions(RuleBasedStateMachine):
         self.pending = {}  # Set through the writer, and not on disk yet.
         self.arrays, self.attrs = {}, {}  # Of the open step.
         self.seed = 0
+        self.held = []  # Each way to get steps, with the steps that there were.
+        self.followers = []  # Each with the steps that it has given.
 
     def teardown(self):
         self.out.close()
@@ -106,6 +113,46 @@ class Transactions(RuleBasedStateMachine):
     def replace(self, crashes):
         self.end_run(crashes)
         self.out, self.committed, self.closing = bp5.open(self.path, "w"), [], {}
+
+    @precondition(lambda self: self.committed and len(self.held) < 3)
+    @rule(kind=st.sampled_from(["reader", "arrays", "pickle"]))
+    def hold(self, kind):
+        run = bp5.open(self.path)
+        arrays, pickled = [dict(step) for step in run.steps], pickle.dumps(run)
+        ways = {"reader": lambda: run.steps, "arrays": lambda: arrays}
+        steps = ways.get(kind, lambda: pickle.loads(pickled).steps)
+        self.held.append((steps, list(self.committed), kind))
+
+    @precondition(lambda self: len(self.followers) < 2)
+    @rule()
+    def follow(self):
+        self.followers.append((bp5.open(self.path), []))
+
+    def begins_with(self, steps):
+        return len(steps) <= len(self.committed) and all(map(operator.is_, steps, self.committed))
+
+    @invariant()
+    def what_is_held_gives_its_own_run_or_raises(self):
+        for steps, known, kind in self.held:
+            # A crash moves the folder, which only a pickle can follow.
+            must_work = kind == "pickle" and self.begins_with(known)
+            with nullcontext() if must_work else suppress(bp5.DamagedError):
+                for step, (arrays, _) in zip(steps(), known, strict=True):
+                    assert sorted(step) == sorted(arrays)
+                    for name, values in arrays.items():
+                        assert_same(step[name][:3], values[:3], name)
+
+    @invariant()
+    def followers_never_pass_from_one_run_to_another(self):
+        for run, given in list(self.followers):
+            try:
+                run.refresh()
+            except bp5.DamagedError:
+                self.followers.remove((run, given))
+            else:
+                assert self.begins_with(given)
+                assert len(run.steps) == len(self.committed)
+                given[:] = self.committed
 
     @invariant()
     def dataset_matches(self):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from bp5 import _core
 from bp5._base.errors import NotADatasetError
@@ -15,6 +15,10 @@ AT_END = 2**62
 """As a step: after all that there are."""
 
 
+Fingerprint: TypeAlias = tuple[int, ...]
+"""Stands for a step and all before it. docs/format.md specifies it."""
+
+
 class ReadSettings(NamedTuple):
     threads: int = 0
     verify_all: bool = False
@@ -23,11 +27,18 @@ class ReadSettings(NamedTuple):
 
 
 class ReadHandle:
-    """A pickle holds only the path and the settings, and opens the dataset anew."""
+    """A pickle holds the path, the settings and a fingerprint, and opens the dataset anew."""
 
-    def __init__(self, path: Path, settings: ReadSettings, snapshot: bytes = b"") -> None:
+    def __init__(
+        self, path: Path, settings: ReadSettings, snapshot: bytes = b"", earlier: Fingerprint = ()
+    ) -> None:
+        """`earlier` is of the steps that an earlier opening saw, which must still be there."""
         self.path, self._settings = path, settings
-        self._core: _core.Reader | None = _core.Reader(os.fsencode(path), *settings, snapshot)
+        core = _core.Reader(os.fsencode(path), *settings, snapshot)
+        if earlier:
+            core.require_earlier(os.fsencode(path), *earlier)
+        self._core: _core.Reader | None = core
+        self._fingerprint: Fingerprint = core.fingerprint()
         self._latest: tuple[int, bytes, _core.StoredArray] | None = None
         self._finding = fork_safe_lock()
 
@@ -52,7 +63,10 @@ class ReadHandle:
     def refresh(self) -> str:
         with self._finding:
             self._latest = None  # A flattened dataset's one step may gain blocks.
-            return self.core.refresh()
+            core = self.core
+            state = core.refresh()
+            self._fingerprint = core.fingerprint()
+            return state
 
     @property
     def closed(self) -> bool:
@@ -62,8 +76,11 @@ class ReadHandle:
         """The files close as soon as no thread is reading them."""
         self._core = self._latest = None
 
+    def reopen(self) -> "ReadHandle":
+        return ReadHandle(*self.__reduce__()[1])
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return ReadHandle, (self.path, self._settings)
+        return ReadHandle, (self.path, self._settings, b"", self._fingerprint)
 
 
 def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> ReadHandle:

@@ -47,6 +47,9 @@ class Reader(Mapping[str, Variable]):
             self._dataset = await_dataset(path, settings, timeout)
         else:
             self._dataset = _open_together(team, path, settings, timeout)
+        self._choose(steps, team)
+
+    def _choose(self, steps: StepChoice | None, team: Team) -> None:
         core = self._dataset.core
         may_grow = steps is not None and team.size == 1 and core.refresh() in ("alive", "unknown")
         count = core.step_count()
@@ -89,6 +92,17 @@ class Reader(Mapping[str, Variable]):
         state = self._dataset.refresh()
         self._indices = self._filter.among(core.step_count())
         return state
+
+    def reopen(self, steps: StepChoice | None = None) -> "Reader":
+        """Another reader of the same run, with its own choice of steps. This one may be closed.
+
+        It raises `DamagedError` if a step that this one knows was cut or replaced. Not collective.
+        """
+        await_queued(self.path)
+        other = object.__new__(Reader)
+        other._dataset = self._dataset.reopen()
+        other._choose(steps, Team())
+        return other
 
     def follow(self, timeout: float | None = None) -> Iterator[Step]:
         """Yield every step, waiting for those that a live writer has yet to commit.

@@ -1,9 +1,11 @@
 """Fields as arrays that Dask and xarray can slice, in any thread or process."""
 
+import io
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,21 @@ from bp5.analysis._field import Chosen, Field
 Loader: TypeAlias = Callable[[], Field]
 
 
+_handles: "WeakValueDictionary[tuple[Any, ...], Any]" = WeakValueDictionary()
+
+
+class _SharingUnpickler(pickle.Unpickler):
+    """Fields of one dataset share its opening while any of them is in use."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        kind = super().find_class(module, name)
+
+        def shared(*arguments: Any) -> Any:
+            return _handles.get(arguments) or _handles.setdefault(arguments, kind(*arguments))
+
+        return shared if name == "ReadHandle" else kind
+
+
 class Parked:
     """A field that holds no file open, as a series can have more files than a process."""
 
@@ -20,7 +37,8 @@ class Parked:
         self._pickled = pickle.dumps(field)
 
     def __call__(self) -> Field:
-        field: Field = pickle.loads(self._pickled)
+        """Raises `DamagedError` if another run has taken its place."""
+        field: Field = _SharingUnpickler(io.BytesIO(self._pickled)).load()
         return field
 
 
@@ -56,15 +74,16 @@ class LazyFields:
         ranges = [range(r, r + 1) if isinstance(r, int) else r for r in chosen]
         positions = ranges.pop(0) if self.is_stacked else range(1)
         if len(positions) == 1:
-            values = self._read(positions[0], ranges)
+            values = self._read(self.loaders[positions[0]](), ranges)
         else:
             values = np.empty([len(positions), *map(len, ranges)], self.dtype)
             for row, position in enumerate(positions):
-                values[row] = self._read(position, ranges)
+                field = self.loaders[position]()  # The one before has kept the dataset open.
+                values[row] = self._read(field, ranges)
         return values.reshape([len(r) for r in chosen if not isinstance(r, int)])
 
-    def _read(self, position: int, ranges: list[Chosen]) -> NDArray[Any]:
-        field, fill_value = self.loaders[position](), self.fill_value
+    def _read(self, field: Field, ranges: list[Chosen]) -> NDArray[Any]:
+        fill_value = self.fill_value
         if field.shape != self.shape[self.is_stacked :]:
             raise ValueError(f"{field.name!r} has changed its shape since it was opened")
         if fill_value is None:

@@ -1,5 +1,6 @@
 """What plain datasets and series share in xarray."""
 
+import uuid
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -63,6 +64,18 @@ class _Adapter(BackendArray):
         )
 
 
+class StoredVariable(xarray.Variable):  # type: ignore[type-arg, unused-ignore]
+    """xarray names Dask's tasks by the path, which would mix a run with its replacement."""
+
+    __slots__ = ()
+
+    def chunk(self, *arguments: Any, **options: Any) -> Any:
+        naming = options.get("from_array_kwargs") or {}
+        if name := naming.get("name"):
+            options["from_array_kwargs"] = naming | {"name": f"{name}-{uuid.uuid4().hex}"}
+        return self.to_base_variable().chunk(*arguments, **options)
+
+
 def lazy_variable(
     dims: Sequence[str], fields: LazyFields, first: Field, attrs: Mapping[str, Any]
 ) -> xarray.Variable:  # type: ignore[type-arg, unused-ignore]  # Newer ones are generic.
@@ -71,7 +84,7 @@ def lazy_variable(
     if can_plan(first):
         chunks = plan_chunks(first, fields.shape[0] if fields.is_stacked else None)
         encoding["preferred_chunks"] = dict(zip(dims, chunks, strict=True))
-    return xarray.Variable(dims, indexing.LazilyIndexedArray(_Adapter(fields)), attrs, encoding)
+    return StoredVariable(dims, indexing.LazilyIndexedArray(_Adapter(fields)), attrs, encoding)
 
 
 def warn_left_out(names: Sequence[str], reason: str) -> None:

@@ -1,5 +1,6 @@
 """A plain dataset in xarray."""
 
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, overload
@@ -13,7 +14,13 @@ from bp5._trees.store import require_shallow
 from bp5.analysis._coordinates import units_of
 from bp5.analysis._field import Field
 from bp5.analysis._lazy import LazyFields, Loader
-from bp5.analysis._xarray_parts import Dimensions, Request, lazy_variable, warn_left_out
+from bp5.analysis._xarray_parts import (
+    Dimensions,
+    Request,
+    StoredVariable,
+    lazy_variable,
+    warn_left_out,
+)
 
 
 @dataclass(frozen=True)
@@ -39,9 +46,9 @@ class _Loaders(Sequence[Loader]):
 
 
 def plain_dataset(whole: bp5.Reader, request: Request) -> xarray.Dataset:
-    # The loaders index its steps by their numbers, so no configuration may filter them.
-    manager = CachingFileManager(bp5.open, whole.path, mode="r", kwargs={"config": False})
-    with bp5.open(whole.path, steps=request.numbers, config=False) as reader:
+    with whole.reopen() as unfiltered:  # The loaders index its steps by their numbers.
+        manager = CachingFileManager(pickle.loads, pickle.dumps(unfiltered))
+    with whole.reopen(request.numbers) as reader:
         names = sorted(reader)
         # A variable's attributes are those of the last step that is shown.
         is_final = not request.numbers or request.numbers[-1] == whole.steps[-1].index
@@ -78,7 +85,7 @@ def _variable(
     if units := units_of(attrs):
         attrs = {"units": units} | attrs
     if variable.kind == "scalar":  # The metadata holds them.
-        return xarray.Variable(dims, variable[:] if is_stacked else np.array(variable[0]), attrs)
+        return StoredVariable(dims, variable[:] if is_stacked else np.array(variable[0]), attrs)
     shape = (variable.shape or ())[not is_stacked :]
     loaders = _Loaders(manager, variable.name, variable.steps)
     fields = LazyFields(loaders, shape, variable.dtype, is_stacked)

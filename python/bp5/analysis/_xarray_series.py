@@ -10,7 +10,13 @@ import xarray
 from bp5.analysis._coordinates import Grid, mesh_grid, seconds_of, units_of
 from bp5.analysis._field import Field
 from bp5.analysis._lazy import LazyFields, Parked, si_dtype
-from bp5.analysis._xarray_parts import Dimensions, Request, lazy_variable, warn_left_out
+from bp5.analysis._xarray_parts import (
+    Dimensions,
+    Request,
+    StoredVariable,
+    lazy_variable,
+    warn_left_out,
+)
 
 if TYPE_CHECKING:
     from bp5.openpmd import Series
@@ -61,7 +67,7 @@ def _dataset(
     outer = [dimensions.name("iteration")]
     coords: dict[str, Any] = {
         outer[0]: (outer, numbers) if stack else numbers[0],
-        dimensions.name("time"): (
+        dimensions.name("time"): StoredVariable(
             outer if stack else (),
             times if stack else times[0],
             {"units": "s"},
@@ -77,8 +83,8 @@ def _dataset(
             dims.append(dim := dimensions.name(label, (length, places.tobytes())))
             if label in last.grid.coordinates:
                 moves = (places != places[0]).any()
-                axis = ([*outer, dim], places) if moves else ([dim], places[0])
-                coords[dim] = (*axis, {"units": "m"})
+                along, values = ([*outer, dim], places) if moves else ([dim], places[0])
+                coords[dim] = StoredVariable(along, values, {"units": "m"})
         fields = LazyFields(
             [each.load for each in history],
             (len(history), *last.shape) if stack else last.shape,

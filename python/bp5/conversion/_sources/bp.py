@@ -50,7 +50,7 @@ class BpSource:
 
     def _own_batches(self) -> Iterator[Sequence[int]]:
         job = self._job
-        with bp5.open(self.path, steps=job.steps, config=False) as chosen:
+        with self._reader.reopen(job.steps) as chosen:
             numbers = [step.index for step in chosen.steps]
             if job.follow:
                 yield from self._follow(chosen)

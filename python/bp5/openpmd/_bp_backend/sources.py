@@ -3,10 +3,11 @@
 import contextlib
 import errno
 import functools
+import pickle
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
 from bp5.openpmd._bp_backend.publish import has_writer
 from bp5.openpmd._bp_backend.step_listing import list_retired, list_steps, retired_attrs
 from bp5.openpmd._model.context import StoredIteration
+
+Seen: TypeAlias = dict[Path, bytes]
+"""A pickled reader of each member that has been opened."""
 
 _ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")
 _RETIRED_SCHEMA = 20210209
@@ -160,11 +164,20 @@ class SingleSource:
 class FileSource:
     """One dataset for each iteration."""
 
-    def __init__(self, pattern: Path, members: dict[int, Path], verify: bool = False) -> None:
+    def __init__(
+        self,
+        pattern: Path,
+        members: dict[int, Path],
+        verify: bool = False,
+        seen: Seen | None = None,
+    ) -> None:
         self._pattern, self._members = pattern, members
         self._root: dict[str, Any] = {}
+        self._seen = seen or {}
+        opening = functools.partial(_open_member, seen=self._seen, verify=verify)
         # Few stay open, however many iterations a script holds on to.
-        self._open = functools.lru_cache(maxsize=8)(functools.partial(_open_member, verify=verify))
+        self._open = functools.lru_cache(maxsize=8)(opening)
+        self._verify = verify
 
     @property
     def indices(self) -> list[int]:
@@ -210,7 +223,7 @@ class FileSource:
                 if i not in seen and _is_closed(path)
             }
             seen |= new.keys()
-            self._members |= (new := _sound_members(new))
+            self._members |= (new := _sound_members(new, self._seen, self._verify))
             yield from new
             if not is_live and (had_writer or timeout is None):
                 return
@@ -223,8 +236,20 @@ class FileSource:
         self._open.cache_clear()
 
 
-def _open_member(path: Path, index: int, verify: bool = False) -> SingleSource:
-    reader = bp5.open(path, verify=verify, config=False)
+def _reader_of(path: Path, seen: Seen, verify: bool) -> bp5.Reader:
+    """A member that has been seen before must still be of the same run."""
+    reader: bp5.Reader
+    if path in seen:
+        reader = pickle.loads(seen[path])
+        reader.refresh()
+    else:
+        reader = bp5.open(path, verify=verify, config=False)
+        seen[path] = pickle.dumps(reader)
+    return reader
+
+
+def _open_member(path: Path, index: int, seen: Seen, verify: bool) -> SingleSource:
+    reader = _reader_of(path, seen, verify)
     if not reader.steps:
         raise bp5.DamagedError(f"{path} has no step")
     source = SingleSource(reader)
@@ -240,14 +265,14 @@ def _is_closed(path: Path) -> bool:
         return False
 
 
-def _sound_members(members: dict[int, Path]) -> dict[int, Path]:
+def _sound_members(members: dict[int, Path], seen: Seen, verify: bool) -> dict[int, Path]:
     """Those that open. Each other one gives a warning."""
     sound = {}
     for index, path in members.items():
         try:
             if (path / "md.0").stat().st_size <= _MOST_PROBED_BYTES:
-                _open_member(path, index)
-            elif not bp5.open(path, config=False).steps:
+                _open_member(path, index, seen, verify)
+            elif not _reader_of(path, seen, verify).steps:
                 raise bp5.DamagedError(f"{path} has no step")
             sound[index] = path
         except (bp5.Error, OSError) as error:
@@ -266,7 +291,7 @@ def open_source(
         reader = bp5.open(pattern, comm=team, timeout=timeout, verify=verify, config=False)
         return SingleSource(reader)
 
-    def find() -> dict[int, Path]:
+    def find() -> tuple[dict[int, Path], Seen]:
         waiting = pauses(timeout or 0)
         while not has_dataset(pattern) and not has_writer(pattern):
             if not next(waiting, False):
@@ -274,6 +299,8 @@ def open_source(
         members = members_of(pattern)
         if timeout is not None:  # Those still being written come later, by following.
             members = {index: path for index, path in members.items() if _is_closed(path)}
-        return _sound_members(members) if probe else members
+        seen: Seen = {}
+        return _sound_members(members, seen, verify) if probe else members, seen
 
-    return FileSource(pattern, team.from_root("finding the iterations", find), verify)
+    members, seen = team.from_root("finding the iterations", find)
+    return FileSource(pattern, members, verify, seen)
