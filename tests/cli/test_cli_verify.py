@@ -113,7 +113,10 @@ def test_a_path_without_a_dataset_is_an_error(cli, tmp_path, command):
 
 
 @pytest.mark.parametrize("name", ["data.0", "md.0", "md.idx"])
-def test_repair_cuts_back_to_the_last_whole_step(cli, dataset, name):
+def test_repair_cuts_back_to_the_last_whole_step(cli, path, name):
+    write_counted(dataset := path, range(2))
+    short = files_of(dataset)
+    write_counted(dataset, [2], "a")
     cut(dataset / name, 3)
     damaged = files_of(dataset)
     status, forecast, _ = cli("repair", "--dry-run", dataset)
@@ -125,8 +128,7 @@ def test_repair_cuts_back_to_the_last_whole_step(cli, dataset, name):
     for file, content in files_of(dataset).items():
         lost = len(damaged[file]) - len(content)
         assert (f"the last {lost} bytes of {file}\n" in text) == (lost > 0)
-    write_counted(short := dataset.with_stem("short"), range(2))
-    assert files_of(dataset) == files_of(short)
+    assert files_of(dataset) == short
     assert "Nothing to cut off" in cli("repair", dataset).out
 
 

@@ -44,10 +44,11 @@ def test_keeping_steps_of_a_dataset_that_is_not_there_warns(path, async_write):
 
 
 def test_dropped_steps_free_their_space(path):
-    write_counted(path, range(3))
+    write_counted(path, [0])
+    short = files_of(path)
+    write_counted(path, [1, 2], "a")
     write_counted(path, [], "a", keep_steps=1)
-    write_counted(short := path.with_stem("short"), [0])
-    assert files_of(path) == files_of(short)
+    assert files_of(path) == short
 
 
 def test_appending_cuts_away_what_a_crash_left(path):

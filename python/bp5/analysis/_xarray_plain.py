@@ -45,9 +45,14 @@ class _Loaders(Sequence[Loader]):
         return len(self.numbers)
 
 
+def _unpickle(reader: bytes, mode: str) -> Any:
+    """Once pickled itself, xarray's manager passes a mode whether it was given one or not."""
+    return pickle.loads(reader)
+
+
 def plain_dataset(whole: bp5.Reader, request: Request) -> xarray.Dataset:
     with whole.reopen() as unfiltered:  # The loaders index its steps by their numbers.
-        manager = CachingFileManager(pickle.loads, pickle.dumps(unfiltered))
+        manager = CachingFileManager(_unpickle, pickle.dumps(unfiltered), mode="r")
     with whole.reopen(request.numbers) as reader:
         names = sorted(reader)
         # A variable's attributes are those of the last step that is shown.
