@@ -101,6 +101,11 @@ void register_team(py::module_& module) {
            "channel"_a)
       .def_property_readonly("rank", &Team::rank)
       .def_property_readonly("size", &Team::size)
+      .def_property_readonly("is_broken", &Team::is_broken)
+      .def(
+          "withdraw",
+          [](Team& self, std::string_view activity) { return to_bytes(self.withdraw(activity)); },
+          "activity"_a)
       .def("partners", &partners_of, "takes_turns"_a)
       .def("run", &run_exchange, "activity"_a, "contribute"_a, "decide"_a);
 }

@@ -150,6 +150,13 @@ void Team::in_turn(std::optional<std::size_t> after, std::optional<std::size_t> 
   if (failure) std::rethrow_exception(failure);
 }
 
+Bytes Team::withdraw(std::string_view activity) {
+  broken_ = true;
+  Report report{std::string(activity)};
+  report.failure.emplace(Fault::out_of_step, concat("rank ", rank_, " is ", activity));
+  return report.encode();
+}
+
 Bytes Team::run(const Exchange& exchange) {
   if (broken_) fail(Fault::out_of_step, "the ranks have made different collective calls");
   broken_ = true;  // Stays so if a message fails.

@@ -54,6 +54,9 @@ class Team {
 
   /// After ranks have disagreed on the activity, no further call could be matched up, so all fail.
   bool is_broken() const { return broken_; }
+  /// Breaks the team without waiting. The caller sends the result to each of `partners()`, and
+  /// takes one message from each. The next `run` of the others then fails, and names `activity`.
+  Bytes withdraw(std::string_view activity);
 
  private:
   void send(std::size_t to, ByteSpan message);
