@@ -12,7 +12,7 @@ Bytes copy_of(const py::buffer& buffer) {
   return {first, first + info.size * info.itemsize};
 }
 
-/// Messages of any size through the mpi4py communicator of a `bp5._base.collective.Channel`. May be
+/// Messages of any size through the mpi4py communicator of a `bp5._base.channel.Channel`. May be
 /// called with or without the GIL. It runs no Python code, so no signal handler can raise in
 /// mid-exchange.
 class ChannelComm final : public Comm {

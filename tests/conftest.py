@@ -47,7 +47,7 @@ def python():
 
 @pytest.fixture(scope="session")
 def mpirun():
-    """`mpirun(ranks, script, *arguments, env=, timeout=, cwd=)` returns what the ranks print."""
+    """`mpirun(ranks, script, *arguments, env=, timeout=, cwd=, aborts=)` returns the output."""
     # The launcher beside the interpreter belongs to the MPI library that mpi4py will load.
     launcher = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
     if launcher is None or find_spec("mpi4py") is None:
@@ -57,9 +57,10 @@ def mpirun():
         "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     }
 
-    def launch(ranks, script, *arguments, env=None, **options):
+    def launch(ranks, script, *arguments, env=None, aborts=True, **options):
         # With `-m mpi4py`, an exception on one rank ends the others and leaves none waiting.
-        command = [launcher, "-n", ranks, sys.executable, "-m", "mpi4py", script, *arguments]
+        runner = ["-m", "mpi4py"] if aborts else []
+        command = [launcher, "-n", ranks, sys.executable, *runner, script, *arguments]
         return run_process(command, env=more_ranks_than_cores | (env or {}), **options)
 
     return launch

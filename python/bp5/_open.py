@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack, overload
 
 from bp5._base.arguments import switch
 from bp5._base.collective import Communicator, Team
-from bp5._base.location import PathLike, absolute
+from bp5._base.location import PathLike, absolute, current_place
 from bp5._options.options import (
     CONVERTING_ENGINES,
     WRITE_MODES,
@@ -67,6 +67,9 @@ def open(
     load_attrs
         Appending: False neither shows the attributes of earlier runs nor checks their types, which
         spares reading every step when one is first used.
+    atomic
+        Writing: keep the old dataset until the new one is closed, and then replace it in one act.
+        After an exception, or without `Writer.close`, the new one is discarded.
     durable
         Writing: sync each step, so that it survives a power loss. False by default.
     compression
@@ -115,7 +118,12 @@ def open(
         if mode not in ("r", *WRITE_MODES):
             raise ValueError(f"mode must be 'r', 'w', 'x' or 'a', not {mode!r}")
         check_names(options, mode)
-        return absolute(path)
+        place = current_place(named := absolute(path))
+        if mode != "r" and place != named and team.rank == 0:
+            from bp5._base.draft import Draft
+
+            Draft(named).close()  # That gives the dataset its name back.
+        return place if mode == "r" else named
 
     team = Team(comm)
     try:
@@ -126,19 +134,24 @@ def open(
         if mode != "r":
             return _open_writer(where, mode, team, agreed_settings(mode, team, options))
         reader = Reader(where, team, **options)
-    except BaseException:
-        team.close()
+    except BaseException as error:
+        team.close(error)
         raise
     team.close()
     return reader
 
 
 def _open_writer(path: Path, mode: str, team: Team, settings: WriteSettings) -> Writer:
-    if settings.engine not in CONVERTING_ENGINES:
-        return Writer(path, mode, team, settings)
-    from bp5._convert_on_close import ConvertingWriter
+    kind = Writer
+    if settings.engine in CONVERTING_ENGINES:
+        from bp5._convert_on_close import AtomicConvertingWriter, ConvertingWriter
 
-    return ConvertingWriter(path, mode, team, settings)
+        kind = AtomicConvertingWriter if settings.is_atomic else ConvertingWriter
+    elif settings.is_atomic:
+        from bp5._write.atomic import AtomicWriter
+
+        kind = AtomicWriter
+    return kind(path, mode, team, settings)
 
 
 def _defaults(team: Team, mode: str, given: dict[str, Any]) -> dict[str, Any]:

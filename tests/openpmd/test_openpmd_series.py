@@ -121,16 +121,20 @@ def test_a_closed_iteration_keeps_what_is_not_written_again(writer, where):
     assert meshes["half"][:].tolist() == [1, 2]
 
 
-def test_an_exception_discards_the_open_iteration(writer, where):
+def test_an_exception_discards_the_open_iteration(writer, where, capsys):
     def run():
         with writer() as series:
             write(series, [0])
+            series.iterations[1].time = 1.0
+            with series.iterations[2] as iteration:  # It waits for the one before.
+                iteration.time, iteration.meshes["rho"] = 2.0, np.full(2, 2.0)
             series.iterations[1].meshes["rho"] = np.ones(2)
             raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
         run()
-    assert found(where) == {0: 0}
+    assert found(where) == {0: 0, 2: 2}
+    assert capsys.readouterr().err == f"bp5: {where}: iteration 1 is discarded: ZeroDivisionError\n"
 
 
 def test_a_script_that_never_closes_loses_nothing(python, where, encoding):
@@ -166,7 +170,7 @@ def test_a_checkpoint_is_whole_at_every_moment_and_does_not_grow(
         monkeypatch.setattr(os, "rename", looking_after(os.rename))
         monkeypatch.setattr(shutil, "rmtree", looking_after(shutil.rmtree))
         if not exchanges:
-            monkeypatch.setattr("bp5.openpmd._bp_backend.publish._exchange", lambda *_: False)
+            monkeypatch.setattr("bp5._base.draft._exchange", lambda *_: False)
         for value in range(1, 5):
             with (series.write_iterations() if linear else series.iterations)[0] as iteration:
                 iteration.meshes["rho"] = np.full(1000, float(value))

@@ -65,6 +65,46 @@ def a_failing_rank_costs_only_the_open_iteration(open_series, path, comm):
         assert list(io.Series(path, "r", comm).iterations) == [0]
 
 
+def a_rank_that_fails_between_iterations_fails_the_others(open_series, path, comm):
+    def run(culprit, last):
+        with open_series() as series:
+            for index in range(2):
+                series.iterations[index].close()
+                if (index, comm.rank) == (last, culprit):
+                    raise ZeroDivisionError
+
+    for culprit, last in (0, 0), (1, 0), (0, 1), (2, 1):
+        with pytest.raises(ZeroDivisionError if comm.rank == culprit else bp5.AbortedError):
+            run(culprit, last)
+        assert list(io.Series(path, "r", comm).iterations) == list(range(last + 1))
+
+
+def bad_options_on_one_rank_raise_on_all(_, path, comm):
+    with pytest.raises(FileNotFoundError if comm.rank == 1 else bp5.AbortedError):
+        io.Series(path, "w", comm, "@missing.json" if comm.rank == 1 else None)
+
+
+def the_ranks_together_make_an_unclosed_iteration_whole(open_series, path, comm):
+    def run(last):
+        series = open_series()
+        try:
+            for value, writers in (1, 3), (2, 3), (3, 2):
+                for index in range(2):
+                    iteration = series.write_iterations()[index]
+                    rho = iteration.meshes["rho"].reset_dataset(io.Dataset("i4", [3]))
+                    if comm.rank < writers:
+                        rho[comm.rank] = value
+                    if (value, index) == (last, 1):
+                        raise ZeroDivisionError
+        finally:
+            series.close()
+
+    for last in (2, 3):
+        with pytest.raises(ZeroDivisionError):
+            run(last)
+        assert io.Series(path, "r", comm).iterations[1].meshes["rho"][:].tolist() == [2, 2, 2]
+
+
 def a_missing_series_raises_on_every_rank(_, path, comm):
     with pytest.raises(FileNotFoundError):
         io.Series(path, "r", comm)
@@ -80,6 +120,9 @@ SCENARIOS = {
     for scenario in (
         ranks_differ_in_flushes_and_data,
         a_failing_rank_costs_only_the_open_iteration,
+        a_rank_that_fails_between_iterations_fails_the_others,
+        bad_options_on_one_rank_raise_on_all,
+        the_ranks_together_make_an_unclosed_iteration_whole,
         a_missing_series_raises_on_every_rank,
     )
     for encoding in NAMES

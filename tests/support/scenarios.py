@@ -15,10 +15,11 @@ def run_on_this_rank(scenarios):
     from mpi4py.MPI import COMM_WORLD as comm
 
     folder, *names = sys.argv[1:]
+    rank = comm.rank  # The last scenario may finalize MPI.
     for name in names:
         comm.Barrier()
         scenarios[name](Path(folder, name), comm)
-        Path(folder, f"{name}.passed.{comm.rank}").touch()
+        Path(folder, f"{name}.passed.{rank}").touch()
 
 
 def by_name(*functions):

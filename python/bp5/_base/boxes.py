@@ -71,3 +71,20 @@ def piece_buffer(cells: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         return np.empty(cells, dtype)
     memory = np.empty(cells * dtype.itemsize + _CACHE_LINE, np.uint8)
     return np.ndarray(cells, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def covers(shape: Sequence[int], blocks: Sequence[tuple[Shape, Shape]]) -> bool:
+    """Whether each cell is in one of the blocks, which are given by their start and shape."""
+    if not shape:
+        return bool(blocks)
+    ahead = sorted(blocks, reverse=True)
+    crossed: list[tuple[Shape, Shape]] = []
+    position = 0
+    while position < shape[0] and all(shape):
+        while ahead and ahead[-1][0][0] <= position:
+            crossed.append(ahead.pop())
+        crossed = [(start, count) for start, count in crossed if start[0] + count[0] > position]
+        if not covers(shape[1:], [(start[1:], count[1:]) for start, count in crossed]):
+            return False
+        position = min(start[0] + count[0] for start, count in crossed)
+    return True

@@ -1,5 +1,6 @@
 """What bp5 raises where no built-in exception says enough, and how it warns."""
 
+import contextlib
 import os
 import sys
 import warnings
@@ -33,6 +34,12 @@ def describe(error: BaseException) -> str:
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     """The warning names the user's line, however deep in bp5 it arises."""
     warnings.warn(printable(message), category, stacklevel=users_frame()[1])
+
+
+def tell(message: str) -> None:
+    """For lost data, where a warning could be filtered away or become a second exception."""
+    with contextlib.suppress(OSError, ValueError):
+        print(f"bp5: {printable(message)}", file=sys.stderr, flush=True)
 
 
 class Error(Exception):

@@ -3,10 +3,18 @@
 import functools
 import threading
 
+from bp5 import _core
+
 
 def is_in_exit_handler() -> bool:
     main = threading.main_thread()
     return threading.get_ident() == main.ident and not main.is_alive()
+
+
+def fail_if_exiting() -> None:
+    """An exception in an exit handler is printed, but would leave the status 0."""
+    if is_in_exit_handler():
+        _core.fail_at_exit()
 
 
 def before_closing_at_exit() -> None:

@@ -46,8 +46,21 @@ def hidden(path: Path, purpose: str) -> Path:
     return path.with_name(f".{path.name}.{purpose}")
 
 
+def current_place(path: Path) -> Path:
+    """`path`, or where its dataset is if a kill has come between two renames."""
+    if os.path.lexists(path) or not path.name:
+        return path
+    return old if os.path.lexists(old := hidden(path, "old")) else path
+
+
 def member_path(pattern: Path, index: int) -> Path:
     return pattern.with_name(_NUMBER.sub(lambda m: f"{index:{m[1] or ''}d}", pattern.name, count=1))
+
+
+def around_index(pattern: Path) -> tuple[str, str]:
+    """What the name has before and after its ``%T``."""
+    before, _, after = _NUMBER.split(pattern.name, maxsplit=1)
+    return before, after
 
 
 def padded_like(pattern: Path, members: dict[int, Path]) -> Path:
@@ -59,7 +72,7 @@ def padded_like(pattern: Path, members: dict[int, Path]) -> Path:
     return pattern
 
 
-def _matching(pattern: Path, names: Iterable[str]) -> dict[str, int]:
+def matching(pattern: Path, names: Iterable[str]) -> dict[str, int]:
     """The names that fit, each with its iteration. A bare ``%T`` takes any padding."""
     before, width, after = _NUMBER.split(pattern.name, maxsplit=1)
     expression = re.compile(f"{re.escape(before)}([0-9]+){re.escape(after)}")
@@ -71,14 +84,14 @@ def existing(path: Path) -> list[Path]:
     """`path` if it exists, or whatever its ``%T`` matches."""
     if not is_file_based(path):
         return [path] if os.path.lexists(path) else []
-    return [path.with_name(name) for name in sorted(_matching(path, os.listdir(path.parent)))]
+    return [path.with_name(name) for name in sorted(matching(path, os.listdir(path.parent)))]
 
 
 def members_of(pattern: Path) -> dict[int, Path]:
     """One dataset for each iteration of a file-based series."""
     names = os.listdir(pattern.parent)
     # A member that a kill caught in mid-replacement is still there under its hidden name.
-    found = _matching(pattern, names) | _matching(hidden(pattern, "old"), names)
+    found = matching(pattern, names) | matching(hidden(pattern, "old"), names)
     # Of two names for one index, the shorter wins: it is the one that `member_path` gives.
     by_index = {found[name]: name for name in sorted(found, key=len, reverse=True)}
     return {index: pattern.with_name(name) for index, name in sorted(by_index.items())}

@@ -81,6 +81,10 @@ class Transaction(ABC):
         return f"<bp5.{type(self).__name__} {self.index}{' (ended)' if self.ended else ''}>"
 
 
+def is_clean_exit(error: BaseException | None) -> bool:
+    return isinstance(error, SystemExit) and not error.code
+
+
 def close_after(error: BaseException | None, path: Path, close: Callable[[], object]) -> None:
     """At the end of a ``with`` block. A failure to close must not hide the block's own `error`."""
     try:

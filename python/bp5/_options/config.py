@@ -32,8 +32,7 @@ def configured_options(
             options = _from_adios2(ios, group, mode, ranks)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from None
-    if mode != "a":
-        options.pop("keep_steps", None)
+    options.pop("atomic" if mode == "a" else "keep_steps", None)
     return {name: value for name, value in options.items() if name in names_for(mode)}
 
 

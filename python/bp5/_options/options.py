@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from bp5 import _core
@@ -38,6 +39,7 @@ class ReadOptions(_CommonOptions, total=False):
 class WriteOptions(_CommonOptions, total=False):
     keep_steps: int | None
     load_attrs: bool
+    atomic: bool
     durable: bool
     checksums: bool
     stats: bool
@@ -60,6 +62,11 @@ class WriteOptions(_CommonOptions, total=False):
     give_way: bool
     write_behind: bool
     events: "OperationGroup | None"
+
+
+def converted_path(path: Path, engine: str) -> Path:
+    """What one of the `CONVERTING_ENGINES` makes when it is given `path`."""
+    return path.with_suffix(CONVERTING_ENGINES[engine]) if path.suffix in (".bp", ".bp5") else path
 
 
 def names_for(mode: str) -> frozenset[str]:
@@ -96,7 +103,11 @@ class WriteSettings:
         self.write_behind = flag("write_behind", given.get("write_behind", True))
         if self.is_async and self.transport != "posix":
             raise ValueError(f"a background thread cannot call MPI, as {self.transport} would")
+        self.is_atomic = flag("atomic", given.get("atomic", False))
+        if self.is_atomic and mode == "a":
+            raise ValueError("atomic needs mode 'w' or 'x': appending never replaces a dataset")
         if self.engine == "null":
+            self.is_atomic = False
             self.core.stats = self.core.checksums = False
             self.core.stripe_count = self.core.stripe_size = 0
             self.transport = "posix"

@@ -16,7 +16,6 @@ from typing import Any, Self, TypeVar
 
 from bp5 import _core
 from bp5._base.errors import users_frame
-from bp5._base.exiting import is_in_exit_handler
 from bp5._tasks.future import SafeFuture
 
 T = TypeVar("T")
@@ -244,12 +243,6 @@ def watch(
 
     operation._task = task
     queue.submit(_reports_key(key), report)
-
-
-def fail_if_exiting() -> None:
-    """An exception in an exit handler is printed, but would leave the status 0."""
-    if is_in_exit_handler():
-        _core.fail_at_exit()
 
 
 def _report_unseen() -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from bp5 import _core
 from bp5._base.collective import Team
 from bp5._base.errors import warn
+from bp5._base.exiting import fail_if_exiting
 from bp5._options.options import WriteSettings
 from bp5._tasks import operation as _operation
 from bp5._tasks.operation import Operation
@@ -121,5 +122,5 @@ class Background:
             operation.result()
             self.wait()
         except Exception:
-            _operation.fail_if_exiting()
+            fail_if_exiting()
             raise

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from mpi4py import MPI
 
+from bp5._base.collective import require_running_mpi
+
 _ROUND_BYTES = 2**24
 
 
@@ -14,7 +16,8 @@ class MpiIoTransport:
     """A subfile is open for one step at a time, since only closing makes its bytes visible.
 
     If `comm` is given, `begin` and `settle` are collective over it, and the ranks of a subfile
-    write in rounds until the last has nothing left.
+    write in rounds until the last has nothing left. The core calls `begin` only once all ranks are
+    known to come, and then `settle` whatever fails.
     """
 
     def __init__(self, dataset: Path, comm: MPI.Intracomm | None) -> None:
@@ -34,6 +37,7 @@ class MpiIoTransport:
             raise OSError(code, f"MPI-IO: {error}", str(self._path)) from None
 
     def begin(self, subfile: int) -> None:
+        require_running_mpi()
         self._path = self._dataset / f"data.{subfile}"
         if self._comm is not None:
             self._sharers = MPI.Intracomm(self._comm.Split(subfile))

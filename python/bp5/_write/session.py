@@ -27,7 +27,8 @@ def agreed_settings(mode: str, team: Team, options: Mapping[str, Any]) -> WriteS
         return b" and ".join(distinct) if len(distinct) > 1 else b""
 
     settings = team.each("checking the options", lambda: WriteSettings(mode, options))
-    own = f"({settings.engine}, {settings.transport}, async_write={settings.is_async})"
+    own = f"({settings.engine}, {settings.transport}, async_write={settings.is_async}"
+    own += ", atomic=True)" if settings.is_atomic else ")"
     if differences := team.core.run("comparing the options", own.encode, compare):
         raise MismatchError(f"the ranks ask for different ways to write: {differences.decode()}")
     return settings
@@ -42,19 +43,27 @@ def _close_forgotten(
     core: _core.Writer,
     background: "Background | None",
     lent: list[object],
-    is_alone: bool,
+    path: Path,
+    team: Team,
+    afterwards: list[Callable[[], None]],
     process: int,
 ) -> None:
     """The finalizer of a writer that was never closed. Not collective."""
     if os.getpid() != process:
         return  # A forked child must leave its parent's dataset alone.
     before_closing_at_exit()
-    if is_alone:
-        core.close()
-    else:
-        core.abandon()  # The other ranks may be anywhere, or gone.
-    if background is not None:
-        background.watch_closing(lent)
+    team.withdraw(f"leaving {path} without closing it")
+    try:
+        if team.size == 1:
+            core.close()
+        else:
+            core.abandon()  # The other ranks may be anywhere, or gone.
+        if background is not None:
+            background.watch_closing(lent)
+    finally:
+        for action in afterwards:
+            action()
+    warn(f"the writer of {path} was never closed", ResourceWarning)
 
 
 class WriteSession:
@@ -84,7 +93,9 @@ class WriteSession:
         self.lent: list[object] = []
         """Keeps alive the arrays of ``copy=False``, which the core only points to."""
         self.plain_put = self.core.make_plain_put() if settings.rules.is_empty else not_plain
-        state = self.core, self.background, self.lent, team.size == 1, os.getpid()
+        self.after_dropping: list[Callable[[], None]] = []
+        """What to do if the writer is never closed. It must not refer to the writer."""
+        state = self.core, self.background, self.lent, path, team, self.after_dropping, os.getpid()
         self._finalizer = weakref.finalize(self, _close_forgotten, *state)
         # Asking waits for an opening in the background, so ask that only if it may warn.
         may_warn = mode == "a" or settings.core.stripe_count or settings.core.stripe_size
@@ -105,7 +116,13 @@ class WriteSession:
         self.core.set_attribute(encode_name(name, "an attribute"), stored, False)
 
     def commit(self, index: int) -> "Operation[None] | None":
-        self.core.commit()
+        if self.settings.transport == "mpiio-collective":
+            from bp5._base.signals import postponed_signals
+
+            with postponed_signals():  # An exception would take this rank out of MPI-IO's calls.
+                self.core.commit()
+        else:
+            self.core.commit()
         background = self.background
         operation = background.watch_step(index, self.lent.copy()) if background else None
         # After an exception, which may be Ctrl-C, what was lent stays until a later step ends.

@@ -1,11 +1,12 @@
 """Writing a dataset, step by step."""
 
 from collections.abc import Callable, MutableMapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from bp5._base.collective import Team
-from bp5._base.writing import AttributeWriter, close_after
+from bp5._base.writing import AttributeWriter, close_after, is_clean_exit
 from bp5._options.options import WriteSettings
 from bp5._write.session import WriteSession
 from bp5._write.step import StepWriter
@@ -20,11 +21,14 @@ class Writer:
     def __init__(self, path: Path, mode: str, team: Team, settings: WriteSettings) -> None:
         self._team, self._session = team, WriteSession(path, mode, team, settings)
         self.path, self.engine = path, settings.engine
+        self.draft: Path | None = None
+        """With ``atomic=True``, where the dataset is until it is closed."""
         self.is_async = self._session.background is not None
         self.attrs: MutableMapping[str, Any] = AttributeWriter(
             self._session.store_attribute, self._session.earlier_attrs
         )
         """Attributes that hold from the current or next step on, or else at the end."""
+        team.call_before_finalizing(self._close_for_finalizing)
 
     @property
     def step_count(self) -> int:
@@ -62,21 +66,40 @@ class Writer:
         """
         if self.closed:
             return None
-        try:
-            return self._close(
-                self._session.settings.events is None if wait is None else wait, then
-            )
-        finally:
-            self._team.close()
+        with self._team:
+            return self._close(self._waits_by_default if wait is None else wait, then)
+
+    @property
+    def _waits_by_default(self) -> bool:
+        return self._session.settings.events is None
 
     def _close(self, wait: bool, then: Callable[[], object] | None) -> "Operation[None] | None":
         return self._session.close(wait, then)
+
+    def _close_after(self, error: BaseException) -> None:
+        self._close(self._waits_by_default, None)
+
+    def _give_up(self, error: BaseException) -> None:
+        """Close, and have the other ranks raise."""
+        if self.closed:
+            return
+        self._team.prepare_to_give_up(error)
+        try:
+            self._close_after(error)
+        finally:
+            self._team.close(error)
+
+    def _close_for_finalizing(self, error: BaseException | None) -> None:
+        self.__exit__(None, error, None)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        close_after(error, self.path, self.close)
+        if error is None or (is_clean_exit(error) and self.draft is None):
+            close_after(error, self.path, self.close)
+        else:
+            close_after(error, self.path, partial(self._give_up, error))
 
     def __repr__(self) -> str:
         return f"<bp5.Writer {str(self.path)!r}: {'closed' if self.closed else 'open'}>"

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from bp5._base.block_array import Readable
 from bp5._base.boxes import Box, piece_buffer, shape_of
+from bp5._base.signals import postponed_signals
 from bp5._tasks import StopFlag
 from bp5.conversion._job import Job
-from bp5.conversion._signals import postponed_signals
 
 _WORKERS = 2
 _MOST_QUEUED = 2 * _WORKERS

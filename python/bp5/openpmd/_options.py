@@ -4,7 +4,6 @@ import json
 import os
 import re
 import tomllib
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, TypeAlias
 
 import bp5
 from bp5._base.arguments import BOOLEAN_WORDS
+from bp5._base.errors import warn
 from bp5._codecs import Codec
 from bp5._options.adios2_parameters import ADIOS2_ENGINES
 from bp5.openpmd._enums import Iteration_Encoding
@@ -60,7 +60,7 @@ def _take_table(parent: dict[str, Any], key: str) -> dict[str, Any]:
 
 def _warn_of_rest(*tables: dict[str, Any]) -> None:
     if unknown := sorted({key for table in tables for key in table} - _WITHOUT_EFFECT):
-        warnings.warn(f"unknown openPMD options are ignored: {', '.join(unknown)}", stacklevel=5)
+        warn(f"unknown openPMD options are ignored: {', '.join(unknown)}", UserWarning)
 
 
 def _is_on(value: object) -> bool:

@@ -14,9 +14,10 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.errors import printable
-from bp5._base.exiting import before_closing_at_exit
+from bp5._base.errors import printable, warn
+from bp5._base.exiting import before_closing_at_exit, fail_if_exiting, is_in_exit_handler
 from bp5._base.location import check_pattern, is_file_based, members_of, patterns_in, with_extension
+from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
 from bp5.openpmd._bp_backend.sources import Source, open_source
@@ -57,12 +58,24 @@ def series_in(folder: str | os.PathLike[str]) -> list[Path]:
     return [p for p in patterns_in(Path(folder)) if any(map(is_member, members_of(p).values()))]
 
 
-def _close_forgotten(writer: SeriesWriter, team: Team, process: int) -> None:
-    if os.getpid() == process:
-        before_closing_at_exit()
-        # A script that dies of an exception must not publish half an iteration.
+def _close_dropped(writer: SeriesWriter, team: Team, process: int) -> None:
+    """The finalizer of a series that was never closed. Collective, as ``del series`` must be."""
+    if os.getpid() != process:
+        return
+    before_closing_at_exit()
+    may_have_died = is_in_exit_handler() and not hasattr(sys, "ps1")
+    error = getattr(sys, "last_value", None) if may_have_died else None
+    try:
+        if error is not None:
+            team.prepare_to_die(error)
         with team:
-            writer.close(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+            writer.close(is_abrupt=True)
+    except Exception as later:
+        # After an exception of its own, this rank need not hear that the others are elsewhere.
+        if error is None or not isinstance(later, bp5.AbortedError):
+            fail_if_exiting()
+            raise
+    warn(f"the series {writer.path} was never closed", ResourceWarning)
 
 
 class _Root(StoredIteration):
@@ -121,6 +134,9 @@ class Series(Node):
     backend = "ADIOS2"
 
     iterations: ReadIterations | WriteIterations
+    _access: Access
+    _pattern: Path
+    _handled_at_opening = 0
 
     def __init__(
         self,
@@ -138,39 +154,45 @@ class Series(Node):
         if isinstance(comm, str | dict):
             comm, options = None, comm
         comm = storage.pop("mpi_communicator", comm)
-        self._access = _access_of(access)
-        self._pattern, settings = _pattern_of(filepath), parse_options(options)
         self._source: Source | None = None
         self._writer: SeriesWriter | None = None
         self._slice, self._timeout = iterations or slice(None), timeout
         self.closed = False
-        if resume_at is not None and not self._access.name.startswith("append"):
-            raise ValueError("resume_at needs the access mode append")
-        if self._access.name.startswith("read"):
-            if storage:
-                raise TypeError(f"unknown option for reading: {', '.join(storage)}")
-            with Team(comm) as team:
+        self._team = team = Team(comm)
+
+        def check() -> Settings:
+            self._access, self._pattern = _access_of(access), _pattern_of(filepath)
+            if resume_at is not None and not self._access.name.startswith("append"):
+                raise ValueError("resume_at needs the access mode append")
+            if self._access.name.startswith("read"):
+                if storage:
+                    raise TypeError(f"unknown option for reading: {', '.join(storage)}")
+            elif iterations is not None or timeout is not None or verify:
+                raise ValueError("iterations, timeout and verify apply only to reading")
+            return parse_options(options)
+
+        try:
+            settings = team.each("opening a series", check)
+            if self._access.name.startswith("read"):
                 probe = not settings.defer_parsing
-                source = open_source(
+                self._source = source = open_source(
                     self._pattern, team, probe=probe, timeout=timeout, verify=verify
                 )
-            self._source = source
-            super().__init__(_Root(source), "")
-            self.iterations = ReadIterations(source)[self._slice]
-            return
-        if iterations is not None or timeout is not None or verify:
-            raise ValueError("iterations, timeout and verify apply only to reading")
-        self._team = Team(comm)
-        try:
-            self._writer = writer = self._open_writer(self._team, settings, storage, resume_at)
-        except BaseException:
-            self._team.close()
+                team.close()
+                super().__init__(_Root(source), "")
+                self.iterations = ReadIterations(source)[self._slice]
+                return
+            self._writer = writer = self._open_writer(team, settings, storage, resume_at)
+        except BaseException as error:
+            team.close(error)
             raise
         super().__init__(writer, "")
         self._own_attrs = writer.root
         self.iterations = WriteIterations(writer, linear=self._access.name.endswith("linear"))
-        self._finalizer = weakref.finalize(self, _close_forgotten, writer, self._team, os.getpid())
+        self._handled_at_opening = id(sys.exception())
+        self._finalizer = weakref.finalize(self, _close_dropped, writer, team, os.getpid())
         atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
+        team.call_before_finalizing(self._close_for_finalizing)
 
     def _open_writer(
         self, team: Team, settings: Settings, storage: dict[str, Any], resume_at: int | None
@@ -201,7 +223,7 @@ class Series(Node):
             "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
         }
         earlier = unflatten(sink.earlier_attrs).get("", {})
-        return SeriesWriter(sink, team, settings, root | layout | earlier)
+        return SeriesWriter(pattern, sink, team, settings, root | layout | earlier)
 
     @property
     def name(self) -> str:
@@ -286,7 +308,27 @@ class Series(Node):
 
     def close(self) -> None:
         """Close the open iterations and the series. Collective while writing."""
-        self.__exit__(None, None, None)
+        # In a `finally` block or an exit handler, the script may not have reached its end.
+        handled = sys.exception()
+        is_abrupt = handled is not None and id(handled) != self._handled_at_opening
+        self._close(None, is_abrupt=is_abrupt or is_in_exit_handler())
+
+    def _close_for_finalizing(self, error: BaseException | None) -> None:
+        if error is not None and not self.closed:
+            self._team.prepare_to_die(error)
+        self._close(None, is_abrupt=True)
+
+    def _close(self, error: BaseException | None, *, is_abrupt: bool = False) -> None:
+        self.closed = True
+        if self._source is not None:
+            self._source.close()
+        elif self._writer is not None and self._finalizer.detach():
+            atexit.unregister(self._finalizer)
+            if error is not None:
+                self._team.prepare_to_give_up(error)
+            with self._team:
+                self._writer.close(error, is_abrupt=is_abrupt)
+                self._team.close(error)
 
     def __bool__(self) -> bool:
         return not self.closed
@@ -295,14 +337,7 @@ class Series(Node):
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        self.closed = True
-        if self._source is not None:
-            self._source.close()
-        elif self._writer is not None:
-            self._finalizer.detach()
-            atexit.unregister(self._finalizer)
-            with self._team:
-                self._writer.close(error)
+        close_after(error, self._pattern, partial(self._close, error))
 
 
 def list_series(series: Series, longer: bool = False) -> None:

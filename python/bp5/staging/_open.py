@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from mpi4py import MPI
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.signals import postponed_signals
 from bp5.layouts import Layout
 from bp5.staging._earlier_run import EarlierRun
 from bp5.staging._messages import MOST_IN_FLIGHT, ReceivingEnd, SendingEnd
@@ -59,32 +61,40 @@ def open_staged(
             raise ValueError(f"steps_in_flight must be {limits}, not {steps_in_flight}")
         return Path(os.fsdecode(path)).absolute(), Layout(decomposition, chunks)
 
-    with Team(comm) as team:
+    with ExitStack() as undo, Team(comm) as team:
         where, layout = team.each("starting to stage", check)
         plan = f"({staging_ranks=:d}, {steps_in_flight=:d}, {layout})"
-        if len(plans := set(team.gather("comparing how to stage", plan))) > 1:
-            differences = " and ".join(sorted(plans))
-            raise bp5.MismatchError(f"the ranks ask to stage differently: {differences}")
-        senders = comm.size - int(staging_ranks)
-        is_staging = comm.rank >= senders
-        side: Any = comm.Split(is_staging, comm.rank)
-        try:
-            out = team.each(
-                "starting to stage",
-                lambda: bp5.open(path, mode, comm=side, **options) if is_staging else None,
-            )
-        except BaseException:
-            side.Free()
-            raise
-        step_count = team.gather("counting steps", 0 if out is None else out.step_count)[-1]
+        senders = team.size - int(staging_ranks)
+        is_staging = team.rank >= senders
+        with postponed_signals():  # After the comparison, every rank must get through MPI's calls.
+            if len(plans := set(team.gather("comparing how to stage", plan))) > 1:
+                differences = " and ".join(sorted(plans))
+                raise bp5.MismatchError(f"the ranks ask to stage differently: {differences}")
+            assert team.comm is not None
+            side: Any = team.comm.Split(is_staging, team.rank)
+            undo.callback(side.Free)
+            undo.callback((link := team.comm.Dup()).Free)
+            side_team = undo.enter_context(Team(side))
+
+        def open_dataset() -> bp5.Writer:
+            """On a simulation rank, it only checks the calls."""
+            own = options if is_staging else {"engine": "null", "config": False}
+            out: bp5.Writer = bp5.open(path, mode if is_staging else "w", comm=side_team, **own)
+            return undo.enter_context(out)
+
+        out = team.each("starting to stage", open_dataset)
+        state = team.gather("counting steps", (out.step_count, out.draft is not None))
+        step_count, is_atomic = state[-1]
         earlier = None
         if mode == "a" and options.get("load_attrs") is not False:
             earlier = team.from_root("reading attributes", lambda: EarlierRun(where, step_count))
-    if out is None:
-        link = SendingEnd(comm.Dup(), senders)
-        sender = Sender(where, side, link, layout, steps_in_flight, step_count, earlier)
-        return StagedWriter(side, sender)
-    with Team(side) as servers:
-        side.Free()
-        Server(ReceivingEnd(comm.Dup(), senders), servers, out, layout).serve()
+        receiving = ReceivingEnd(link, senders) if is_staging else None
+        team.close()
+        undo.pop_all()
+    if receiving is None:
+        shared = SendingEnd(link, senders), layout, steps_in_flight, step_count, earlier
+        return StagedWriter(side, Sender(out, side_team, *shared, is_atomic=is_atomic))
+    side.Free()
+    with side_team:
+        Server(receiving, side_team, out, layout).serve()
     return None

@@ -4,50 +4,53 @@ import copy
 import os
 import weakref
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mpi4py import MPI
 
 import bp5
+from bp5._base.channel import call_before_finalizing
 from bp5._base.collective import Team
+from bp5._base.writing import close_after, is_clean_exit
 from bp5.layouts import Layout
 from bp5.staging._earlier_run import EarlierRun
 from bp5.staging._messages import Frames, SendingEnd, pack
 from bp5.staging._step_data import StepData
 
 
-def _release_staging_ranks(link: SendingEnd, process: int) -> None:
-    if os.getpid() == process and not MPI.Is_finalized():
+def _release_others(link: SendingEnd, team: Team, process: int) -> None:
+    if os.getpid() == process:
+        team.withdraw("leaving the dataset without closing it")
         error = RuntimeError("it did not close the dataset")
         link.close([pack(StepData())] * link.receivers, error, awaits_answer=False)
 
 
 class Sender:
-    """Making one, `commit`, `await_steps` and `close` are collective among the ranks of `comm`."""
+    """Owns `team`, among whose ranks `commit`, `await_steps` and `close` are collective."""
 
     def __init__(
         self,
-        path: Path,
-        comm: MPI.Intracomm,
+        checker: bp5.Writer,
+        team: Team,
         link: SendingEnd,
         layout: Layout,
         steps_in_flight: int,
         step_count: int,
         earlier: EarlierRun | None,
+        *,
+        is_atomic: bool,
     ) -> None:
         self._earlier = earlier
-        self.path, self.link, self.step_count = path, link, step_count
-        self._team = Team(comm)
-        self.checker = bp5.open(path, "w", comm=self._team, engine="null", config=False)
+        self.path, self.link, self.step_count = checker.path, link, step_count
+        self._team, self.checker, self._is_atomic = team, checker, is_atomic
         self.data = StepData()
         """Of the step that is open."""
         self._layout, self._steps_in_flight = layout, steps_in_flight
         self._unsent_attrs: dict[str, Any] = {}
         self._good_codecs: list[tuple[Any, Any]] = []
         self._has_raised = False
-        self._finalizer = weakref.finalize(self, _release_staging_ranks, link, os.getpid())
+        self._finalizer = weakref.finalize(self, _release_others, link, team, os.getpid())
+        call_before_finalizing(self._close_for_finalizing)
 
     @property
     def closed(self) -> bool:
@@ -101,6 +104,16 @@ class Sender:
         self._unsent_attrs = {}
         self.step_count += 1
 
+    def _close_for_finalizing(self, error: BaseException | None) -> None:
+        if error is None and self._is_atomic:
+            error = bp5.AbortedError("it was not closed before MPI.Finalize")
+        self.leave(error)
+
+    def leave(self, error: BaseException | None) -> None:
+        """Close, at the end of a ``with`` block."""
+        failure = None if is_clean_exit(error) and not self._is_atomic else error
+        close_after(failure, self.path, lambda: self.close(failure))
+
     def close(self, error: BaseException | None = None) -> None:
         """`error` is why the simulation gives up."""
         if self.closed:
@@ -108,13 +121,17 @@ class Sender:
         self.data = StepData()
         messages = self._messages(self.data)
         self._finalizer.detach()
+        if error is not None:
+            self._team.prepare_to_give_up(error)
+        # If this rank has withdrawn, the others may not close until it has gone on.
+        awaits_answer = error is None or self._team.is_open
         try:
             self.checker.close()
         except BaseException as later:
             error = error or later
             raise
         finally:
-            self.link.close(messages, error, awaits_answer=True)
-            self._team.close()
+            self.link.close(messages, error, awaits_answer=awaits_answer)
+            self._team.close(error)
         if self.link.failure and not self._has_raised:
             raise bp5.AbortedError(f"{self.path}: {self.link.failure}")

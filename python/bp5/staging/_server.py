@@ -31,12 +31,19 @@ class Server:
         given_up = ""
         while not self._link.has_ended:
             given_up = self._handle(self._link.receive())
-        self._attempt(self._out.close)
+        self._attempt(partial(self._close, self._failure or given_up))
         self._link.close(self._failure)
         if self._error is not None:
             raise self._error
         if self._failure or given_up:
             raise bp5.AbortedError(f"{self._out.path}: {self._failure or given_up}")
+
+    def _close(self, failure: str) -> None:
+        if failure and self._out.draft is not None:
+            self._team.tell(f"the new {self._out.path} is discarded: {failure}")
+            self._out.__exit__(None, bp5.AbortedError(failure), None)
+        else:
+            self._out.close()
 
     def _handle(self, received: Round) -> str:
         """Returns why the simulation has given up, if it has."""

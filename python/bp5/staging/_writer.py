@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from mpi4py import MPI
 
-from bp5._base.writing import AttributeWriter, close_after
+from bp5._base.writing import AttributeWriter
 from bp5.staging._sender import Sender
 from bp5.staging._step import StagedStep
 
@@ -59,8 +59,7 @@ class StagedWriter:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        failure = None if isinstance(error, SystemExit) and not error.code else error
-        close_after(failure, self.path, lambda: self._sender.close(failure))
+        self._sender.leave(error)
 
     def __repr__(self) -> str:
         return f"<bp5.StagedWriter {str(self.path)!r}: {'closed' if self.closed else 'open'}>"

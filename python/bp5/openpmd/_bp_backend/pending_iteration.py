@@ -78,6 +78,8 @@ class PendingIteration:
         self.adds_to_stored = self.was_committed = False
         self.carried: dict[str, dict[str, Any]] = {}
         """The attributes of an earlier copy that this one adds to, by path."""
+        self.chunks: list[tuple[str, Any, tuple[int, ...]]] = []
+        """The component, start and shape of each put since the last commit."""
         self._held: list[Callable[[bp5.StepWriter], None]] = []
         """The puts and resizes that wait for a step."""
         self._lent: list[Callable[[], None]] = []
@@ -124,6 +126,7 @@ class PendingIteration:
             self._held.append(
                 lambda step: step.put(name, copy, shape=shape, start=start, compression=codec)
             )
+        self.chunks.append((name, start, data.shape))
 
     def resize(self, name: str, shape: tuple[int, ...]) -> None:
         if self.step is not None:
@@ -147,7 +150,7 @@ class PendingIteration:
             self._held.pop(0)(step)
 
     def end_step(self, *, committed: bool) -> None:
-        self.step, self._held, self._lent = None, [], []
+        self.step, self._held, self._lent, self.chunks = None, [], [], []
         self.is_changed = self.has_components = False
         self.adds_to_stored |= committed
         self.was_committed |= committed

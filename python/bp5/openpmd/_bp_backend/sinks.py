@@ -1,10 +1,9 @@
 """Where the steps of a series go: into one dataset, or each into its own.
 
-Making a sink, `begin`, `end` and `close` are collective. `stored` is not.
+Making a sink, `begin`, `end` and `close` are collective. `stored` and `replaced` are not.
 """
 
 import contextlib
-import shutil
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -12,13 +11,18 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.location import hidden, member_path, members_of, padded_like
-from bp5._options.options import CONVERTING_ENGINES
-from bp5.openpmd._bp_backend import publish
+from bp5._base.draft import remove
+from bp5._base.errors import describe
+from bp5._base.file_locks import LockFile
+from bp5._base.location import current_place, member_path, members_of, padded_like
+from bp5._options.options import CONVERTING_ENGINES, converted_path
 from bp5.openpmd._bp_backend.flat_attrs import RESUMED_AT, SCHEMA
 from bp5.openpmd._bp_backend.iteration_index import differs
+from bp5.openpmd._bp_backend.series_lock import clear_drafts, lock_series
 from bp5.openpmd._bp_backend.sources import FileSource, SingleSource
 from bp5.openpmd._model.context import StoredIteration
+
+_NO_SOUND_COPY = KeyError, FileNotFoundError, bp5.DamagedError, bp5.NotADatasetError
 
 
 def _changes(attrs: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
@@ -47,7 +51,7 @@ class _Earlier(NamedTuple):
 
 
 def _find_earlier(path: Path, append: bool, resume_at: int | None) -> _Earlier:
-    if not append or not (path / "md.idx").exists():
+    if not append or not (current_place(path) / "md.idx").exists():
         return _Earlier({}, [], {})
     with bp5.open(path, config=False) as reader:
         if not reader.steps and not reader.closing_attrs:
@@ -90,6 +94,7 @@ class SingleSink:
             options = options | {"keep_steps": earlier.keep_steps}
         mode: Literal["a", "w"] = "a" if append else "w"
         self.writer: bp5.Writer = bp5.open(path, mode, comm=team, **options)
+        self._team = team
         self._root: dict[str, Any] = {}
         self._changed: dict[str, Any] = {}
         self._earlier = earlier
@@ -107,11 +112,19 @@ class SingleSink:
         self.writer.attrs.update(changed | self._changed)
         self._root |= changed
 
-    def end(self, index: int, *, committed: bool) -> None:
+    def end(self, index: int, error: BaseException | None) -> None:
         """The step is all there is."""
 
     def stored(self, index: int) -> StoredIteration:
-        return SingleSource(bp5.open(self.writer.path, config=False)).stored(index)
+        return SingleSource(bp5.open(self.writer.draft or self.writer.path, config=False)).stored(
+            index
+        )
+
+    def replaced(self, index: int) -> StoredIteration | None:
+        """The copy that a commit of this iteration would replace."""
+        with contextlib.suppress(*_NO_SOUND_COPY):
+            return self.stored(index)
+        return None
 
     def lacks(self, root: dict[str, Any]) -> bool:
         """Whether closing now would leave attributes after the last step."""
@@ -121,16 +134,24 @@ class SingleSink:
         changes = _changes(root, self._root or self._earlier.kept_attrs)
         return any(name.startswith("/") for name in changes)
 
-    def close(self, root: dict[str, Any] | None) -> None:
+    def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None:
+        """`error` is why the series may be incomplete."""
         try:
             if root and self.lacks(root):
                 self.writer.attrs.update(_changes(root, self._root or self._earlier.kept_attrs))
+        except BaseException as later:
+            error = later
+            raise
         finally:
-            self.writer.close(wait=True)
+            if error is None or self.writer.draft is None:
+                self.writer.close(wait=True)
+            else:
+                self._team.tell(f"the new {self.writer.path} is discarded: {describe(error)}")
+                self.writer.__exit__(None, error, None)
 
 
 class FileSink:
-    """A member is written under a hidden name, and takes its place when it is whole."""
+    """Each iteration is an atomic dataset, which takes its place when it is whole."""
 
     writer: bp5.Writer
 
@@ -143,22 +164,28 @@ class FileSink:
         append: bool,
         resume_at: int | None,
     ) -> None:
-        self._pattern, self._team, self._options = pattern, team, options
-        self._is_root = team.rank == 0
-        self._announcement = None
-        """The lock that tells followers of this writer. Only rank 0 has one."""
+        self._pattern, self._team = pattern, team
+        self._options: dict[str, Any] = options | {"atomic": True}
+        self._lock: LockFile | None = None
+        """Only rank 0 has one."""
         self._closing: tuple[int, bp5.Operation[None]] | None = None
         """The member that the background is finishing."""
 
         def look() -> tuple[dict[str, Any], dict[int, Path]]:
-            self._announcement = publish.announce_writer(pattern)
+            self._lock = lock_series(pattern)
+            clear_drafts(pattern)
             members = members_of(pattern) if append else {}
             for index in reversed(list(members)):
                 if resume_at is not None and index > resume_at:
-                    publish.remove(members.pop(index))
+                    remove(members.pop(index))
             return FileSource(pattern, members).root, members
 
-        self.earlier_attrs, members = team.from_root("reading the series so far", look)
+        try:
+            self.earlier_attrs, members = team.from_root("reading the series so far", look)
+        except BaseException:
+            if self._lock is not None:
+                self._lock.close()
+            raise
         self.earlier_indices = list(members)
         self._padded = padded_like(pattern, members)
         self._names = {i: path for i, path in members.items() if not path.name.endswith(".old")}
@@ -170,17 +197,14 @@ class FileSink:
         return self._names.get(index) or member_path(self._padded, index)
 
     def begin(self, index: int) -> bp5.StepWriter:
-        member = self._member(index)
         if self._closing and self._closing[0] == index:
             self._settle()
-
-        def clear() -> None:
-            publish.require_replaceable(member)
-            shutil.rmtree(hidden(member, "new"), ignore_errors=True)
-
-        self._team.from_root("beginning an iteration", clear)
-        self.writer = bp5.open(hidden(member, "new"), "w", comm=self._team, **self._options)
-        return self.writer.step()
+        self.writer = bp5.open(self._member(index), "w", comm=self._team, **self._options)
+        try:
+            return self.writer.step()
+        except BaseException as error:
+            self.end(index, error)
+            raise
 
     def set_root(self, attrs: dict[str, Any]) -> None:
         self.writer.attrs.update(attrs)
@@ -189,58 +213,47 @@ class FileSink:
     def _settle(self) -> None:
         """Wait for the member that the background is finishing, and raise its failure."""
         if self._closing is not None:
-            (index, operation), self._closing = self._closing, None
-
-            def conclude() -> None:
-                if operation.exception():
-                    shutil.rmtree(hidden(self._member(index), "new"), ignore_errors=True)
-                operation.result()
-
+            operation = self._closing[1]
             own = operation.exception()
+            self._closing = None
             try:
-                self._team.from_root("waiting for an iteration", conclude)
+                self._team.from_root("waiting for an iteration", operation.result)
             except Exception as error:
                 raise own or error from None
 
-    def end(self, index: int, *, committed: bool) -> None:
-        writer, member = self.writer, self._member(index)
-        if not committed:
-            writer.close(wait=True)
-            if self._is_root:
-                shutil.rmtree(hidden(member, "new"), ignore_errors=True)
+    def end(self, index: int, error: BaseException | None) -> None:
+        """Publish the member, or after an `error` discard it."""
+        writer, root = self.writer, self._root
+        if error is not None:
+            writer.__exit__(None, error, None)
             return
 
-        def put_in_place() -> None:
-            if writer.engine == "bp5":
-                publish.publish(member, durable=self._options.get("durable", False))
-                if index >= self._last:
-                    self._last, self._root_of_last = index, root
-            elif writer.engine != "null":
-                publish.publish_converted(member, CONVERTING_ENGINES[writer.engine])
+        def note_last() -> None:
+            if writer.engine == "bp5" and index >= self._last:
+                self._last, self._root_of_last = index, root
 
-        root = self._root
         try:
             self._settle()  # Members appear in order.
         finally:
-            if writer.is_async and writer.engine == "bp5":
-                closing = writer.close(wait=False, then=put_in_place if self._is_root else None)
-                self._closing = None if closing is None else (index, closing)
-            else:
-                writer.close(wait=True)
-                self._team.from_root("publishing an iteration", put_in_place)
+            closing = writer.close(wait=False, then=note_last)
+            self._closing = None if closing is None else (index, closing)
 
     def stored(self, index: int) -> StoredIteration:
         if self._closing is not None:
             self._closing[1].wait()
         return FileSource(self._pattern, members_of(self._pattern)).stored(index)
 
-    def close(self, root: dict[str, Any] | None) -> None:
-        with self._announcement or contextlib.nullcontext() as lock:
-            try:
-                self._settle()
-            finally:
-                if lock is not None:
-                    Path(lock.name).unlink(missing_ok=True)
+    def replaced(self, index: int) -> StoredIteration | None:
+        """The copy that a commit of this iteration would replace. A converted one looks empty."""
+        with contextlib.suppress(*_NO_SOUND_COPY):
+            return self.stored(index)
+        converted = {converted_path(self._member(index), engine) for engine in CONVERTING_ENGINES}
+        is_there = any(path.exists() and not (path / "md.idx").exists() for path in converted)
+        return StoredIteration({}, {}) if is_there else None
+
+    def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None:
+        with self._lock or contextlib.nullcontext() as lock:
+            self._settle()
             if lock and self._last >= 0 and (late := _changes(root or {}, self._root_of_last)):
                 with bp5.open(members_of(self._pattern)[self._last], "a", config=False) as writer:
                     writer.attrs.update(late)

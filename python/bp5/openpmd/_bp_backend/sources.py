@@ -17,7 +17,7 @@ from bp5._base.location import has_dataset, is_file_based, members_of
 from bp5._base.polling import pauses
 from bp5.openpmd._bp_backend.flat_attrs import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
-from bp5.openpmd._bp_backend.publish import has_writer
+from bp5.openpmd._bp_backend.series_lock import has_writer
 from bp5.openpmd._bp_backend.step_listing import list_retired, list_steps, retired_attrs
 from bp5.openpmd._model.context import StoredIteration
 

@@ -6,24 +6,31 @@ their turn. One that is changed after its commit is written again, as a whole ne
 
 import functools
 import os
-import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.errors import describe
 from bp5._base.forks import fork_safe_lock
+from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import GROUP_TABLE, SCHEMA, FlatDefaults, flatten, gather
 from bp5.openpmd._bp_backend.iteration_index import IterationIndex
 from bp5.openpmd._bp_backend.pending_iteration import PendingIteration, SeriesState
 from bp5.openpmd._bp_backend.sinks import SingleSink, Sink
+from bp5.openpmd._bp_backend.wholeness import components_of, share_of, what_is_missing
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._options import Settings
 
 _ZERO, _ONE, _SCHEMA = np.zeros((), "u1"), np.ones((), "u1"), np.zeros((), "u8")
+
+
+class _UnfinishedError(Exception):
+    """The cause for discarding what a script has left unfinished. It is never raised."""
 
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -45,8 +52,10 @@ class SeriesWriter:
 
     stored = None
 
-    def __init__(self, sink: Sink, team: Team, settings: Settings, root: dict[str, Any]) -> None:
-        self._sink, self._team = sink, team
+    def __init__(
+        self, path: Path, sink: Sink, team: Team, settings: Settings, root: dict[str, Any]
+    ) -> None:
+        self.path, self._sink, self._team = path, sink, team
         self._state = SeriesState(root, settings, is_root=team.rank == 0)
         self._state.note_types(sink.earlier_attrs)
         self.root, self.check_attribute = root, self._state.check_attribute
@@ -119,7 +128,9 @@ class SeriesWriter:
             pending = self._waiting.pop(0)
             try:
                 step = self._sink.begin(pending.index)
-            except BaseException:
+            except BaseException as error:
+                if pending.has_components:
+                    self._tell_of_discarding(pending, error)
                 self.iterations.pop(pending.index, None)
                 self._forget_lost()
                 raise
@@ -152,12 +163,18 @@ class SeriesWriter:
         if pending is None or os.getpid() != self._process:
             return
         step = pending.step
+        self._tell_of_discarding(pending, error)
         self._forget_lost()
         pending.end_step(committed=False)
         self.iterations.pop(pending.index, None)
         if step is not None and not step.ended:
-            step.abort("".join(traceback.format_exception_only(error)).strip())
-        self._sink.end(pending.index, committed=False)
+            step.abort(describe(error))
+        self._sink.end(pending.index, error)
+
+    def _tell_of_discarding(self, pending: PendingIteration, error: BaseException) -> None:
+        what = "the change to iteration" if pending.was_committed else "iteration"
+        cause = error if isinstance(error, _UnfinishedError) else describe(error)
+        self._team.tell(f"{self.path}: {what} {pending.index} is discarded: {cause}")
 
     def _forget_lost(self) -> None:
         """After a failure, which in the background may have taken earlier steps with it."""
@@ -173,6 +190,8 @@ class SeriesWriter:
         if pending is self._active:
             self.abort(error)
             return
+        if (pending.is_changed or pending in self._waiting) and os.getpid() == self._process:
+            self._tell_of_discarding(pending, error)
         pending.end_step(committed=False)
         if pending in self._waiting:
             self._waiting.remove(pending)
@@ -186,7 +205,7 @@ class SeriesWriter:
         self._committed.add(pending.index)
         if pending.iteration.closed:
             pending.forget_contents()
-        self._sink.end(pending.index, committed=True)
+        self._sink.end(pending.index, None)
 
     def _store(self, pending: PendingIteration) -> None:
         """Add the spans and the attributes to the iteration's step, and commit that."""
@@ -258,23 +277,79 @@ class SeriesWriter:
             again.adds_to_stored = True
             again.iteration.close()
 
+    def _changed_anywhere(self) -> list[PendingIteration]:
+        own = {index for index, known in self.iterations.items() if known.is_changed}
+        changed = set().union(*self._team.gather("closing the series", own))
+        return [self.iterations[index] for index in sorted(changed)]
+
+    def _discard_if_partial(self, pending: PendingIteration) -> None:
+        """Only if it would replace a stored copy."""
+
+        def look() -> set[str] | None:
+            stored = self._sink.replaced(pending.index)
+            return None if stored is None else components_of(stored, pending.base)
+
+        replaced = self._team.from_root("looking for an earlier copy", look)
+        if replaced is None:
+            pending.flush()  # Otherwise a span counts as unwritten, since it may be half filled.
+        judge = functools.partial(what_is_missing, pending, replaced or set())
+        if not (missing := self._team.reduce("checking an iteration", share_of(pending), judge)):
+            return
+        fault = f"it was never closed, and {missing}"
+        if replaced is None:
+            self._team.tell(f"{self.path}: iteration {pending.index} is kept, although {fault}")
+        else:
+            self._discard(pending, _UnfinishedError(f"{fault}; the earlier copy stays"))
+
+    def _finish_all(self, *, is_abrupt: bool) -> None:
+        if is_abrupt:
+            for pending in dict.fromkeys([*self._unfinished(), *self._changed_anywhere()]):
+                if not (pending.iteration.closed and pending in self._waiting):
+                    self._discard_if_partial(pending)
+        for pending in self._unfinished():
+            pending.iteration.close()
+        for pending in self._changed_anywhere():
+            pending.iteration.close()
+        self._carry_late_root()
+
+    def _keep_closed(self, error: BaseException) -> None:
+        """Discard the open iterations, and commit the closed ones that have waited for them."""
+        for pending in self._unfinished():
+            if pending is self._active or not pending.iteration.closed:
+                self._discard(pending, error)
+        own = tuple(pending.index for pending in self._waiting)
+        if own and len(set(self._team.gather("keeping closed iterations", own))) == 1:
+            self._advance()
+
     @_in_turn
-    def close(self, error: BaseException | None = None) -> None:
-        """After an `error`, iterations that are not closed are discarded."""
+    def close(self, error: BaseException | None = None, *, is_abrupt: bool = False) -> None:
+        """After an `error`, iterations that are not closed are discarded.
+
+        With `is_abrupt` on any rank, the script may have been cut short. They are then discarded
+        if they are partial and would replace a stored copy.
+        """
         if self._state.closed or os.getpid() != self._process:
             return
-        root = None
         try:
-            if error is not None:
-                self.abort(error)
-                return
-            for pending in self._unfinished():
-                pending.iteration.close()
-            changed = {index for index, known in self.iterations.items() if known.is_changed}
-            for index in sorted(set().union(*self._team.gather("closing the series", changed))):
-                self.iterations[index].iteration.close()
-            self._carry_late_root()
-            root = self._root_attrs()
-        finally:
+            if error is None:
+                is_abrupt = self._team.any("closing the series", is_abrupt)
+                self._finish_all(is_abrupt=is_abrupt)
+            else:
+                self._keep_closed(error)
+        except BaseException as later:
+            close_after(later, self.path, functools.partial(self._close_after, later))
+            raise
+        if error is None:
             self._state.closed = True
-            self._sink.close(root)
+            doubt = bp5.AbortedError("the script has not finished it") if is_abrupt else None
+            self._sink.close(self._root_attrs(), doubt)
+        else:
+            self._close_after(error)
+
+    def _close_after(self, error: BaseException) -> None:
+        self._state.closed = True
+        try:
+            for pending in [*self._unfinished(), *self.iterations.values()]:
+                self._discard(pending, error)
+        finally:
+            self._sink.close(None, error)

@@ -26,10 +26,11 @@ def _stored_shape(attrs: dict[str, Any]) -> list[int] | None:
 
 
 def _check_box(path: str, start: Sequence[int], count: Sequence[int], shape: Sequence[int]) -> None:
-    if not len(start) == len(count) == len(shape) or not all(
-        0 <= first <= first + n <= length
-        for first, n, length in zip(start, count, shape, strict=True)
-    ):
+    fits = len(start) == len(count) == len(shape)
+    for axis, first in enumerate(start if fits else ()):  # Quicker than a generator.
+        if not 0 <= first <= first + count[axis] <= shape[axis]:
+            fits = False
+    if not fits:
         raise OutsideError(
             f"{path}: the chunk {list(count)} at {list(start)} does not fit the shape {list(shape)}"
         )

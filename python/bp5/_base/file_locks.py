@@ -1,0 +1,71 @@
+"""Locks of the kind that the core takes on ``md.idx``. They end with their file or process."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import struct
+from pathlib import Path
+from typing import IO, Self
+
+from bp5._base.errors import LockedError
+from bp5._base.forks import keep_from_children
+
+_FLOCK = struct.Struct("hhqqi4x")  # The type, whence, start, length and process.
+
+
+def _whole_file(kind: int) -> bytes:
+    return _FLOCK.pack(kind, os.SEEK_SET, 0, 0, 0)
+
+
+def open_locked(path: Path, mode: str, guarded: Path) -> IO[bytes]:
+    """Raises `LockedError`, which names `guarded`. A file system without locks refuses nobody."""
+    file = keep_from_children(path.open(mode))
+    try:
+        fcntl.fcntl(file, fcntl.F_OFD_SETLK, _whole_file(fcntl.F_WRLCK))
+    except OSError as error:
+        if error.errno in (errno.EAGAIN, errno.EACCES):
+            file.close()
+            raise LockedError(f"{guarded} is open in another writer") from None
+    return file
+
+
+def is_locked(path: Path) -> bool:
+    """Takes no lock, so it is in no writer's way."""
+    try:
+        with path.open("rb") as file:
+            state = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _whole_file(fcntl.F_RDLCK))
+    except OSError:
+        return False
+    return bool(_FLOCK.unpack(state)[0] != fcntl.F_UNLCK)
+
+
+class LockFile:
+    """A file that exists only to be locked, and is deleted on closing."""
+
+    def __init__(self, path: Path, guarded: Path) -> None:
+        self._path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = open_locked(path, "a+b", guarded)
+        while not self._has_its_name():  # The holder before has deleted it meanwhile.
+            self._file.close()
+            self._file = open_locked(path, "a+b", guarded)
+
+    def _has_its_name(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
+        except FileNotFoundError:
+            return False
+
+    def close(self) -> None:
+        if self._file.closed:
+            return
+        with self._file, contextlib.suppress(OSError):
+            if self._has_its_name():  # Not so in a forked child.
+                self._path.unlink()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
