@@ -1,9 +1,9 @@
 """Any order of puts, commits, aborts, crashes and reopenings leaves what a model predicts.
 
-Readers, arrays, followers and pickles that are held meanwhile never show another run.
+Readers, followers and pickles are held all the while. They give the values that they were opened
+on, and may raise instead only if one of their steps has been cut since.
 """
 
-import operator
 import pickle
 import shutil
 import tempfile
@@ -24,7 +24,21 @@ LENGTHS = st.sampled_from([0, 1, 5, 9000])  # The last fills more than a tile wi
 ATTRIBUTES = {"name": st.sampled_from(["p", "q"]), "value": st.integers(0, 99)}
 OPTIONS = st.fixed_dictionaries({"checksums": st.booleans(), "stats": st.booleans()})
 
+PICKS = st.integers(0, 5)
+
 in_step = precondition(lambda self: self.step is not None)
+has_steps = precondition(lambda self: self.committed)
+
+
+def assert_step(step, committed):
+    """The step is that of `committed` with its number. Parts are read first, and so unverified."""
+    arrays = committed[step.index][0]
+    for name, values in arrays.items():
+        assert_same(step[name][1:4], values[1:4], name)
+        assert_same(step[name][...], values, name)
+    assert sorted(step) == sorted(arrays)
+    attrs = {name: v for _, own in committed[: step.index + 1] for name, v in own.items()}
+    assert dict(step.attrs) == attrs
 
 
 class Transactions(RuleBasedStateMachine):
@@ -38,8 +52,12 @@ class Transactions(RuleBasedStateMachine):
         self.pending = {}  # Set through the writer, and not on disk yet.
         self.arrays, self.attrs = {}, {}  # Of the open step.
         self.seed = 0
-        self.held = []  # Each way to get steps, with the steps that there were.
-        self.followers = []  # Each with the steps that it has given.
+        self.readers, self.pickles, self.followers = (
+            [],
+            [],
+            [],
+        )  # With the steps they know.
+        self.crashes = 0
 
     def teardown(self):
         self.out.close()
@@ -89,6 +107,7 @@ class Transactions(RuleBasedStateMachine):
             self.out.close()
             shutil.rmtree(self.path)
             remains.rename(self.path)
+            self.crashes += 1
         else:
             self.out.close()
             self.closing |= self.pending
@@ -114,56 +133,83 @@ class Transactions(RuleBasedStateMachine):
         self.end_run(crashes)
         self.out, self.committed, self.closing = bp5.open(self.path, "w"), [], {}
 
-    @precondition(lambda self: self.committed and len(self.held) < 3)
-    @rule(kind=st.sampled_from(["reader", "arrays", "pickle"]))
-    def hold(self, kind):
-        run = bp5.open(self.path)
-        arrays, pickled = [dict(step) for step in run.steps], pickle.dumps(run)
-        ways = {"reader": lambda: run.steps, "arrays": lambda: arrays}
-        steps = ways.get(kind, lambda: pickle.loads(pickled).steps)
-        self.held.append((steps, list(self.committed), kind))
+    def still_has(self, known):
+        return len(known) <= len(self.committed) and known[-1] is self.committed[len(known) - 1]
 
-    @precondition(lambda self: len(self.followers) < 2)
-    @rule()
-    def follow(self):
-        self.followers.append((bp5.open(self.path), []))
+    @has_steps
+    @rule(finds_arrays=st.booleans())
+    def hold(self, finds_arrays):
+        run, known = bp5.open(self.path), list(self.committed)
+        arrays = [(s.index, a) for s in run.steps for a in s.values()] if finds_arrays else []
+        self.readers.append((run, known, self.crashes, arrays))
+        self.pickles.append((pickle.dumps(run), known))
+        followed = bp5.open(self.path)
+        self.followers.append((followed, followed.follow(0), list(known), self.crashes, []))
 
-    def begins_with(self, steps):
-        return len(steps) <= len(self.committed) and all(map(operator.is_, steps, self.committed))
+    @rule(keep=st.integers(0, 3), rewrites=st.booleans(), options=OPTIONS)
+    def catch_up(self, keep, rewrites, options):
+        """Runs the same program again, so that the files get the very sizes that they had."""
+        before = self.committed
+        self.end_run(crashes=False)
+        self.committed = [] if rewrites else before[:keep]
+        if rewrites or len(self.committed) < len(before):
+            self.closing = {}
+        options |= {} if rewrites else {"keep_steps": len(self.committed)}
+        self.out = bp5.open(self.path, "w" if rewrites else "a", **options)
+        for arrays, attrs in before[len(self.committed) :]:
+            for name, values in arrays.items():
+                self.put(name, len(values), then_commit=False)
+            for name, value in attrs.items():
+                self.set_with_step(name, value + 1)
+            self.commit()
 
-    @invariant()
-    def what_is_held_gives_its_own_run_or_raises(self):
-        for steps, known, kind in self.held:
-            # A crash moves the folder, which only a pickle can follow.
-            must_work = kind == "pickle" and self.begins_with(known)
-            with nullcontext() if must_work else suppress(bp5.DamagedError):
-                for step, (arrays, _) in zip(steps(), known, strict=True):
-                    assert sorted(step) == sorted(arrays)
-                    for name, values in arrays.items():
-                        assert_same(step[name][:3], values[:3], name)
+    @precondition(lambda self: self.readers)
+    @rule(pick=PICKS)
+    def use_reader(self, pick):
+        run, known, crashes, arrays = self.readers[pick % len(self.readers)]
+        # The stand-in for a crash also replaces the files.
+        must_work = self.still_has(known) and crashes == self.crashes
+        allowed = suppress(*[] if must_work else [bp5.DamagedError])
+        for number, array in arrays:
+            with allowed:
+                assert_same(array[1:4], known[number][0][array.name][1:4])
+        for step in run.steps:
+            with allowed:
+                assert_step(step, known)
 
-    @invariant()
-    def followers_never_pass_from_one_run_to_another(self):
-        for run, given in list(self.followers):
-            try:
-                run.refresh()
-            except bp5.DamagedError:
-                self.followers.remove((run, given))
-            else:
-                assert self.begins_with(given)
-                assert len(run.steps) == len(self.committed)
-                given[:] = self.committed
+    @precondition(lambda self: self.pickles)
+    @rule(pick=PICKS)
+    def unpickle(self, pick):
+        pickled, known = self.pickles[pick % len(self.pickles)]
+        with nullcontext() if self.still_has(known) else pytest.raises(bp5.DamagedError):
+            run = pickle.loads(pickled)
+            assert len(run.steps) == len(known)
+        for step in run.steps if self.still_has(known) else []:
+            assert_step(step, known)
+
+    @precondition(lambda self: self.followers)
+    @rule(pick=PICKS)
+    def follow(self, pick):
+        """Takes all steps that there are. A follower that has failed goes."""
+        run, steps, known, crashes, seen = self.followers[pick := pick % len(self.followers)]
+        if not self.still_has(known) or crashes != self.crashes:
+            del self.followers[pick]
+            with pytest.raises(bp5.DamagedError):
+                next(steps)
+            return
+        known[:] = self.committed
+        while len(seen) < len(known):
+            seen.append(next(steps))
+            assert_step(seen[-1], known)
+        assert seen == list(run.steps)
 
     @invariant()
     def dataset_matches(self):
         attrs = {}
         with bp5.open(self.path) as run:
-            for step, (arrays, new_attrs) in zip(run.steps, self.committed, strict=True):
+            for step, (_, new_attrs) in zip(run.steps, self.committed, strict=True):
                 attrs |= new_attrs
-                assert dict(step.attrs) == attrs
-                assert sorted(step) == sorted(arrays)
-                for name, values in arrays.items():
-                    assert_same(step[name][...], values, name)
+                assert_step(step, self.committed)
             assert dict(run.attrs) == attrs | self.closing
 
 

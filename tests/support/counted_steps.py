@@ -4,6 +4,7 @@ The array "a" is [n, n], as in `adios2_peer.write_counting`. "field" spans sever
 """
 
 import os
+import re
 
 import numpy as np
 
@@ -62,6 +63,20 @@ def assert_adios2_read(arrays, numbers, with_field=None):
 
 def files_of(path):
     return {file.name: file.read_bytes() for file in path.iterdir()}
+
+
+def files_but_generation(path):
+    """Equal for two runs that wrote the same, although each has drawn its own generation.
+
+    The checksums that depend on it are verified and left out, and the blocks are given as read.
+    """
+    files = files_of(path)
+    trailer = rb"(?s).{4}(.{8}).{4}(\x89bp5end)"
+    files["md.0"] = re.sub(trailer, rb"\1\2", files["md.0"])
+    files |= {name: len(content) for name, content in files.items() if name.startswith("data.")}
+    with bp5.open(path, verify=True) as run:
+        arrays = [array for step in run.steps for array in step.values() if array.dtype != object]
+        return files, [block.read().tobytes() for array in arrays for block in array.blocks]
 
 
 def flip(file, position):

@@ -19,13 +19,10 @@ from programs.mpi_async import SCENARIOS
 from support import PROGRAMS
 from support.arrays import assert_same, counting, file_size_limit, read_steps, write_steps
 from support.background import add, held_up
+from support.counted_steps import files_but_generation
 from support.model import write_plan
 from support.plans import PLANS
 from support.scenarios import Outcomes
-
-
-def contents(path):
-    return {file.name: file.read_bytes() for file in path.iterdir()}
 
 
 @pytest.mark.parametrize("name", PLANS)
@@ -36,7 +33,8 @@ def test_the_files_are_those_of_a_synchronous_run(tmp_path, name, options):
     plan = PLANS[name](1)
     write_plan(tmp_path / "plain.bp", plan, **options)
     write_plan(tmp_path / "async.bp", plan, async_write=True, **options)
-    assert contents(tmp_path / "async.bp") == contents(tmp_path / "plain.bp")
+    wanted = files_but_generation(tmp_path / "plain.bp")
+    assert files_but_generation(tmp_path / "async.bp") == wanted
 
 
 def test_nothing_touches_the_disk_on_the_callers_thread(path, monkeypatch):
