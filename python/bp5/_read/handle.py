@@ -38,7 +38,7 @@ class ReadHandle:
         if earlier:
             core.require_earlier(os.fsencode(path), *earlier)
         self._core: _core.Reader | None = core
-        self._fingerprint: Fingerprint = core.fingerprint()
+        self.fingerprint: Fingerprint = core.fingerprint()
         self._latest: tuple[int, bytes, _core.StoredArray] | None = None
         self._finding = fork_safe_lock()
 
@@ -65,7 +65,7 @@ class ReadHandle:
             self._latest = None  # A flattened dataset's one step may gain blocks.
             core = self.core
             state = core.refresh()
-            self._fingerprint = core.fingerprint()
+            self.fingerprint = core.fingerprint()
             return state
 
     @property
@@ -80,7 +80,7 @@ class ReadHandle:
         return ReadHandle(*self.__reduce__()[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ReadHandle, (self.path, self._settings, b"", self._fingerprint)
+        return ReadHandle, (self.path, self._settings, b"", self.fingerprint)
 
 
 def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> ReadHandle:

@@ -12,6 +12,7 @@ from bp5._read.array import Array
 from bp5._read.handle import (
     AT_END,
     Attributes,
+    Fingerprint,
     ReadHandle,
     ReadSettings,
     await_dataset,
@@ -50,9 +51,9 @@ class Reader(Mapping[str, Variable]):
         self._choose(steps, team)
 
     def _choose(self, steps: StepChoice | None, team: Team) -> None:
-        core = self._dataset.core
-        may_grow = steps is not None and team.size == 1 and core.refresh() in ("alive", "unknown")
-        count = core.step_count()
+        is_filtered_alone = steps is not None and team.size == 1
+        may_grow = is_filtered_alone and self._dataset.refresh() in ("alive", "unknown")
+        count = self._dataset.core.step_count()
         self._filter = team.each(
             "choosing steps", lambda: parse_filter(steps, count, may_grow=may_grow)
         )
@@ -205,9 +206,10 @@ class Reader(Mapping[str, Variable]):
 def _open_together(team: Team, path: Path, settings: ReadSettings, timeout: float) -> ReadHandle:
     """Only rank 0 reads the index and the formats. Collective."""
 
-    def look() -> tuple[Path, bytes]:
-        return path, await_dataset(path, settings, timeout).core.snapshot()
+    def look() -> tuple[Path, bytes, Fingerprint]:
+        dataset = await_dataset(path, settings, timeout)
+        return path, dataset.core.snapshot(), dataset.fingerprint  # BP4 and BP3 have no snapshot.
 
-    root_path, snapshot = team.from_root("opening a dataset for reading", look)
-    own = snapshot if path == root_path else b""
-    return team.each("opening the index", lambda: ReadHandle(path, settings, own))
+    root_path, snapshot, fingerprint = team.from_root("opening a dataset for reading", look)
+    own = (snapshot, fingerprint) if path == root_path else (b"", ())
+    return team.each("opening the index", lambda: ReadHandle(path, settings, *own))

@@ -1,14 +1,14 @@
 """`bp5.query`."""
 
-import collections
+import contextlib
 import os
+import pickle
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bp5.analysis._expression import names_in, parse
-from bp5.analysis._lazy import Parked
 from bp5.analysis._search import Candidates, Cells, Search
 from bp5.analysis._snapshots import Choice, Snapshot, Source, open_snapshots
 
@@ -38,8 +38,8 @@ def query(
 class Query:
     """The result of `bp5.query`. Only `cells`, `count` and `to_df` read values."""
 
-    _searched: Sequence[Parked] = ()
-    """A field of each step, which raises if another run has taken the place of that step."""
+    _searched: Sequence[bytes] = ()
+    """`Snapshots.pickled_readers`, if the source is a path."""
 
     def __init__(self, source: Source, expression: str, steps: Choice, use_index: bool) -> None:
         self.expression, self._condition = expression, parse(expression)
@@ -53,7 +53,6 @@ class Query:
         """How many of the chosen steps hold all the variables."""
         self.blocks_searched = 0
         unseen = dict.fromkeys(self.variables)
-        self._searched = searched = []
         with open_snapshots(source, steps) as snapshots:
             self.noun = snapshots.noun
             """What the numbers count: ``step``, or in a series ``iteration``."""
@@ -66,9 +65,10 @@ class Query:
                 self.blocks_searched += search.block_count
                 if found := search.candidates(use_index):
                     self.candidates.append(found)
-                    searched.append(Parked(search.lead))
             if unseen:
                 raise snapshots.missing(next(iter(unseen)))
+            if isinstance(source, str):
+                self._searched = snapshots.pickled_readers()
 
     def _search(self, snapshot: Snapshot) -> Search | None:
         fields = {}
@@ -90,10 +90,12 @@ class Query:
 
     def cells(self) -> Iterator[Cells]:
         """Read the candidates a piece at a time, and yield the cells that do match."""
-        with open_snapshots(self._source, self.steps) as snapshots:
+        with open_snapshots(self._source) as snapshots:
             # Only now, so that no restart can come between the check and the opening.
-            collections.deque((load() for load in self._searched), maxlen=1)
-            for snapshot in snapshots:
+            for reader in self._searched:
+                with contextlib.suppress(FileNotFoundError):  # A member that may not be needed.
+                    pickle.loads(reader)
+            for snapshot in map(snapshots.at, self.steps):
                 search = self._search(snapshot)
                 if search and (found := search.candidates(self._use_index)):
                     yield from search.cells(found.blocks)

@@ -126,7 +126,7 @@ class Search:
             if field.dtype.kind not in "biuf":
                 raise ValueError(f"variable {name!r} cannot be compared: it holds no real numbers")
         self._name = min(fields, key=lambda n: (not fields[n].arrays, fields[n].shape == ()))
-        self.lead = lead = fields[self._name]
+        self._lead = lead = fields[self._name]
         for name, field in fields.items():
             is_local = field.shape is None
             if field.shape not in ((), lead.shape) or (is_local and not self._is_aligned(field)):
@@ -137,12 +137,12 @@ class Search:
 
     @property
     def block_count(self) -> int:
-        return len(self.lead.boxes[1])
+        return len(self._lead.boxes[1])
 
     def _is_aligned(self, field: Field) -> bool:
         """Whether it has the very blocks of the leading variable."""
-        return field is self.lead or (
-            bool(field.arrays) and all(map(np.array_equal, field.boxes, self.lead.boxes))
+        return field is self._lead or (
+            bool(field.arrays) and all(map(np.array_equal, field.boxes, self._lead.boxes))
         )
 
     def _can_match(self, bounds: dict[str, tuple[Any, Any]]) -> Any:
@@ -155,7 +155,7 @@ class Search:
         return evaluate(self._condition, compare)[0]
 
     def candidates(self, use_index: bool) -> Candidates | None:
-        lead = self.lead
+        lead = self._lead
         bounds = {name: field.bounds() for name, field in self._fields.items()}
         if use_index and not self._can_match(bounds):
             return None  # Most steps end here, before any block is looked at.
@@ -171,7 +171,7 @@ class Search:
         return Candidates(self._step, self._name, blocks, places, shapes[blocks], low, high)
 
     def cells(self, blocks: NDArray[np.intp]) -> Iterator[Cells]:
-        lead = self.lead
+        lead = self._lead
         aligned = {name for name, field in self._fields.items() if self._is_aligned(field)}
         starts, shapes = lead.boxes
         stops = starts + shapes if lead.shape is None else np.minimum(starts + shapes, lead.shape)
@@ -185,8 +185,8 @@ class Search:
     def _matches(self, block: int, ranges: tuple[range, ...], aligned: set[str]) -> Cells | None:
         counts, values = tuple(map(len, ranges)), {}
         mask = np.ones(counts, bool)
-        if self.lead.may_overlap:
-            mask &= ~self.lead.written(ranges, first_block=block + 1)
+        if self._lead.may_overlap:
+            mask &= ~self._lead.written(ranges, first_block=block + 1)
         for name, field in self._fields.items():
             if name in aligned:
                 values[name] = field.read_block(block, ranges)

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -119,6 +120,12 @@ class Snapshots:
 
     def __iter__(self) -> Iterator[Snapshot]:
         return map(self.at, self.numbers)
+
+    def pickled_readers(self) -> list[bytes]:
+        """One of each dataset. Loading it raises if another run has taken that one's place."""
+        if isinstance(self.source, bp5.Reader):
+            return [pickle.dumps(self.source)]
+        return self.source._pickled_readers()
 
     def missing(self, name: str) -> KeyError:
         """The error for a name that none of them has."""

@@ -75,6 +75,10 @@ class StoredVariable(xarray.Variable):  # type: ignore[type-arg, unused-ignore]
             options["from_array_kwargs"] = naming | {"name": f"{name}-{uuid.uuid4().hex}"}
         return self.to_base_variable().chunk(*arguments, **options)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As a plain one, so that values that are loaded can be unpickled without bp5."""
+        return xarray.Variable.to_base_variable, (self.to_base_variable(),)
+
 
 def lazy_variable(
     dims: Sequence[str], fields: LazyFields, first: Field, attrs: Mapping[str, Any]

@@ -229,6 +229,10 @@ class Series(Node):
     def name(self) -> str:
         return self._pattern.stem
 
+    def _pickled_readers(self) -> list[bytes]:
+        """One of each dataset that has been opened for reading."""
+        return list(self._source.seen.values()) if self._source else []
+
     def children(self) -> Iterator[tuple[str, Node]]:
         return ((f"data/{index}", iteration) for index, iteration in self.iterations.items())
 

@@ -60,6 +60,10 @@ class SingleSource:
         return index in self.steps_of
 
     @property
+    def seen(self) -> Seen:
+        return {self.reader.path: pickle.dumps(self.reader)}
+
+    @property
     def _encoding(self) -> Any:
         return self.root.get("/iterationEncoding")
 
@@ -173,8 +177,8 @@ class FileSource:
     ) -> None:
         self._pattern, self._members = pattern, members
         self._root: dict[str, Any] = {}
-        self._seen = seen or {}
-        opening = functools.partial(_open_member, seen=self._seen, verify=verify)
+        self.seen = seen or {}
+        opening = functools.partial(_open_member, seen=self.seen, verify=verify)
         # Few stay open, however many iterations a script holds on to.
         self._open = functools.lru_cache(maxsize=8)(opening)
         self._verify = verify
@@ -188,10 +192,14 @@ class FileSource:
 
     @property
     def root(self) -> dict[str, Any]:
-        for index in [] if self._root else reversed(self.indices):
-            with contextlib.suppress(bp5.Error, OSError):
+        indices, were_seen = [] if self._root else self.indices, bool(self.seen)
+        for index in reversed(indices):
+            try:
                 self._root = self._open(self._members[index], index).root
                 break
+            except (bp5.Error, OSError):
+                if index == indices[0] and were_seen:  # They opened before, so all are gone.
+                    raise
         return self._root
 
     def base_of(self, index: int) -> str:
@@ -222,8 +230,10 @@ class FileSource:
                 for i, path in members_of(self._pattern).items()
                 if i not in seen and _is_closed(path)
             }
+            if new:
+                self._require_same_run()
             seen |= new.keys()
-            self._members |= (new := _sound_members(new, self._seen, self._verify))
+            self._members |= (new := _sound_members(new, self.seen, self._verify))
             yield from new
             if not is_live and (had_writer or timeout is None):
                 return
@@ -231,6 +241,14 @@ class FileSource:
                 waiting = pauses(timeout)
             elif not next(waiting, False):
                 raise TimeoutError(f"{self._pattern} has had no new iteration for {timeout} s")
+
+    def _require_same_run(self) -> None:
+        """A new run replaces the first member, and a resumed one that catches up the last."""
+        opened = [index for index, path in self._members.items() if path in self.seen]
+        for index in {min(opened), max(opened)} if opened else ():
+            # A consumer may delete or move what it has read.
+            with contextlib.suppress(FileNotFoundError, bp5.NotADatasetError):
+                pickle.loads(self.seen[self._members[index]])
 
     def close(self) -> None:
         self._open.cache_clear()
@@ -276,6 +294,7 @@ def _sound_members(members: dict[int, Path], seen: Seen, verify: bool) -> dict[i
                 raise bp5.DamagedError(f"{path} has no step")
             sound[index] = path
         except (bp5.Error, OSError) as error:
+            seen.pop(path, None)
             _warn_skipped(f"iteration {index}", error)
     return sound
 
