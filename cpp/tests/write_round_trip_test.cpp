@@ -242,6 +242,62 @@ TEST_F(Dataset, AReaderNeverTakesASubfileOfAReplacement) {
   EXPECT_FAULT(read_whole(reader, 0, "field"), damaged, "was replaced");
 }
 
+class RestartedDataset : public Dataset {
+ protected:
+  /// Steps from `first` to 2, with the same metadata whatever the `mark`, and no checksums.
+  void write_marked(std::int64_t first, u64 mark) {
+    const WriteOptions options{.mode = WriteMode::append, .keep_steps = first, .checksums = false};
+    write({0}, options, [&](SyncWriter& writer, u64 /*rank*/) {
+      while (writer.step() < 3) {
+        const Extents cells{0, mark, 9};
+        const Extents shape{3};
+        writer.begin_step();
+        writer.put({"a", Kind::global, input_of(cells, shape), {}, shape, Extents{0}});
+        writer.commit();
+      }
+    });
+  }
+};
+
+TEST_F(RestartedDataset, NoMomentOfARestartMixesTwoRuns) {
+  u64 refusals = 0;
+  // It ends once the reader makes too few calls for the restart to happen.
+  for (u64 moment = 0, calls = 0; calls >= moment; ++moment) {
+    write_marked(0, 1);
+    calls = 0;
+    files.set_hook([&](const Operation& /*operation*/) {
+      if (calls++ == moment) {
+        files.set_hook(nullptr);
+        write_marked(1, 2);
+      }
+      return Outcome();
+    });
+    Extents marks;
+    try {
+      Reader reader(directory, {.threads = 1});
+      for (const u64 step : Extents{1, 2, 1}) {
+        marks.push_back(read_whole(reader, step, "a")[1]);
+        if (step == 2) reader.catalog().refresh();
+      }
+    } catch (const Error& error) {
+      EXPECT_TRUE(error.is_damage()) << error.what();
+      ++refusals;
+    }
+    files.set_hook(nullptr);
+    for (const u64 mark : marks) EXPECT_EQ(mark, marks.front()) << "call " << moment;
+  }
+  EXPECT_GT(refusals, 0U);
+}
+
+TEST_F(RestartedDataset, AnotherRankDoesNotTakeTheNewRunForThatOfTheSnapshot) {
+  write_marked(0, 1);
+  const Bytes snapshot = Reader(directory).catalog().snapshot();
+  write_marked(1, 2);
+  Reader other(directory, {}, snapshot);
+  EXPECT_EQ(read_whole(other, 0, "a")[1], 1U);
+  EXPECT_FAULT(read_whole(other, 1, "a"), damaged, "cut back");
+}
+
 TEST(VariableTable, RefusesBlocksThatCouldNotBeReadBack) {
   VariableTable table(true, false);
   const Extents one{1};

@@ -52,11 +52,8 @@ class Transactions(RuleBasedStateMachine):
         self.pending = {}  # Set through the writer, and not on disk yet.
         self.arrays, self.attrs = {}, {}  # Of the open step.
         self.seed = 0
-        self.readers, self.pickles, self.followers = (
-            [],
-            [],
-            [],
-        )  # With the steps they know.
+        # Each is held with the committed steps that it knows.
+        self.readers, self.pickles, self.followers = [], [], []
         self.crashes = 0
 
     def teardown(self):
