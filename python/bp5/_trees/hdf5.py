@@ -11,6 +11,7 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 from bp5._base.errors import NotADatasetError
+from bp5._base.values import encode
 from bp5._trees.hdf5_direct import LARGE_BYTES, Descriptor, DirectArray, suits
 from bp5._trees.store import ArraySpec, Store
 
@@ -154,14 +155,20 @@ def open_tree(path: Path) -> Iterator[Any]:
 
 def children(group: Any) -> Iterator[tuple[str, Any]]:
     """None stands for a link to nothing, or to a group that holds it."""
-    above = [group]
-    while above[-1].name != "/":
-        above.append(above[-1].parent)
     for name in group:
         child = group.get(name)
         if not isinstance(child, h5py.Datatype):
-            is_loop = isinstance(child, h5py.Group) and child in above
+            is_loop = isinstance(child, h5py.Group) and _leads_upwards(group, name, child)
             yield _decoded(name), None if is_loop else child
+
+
+def _leads_upwards(group: Any, name: str | bytes, child: Any) -> bool:
+    link = group.id.links.get_info(name if isinstance(name, bytes) else encode(name))
+    if link.type == h5py.h5l.TYPE_HARD and h5py.h5o.get_info(child.id).rc == 1:
+        return False  # The only link to it, which spares most groups a visit to their parents.
+    while group != child and group.name != "/":
+        group = group.parent
+    return bool(group == child)
 
 
 def attrs_of(owner: Any) -> dict[str, Any]:

@@ -92,7 +92,8 @@ def _dataset(
             is_stacked=stack,
             si=True,
         )
-        variables[name] = lazy_variable(outer * stack + dims, fields, last.load(), last.attrs)
+        field = last.load()  # The one before has kept the dataset open.
+        variables[name] = lazy_variable(outer * stack + dims, fields, field, last.attrs)
     return xarray.Dataset(variables, coords)
 
 
