@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import h5py  # noqa: F401 - so that no conversion is timed with its import
 import numpy as np
 import xarray
 
@@ -134,6 +135,26 @@ def list_shapes(path: str, count: int) -> None:
         assert len([variable.shape for variable in run.values()]) == count
 
 
+def read_histories(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert sum(variable[-1, 1] for variable in run.values()) == count
+
+
+def read_row_by_row(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert sum(row[1] for row in run.steps[0]["a"]) == count
+
+
+def write_attributes(path: str, count: int) -> None:
+    with bp5.open(path, "w") as out:
+        out.attrs.update({f"x{number}": 1 for number in range(count)})
+
+
+def read_attributes(path: str, count: int) -> None:
+    with bp5.open(path) as run:
+        assert sum(run.attrs.values()) == count
+
+
 def write_overlapping(path: str, count: int) -> None:
     with bp5.open(path, "w") as out, out.step() as step:
         for block in range(count):
@@ -179,6 +200,10 @@ def convert(path: str, _size: int) -> None:
     bp5.convert(path, Path(path).with_suffix(".h5"), force=True)
 
 
+def convert_back(path: str, _size: int) -> None:
+    bp5.convert(Path(path).with_suffix(".h5"), Path(path).with_name("back.bp"), force=True)
+
+
 def write_sparse(path: str, length: int) -> None:
     with bp5.open(path, "w") as out, out.step() as step:
         step.put("a", ROW, shape=(length,), start=(length // 2,))
@@ -217,13 +242,22 @@ DIMENSIONS = {
             "append one": timed(append_step),
         },
     ),
-    "variables": Dimension(1500, {"write": timed(write_variables), "read": timed(read_variables)}),
+    "variables": Dimension(
+        1500,
+        {
+            "write": timed(write_variables),
+            "read": timed(read_variables),
+            "read through the steps": timed(read_histories),
+        },
+    ),
+    "attributes": Dimension(2000, {"read": timed(read_attributes)}, write_attributes),
     "blocks": Dimension(
         10_000,
         {
             "write": timed(write_blocks),
             "read": timed(read_blocks),
             "read one by one": timed(read_block_by_block),
+            "read row by row": timed(read_row_by_row),
         },
     ),
     "subfiles": Dimension(
@@ -242,7 +276,9 @@ DIMENSIONS = {
     "overlapping blocks": Dimension(1000, {"query": timed(count_matches)}, write_overlapping),
     "scattered blocks": Dimension(2500, {"reorganize": timed(reorganize)}, write_scattered),
     "meshes": Dimension(500, {"load in xarray": timed(load_in_xarray)}, write_meshes),
-    "nested groups": Dimension(10, {"convert": timed(convert)}, write_deep),
+    "nested groups": Dimension(
+        10, {"convert": timed(convert), "convert back": timed(convert_back)}, write_deep
+    ),
     "cells, few written": Dimension(10**11, {"plot": timed(plot)}, write_sparse),
     "MiB": Dimension(256, {"write": timed(write_slabs), "read": timed(read_slabs)}),
 }
