@@ -156,7 +156,11 @@ class AtomicWriter(Writer):
             if not self.closed:
                 self._session.close(True, None)
         finally:
-            self._discard(error)
+            try:
+                if self.draft is not None:
+                    await_queued(self.draft)  # Other ranks may still be writing queued steps there.
+            finally:
+                self._discard(error)
 
     def _close_for_finalizing(self, error: BaseException | None) -> None:
         self._give_up(error or AbortedError("it was not closed before MPI.Finalize"))
