@@ -177,3 +177,31 @@ def test_covering_agrees_with_marking_the_cells():
         assert covers(cells.shape, blocks) == cells.all()
         answers.add((cells.size > 0, cells.all()))
     assert len(answers) == 3
+
+
+@pytest.mark.parametrize("encoding", NAMES)
+def test_half_a_round_is_not_mixed_with_the_round_before(tmp_path, capsys, encoding):
+    path = place(tmp_path, encoding)
+    series = io.Series(path, "w", {"iteration_encoding": encoding})
+    with series.iterations[0] as iteration:
+        iteration.meshes["rho"] = iteration.meshes["phi"] = np.ones(4)
+    series.iterations[0].meshes["rho"] = np.full(4, 2.0)
+    with pytest.warns(ResourceWarning):
+        del series
+    assert checkpoint(path) == [1] * 4
+    assert "phi" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("fill", "value"), [(whole, 2), (no_particles, 1)])
+def test_an_iteration_that_a_finally_block_closes_is_examined(tmp_path, fill, value):
+    def run(iteration):
+        try:
+            fill(iteration)
+            sys.exit()
+        finally:
+            iteration.close()
+
+    write_checkpoint(path := tmp_path / "c_%T.bp")
+    with io.Series(path, "w") as series, pytest.raises(SystemExit):
+        run(series.iterations[0])
+    assert checkpoint(path) == [value] * 4

@@ -124,3 +124,35 @@ def test_a_converting_engine_converts_only_what_is_whole(path):
     assert os.listdir(path.parent) == ["run.h5"]
     with h5py.File(path.with_suffix(".h5")) as file:
         assert file["n"][...].tolist() == [1]
+
+
+def test_a_failed_last_step_discards(path, begin):
+    out = begin()
+    out.step().abort()
+    with pytest.raises(bp5.AbortedError, match="last step"):
+        out.close()
+    assert_only(path, 1)
+
+
+def test_the_files_beside_a_checkpoint_go_with_it(path, begin):
+    def write(text):
+        with begin() as out:
+            out.wait()
+            (out.draft / "random").mkdir()
+            (out.draft / "random/state").write_text(text)
+            return 1 / len(text)
+
+    write("old")
+    write("new")
+    with pytest.raises(ZeroDivisionError):
+        write("")
+    assert (path / "random/state").read_text() == "new"
+    assert_only(path, 2)
+
+
+def test_mode_x_replaces_nothing_that_came_meanwhile(path):
+    out = bp5.open(path, "x", atomic=True)
+    write_steps(path, {"n": 1})
+    with pytest.raises(FileExistsError):
+        out.close()
+    assert_only(path, 1)

@@ -96,7 +96,7 @@ class Draft:
         for path in (self.path, hidden(self.target, "old")):
             if (path / "md.idx").exists() and self.target.is_dir():
                 for name in os.listdir(path):  # The user's own files stay with the dataset.
-                    if not _OWN_FILE.fullmatch(name):
+                    if not _OWN_FILE.fullmatch(name) and not os.path.lexists(self.target / name):
                         (path / name).rename(self.target / name)
             _delete(path)
 

@@ -48,13 +48,12 @@ class AtomicWriter(Writer):
     def __init__(self, path: Path, mode: str, team: Team, settings: WriteSettings) -> None:
         self._draft: Draft | None = None
         self._last_step: StepWriter | None = None
+        self._may_replace = mode != "x"
 
         def begin() -> Path:
             await_queued(path)
             self._draft = Draft(target := Path(os.path.realpath(path)))
-            if mode == "x" and os.path.lexists(target):
-                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
-            self._require_replaceable(target)
+            self._check_target(target)
             return self._dataset_in(self._draft.path)
 
         try:
@@ -66,6 +65,11 @@ class AtomicWriter(Writer):
         self.path, self.draft = path, draft
         dropped = partial(_discard_dropped, self._draft, draft, team, self.is_async)
         self._session.after_dropping.append(dropped)
+
+    def _check_target(self, target: Path) -> None:
+        if not self._may_replace and os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target))
+        self._require_replaceable(target)
 
     def _require_replaceable(self, target: Path) -> None:
         require_replaceable(target)
@@ -81,9 +85,12 @@ class AtomicWriter(Writer):
         if self._draft is not None:
             self._draft.close()
 
-    def _require_ended_step(self) -> None:
-        if self._last_step is not None and not self._last_step.ended:
-            raise ValueError(f"{self.path}: step {self._last_step.index} has not ended")
+    def _require_last_step(self) -> None:
+        if (step := self._last_step) is None or step._is_committed:
+            return
+        if not step.ended:
+            raise ValueError(f"{self.path}: step {step.index} has not ended")
+        raise AbortedError(f"{self.path}: its last step, {step.index}, was discarded")
 
     def _close(self, wait: bool, then: Callable[[], object] | None) -> "Operation[None] | None":
         is_whole: list[bool] = []
@@ -94,7 +101,7 @@ class AtomicWriter(Writer):
 
         try:
             # A rank that gives up makes another call, so then none goes on.
-            self._team.each("publishing a dataset", self._require_ended_step)
+            self._team.each("publishing a dataset", self._require_last_step)
             is_later = self.is_async and self._may_publish_in_background
             closing = self._session.close(not is_later, lambda: is_whole.append(True))
             if not is_later:
@@ -119,7 +126,7 @@ class AtomicWriter(Writer):
     def _put_in_place(self, new: Path | None = None) -> None:
         if self._draft is not None:
             with self._draft as draft:
-                self._require_replaceable(draft.target)
+                self._check_target(draft.target)
                 draft.publish(new or draft.path, durable=self._session.settings.core.durable)
 
     def _publish_later(

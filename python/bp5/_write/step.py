@@ -34,6 +34,7 @@ class StepWriter(Transaction):
         self._session: WriteSession | None = session
         self._plain_put = session.plain_put
         self._attrs: AttributeWriter | None = None
+        self._is_committed = False
         self.index: int = session.core.step
         """The step's number in the dataset."""
         self.operation: Operation[None] | None = None
@@ -145,6 +146,7 @@ class StepWriter(Transaction):
     def commit(self) -> None:
         """Publish the step, or have the background do it. Collective."""
         self.operation = self._end().commit(self.index)
+        self._is_committed = True
 
     def abort(self, cause: str = "it aborted the step") -> None:
         """Discard the step. Collective: ranks that commit raise `AbortedError` with the cause."""

@@ -1,5 +1,6 @@
 """An iteration that is being written, and what it shares with the others of its series."""
 
+import sys
 from collections.abc import Callable
 from itertools import filterfalse
 from typing import Any
@@ -76,6 +77,7 @@ class PendingIteration:
         self.has_components = False
         """Whether some component has been given values since the last commit."""
         self.adds_to_stored = self.was_committed = False
+        self._handled_at_change = 0
         self.carried: dict[str, dict[str, Any]] = {}
         """The attributes of an earlier copy that this one adds to, by path."""
         self.chunks: list[tuple[str, Any, tuple[int, ...]]] = []
@@ -91,6 +93,11 @@ class PendingIteration:
         self.is_changed = True
         return value
 
+    def is_interrupted(self) -> bool:
+        """Whether an exception is on its way that arose after the last change to a component."""
+        handled = sys.exception()
+        return self.is_changed and handled is not None and id(handled) != self._handled_at_change
+
     def finish(self) -> None:
         self._finish(self)
 
@@ -100,6 +107,7 @@ class PendingIteration:
     def note_component(self) -> None:
         self.require_open()
         self.is_changed = self.has_components = True
+        self._handled_at_change = id(sys.exception())
 
     def owner_of(self, path: str) -> str:
         """The path of the mesh or species that `path` lies in."""
@@ -120,6 +128,7 @@ class PendingIteration:
         if self.step is not None:
             self.step.put(name, data, shape=shape, start=start, compression=codec)
             self.is_changed = self.has_components = True
+            self._handled_at_change = id(sys.exception())
         else:
             self.note_component()
             copy = data.copy()

@@ -40,7 +40,8 @@ def components_of(stored: StoredIteration, base: str) -> set[str]:
 def what_is_missing(pending: PendingIteration, replaced: set[str], shares: list[Share]) -> str:
     """Empty if nothing is. `replaced` are the components of the stored copy."""
     shapes = {path: shape for share in shares for path, shape in share.shapes.items()}
-    keeps_others = pending.was_committed or pending.adds_to_stored
+    # Old components beside one that is declared anew would mix two checkpoints.
+    keeps_others = pending.adds_to_stored or (pending.was_committed and replaced.isdisjoint(shapes))
     if not keeps_others and (lacking := replaced - shapes.keys()):
         return f"it lacks {min(lacking)}"
     blocks: defaultdict[str, list[tuple[Shape, Shape]]] = defaultdict(list)

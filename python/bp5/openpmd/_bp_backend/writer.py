@@ -69,6 +69,7 @@ class SeriesWriter:
         self._queued: deque[tuple[int, bool, bp5.Operation[None]]] = deque()
         """Commits in the background: the index, whether it had an earlier copy, and the result."""
         self._flat_defaults: FlatDefaults = {}
+        self._is_closing = False
         self._turn = fork_safe_lock()
         self._process = os.getpid()
         """A forked child that leaves a ``with`` block must leave the files alone."""
@@ -111,6 +112,10 @@ class SeriesWriter:
     def _finish(self, pending: PendingIteration) -> None:
         """The iteration has been closed."""
         if self._state.closed:
+            return
+        # Several ranks could not agree on this without an exchange in every closing.
+        is_in_doubt = self._team.size == 1 and not self._is_closing and pending.is_interrupted()
+        if is_in_doubt and self._discard_if_partial(pending):
             return
         if pending is self._active:
             self._commit()
@@ -282,8 +287,8 @@ class SeriesWriter:
         changed = set().union(*self._team.gather("closing the series", own))
         return [self.iterations[index] for index in sorted(changed)]
 
-    def _discard_if_partial(self, pending: PendingIteration) -> None:
-        """Only if it would replace a stored copy."""
+    def _discard_if_partial(self, pending: PendingIteration) -> bool:
+        """Only if it would replace a stored copy. Returns whether it is discarded."""
 
         def look() -> set[str] | None:
             stored = self._sink.replaced(pending.index)
@@ -294,12 +299,15 @@ class SeriesWriter:
             pending.flush()  # Otherwise a span counts as unwritten, since it may be half filled.
         judge = functools.partial(what_is_missing, pending, replaced or set())
         if not (missing := self._team.reduce("checking an iteration", share_of(pending), judge)):
-            return
-        fault = f"it was never closed, and {missing}"
+            return False
+        fault = (
+            f"it was never {'finished' if pending.iteration.closed else 'closed'}, and {missing}"
+        )
         if replaced is None:
             self._team.tell(f"{self.path}: iteration {pending.index} is kept, although {fault}")
         else:
             self._discard(pending, _UnfinishedError(f"{fault}; the earlier copy stays"))
+        return replaced is not None
 
     def _finish_all(self, *, is_abrupt: bool) -> None:
         if is_abrupt:
@@ -330,6 +338,7 @@ class SeriesWriter:
         """
         if self._state.closed or os.getpid() != self._process:
             return
+        self._is_closing = True
         try:
             if error is None:
                 is_abrupt = self._team.any("closing the series", is_abrupt)
