@@ -1,6 +1,7 @@
 """How time and memory grow when one dimension of the work becomes ten times as large."""
 
 import contextlib
+import io
 import resource
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -210,7 +211,7 @@ def write_sparse(path: str, length: int) -> None:
 
 
 def plot(path: str, _size: int) -> None:
-    with contextlib.redirect_stdout(None), contextlib.suppress(SystemExit):
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(SystemExit):
         bp5.cli.main(["plot", path, "a", "-o", f"{path}/a.png"])
     assert Path(path, "a.png").exists()
 
