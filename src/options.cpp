@@ -63,6 +63,18 @@ void register_options(py::module_& module) {
       .value("rank", Merging::rank)
       .value("node", Merging::node)
       .finalize();
+  py::native_enum<StorageKind>(module, "StorageKind", "enum.Enum")
+      .value("local", StorageKind::local)
+      .value("network", StorageKind::network)
+      .value("nfs", StorageKind::nfs)
+      .finalize();
+  py::class_<StorageChoice>(module, "StorageChoice")
+      .def(py::init<>())
+      .def_readwrite("kind", &StorageChoice::kind)
+      .def_readwrite("gap", &StorageChoice::gap)
+      .def_readwrite("request_size", &StorageChoice::request_size)
+      .def_readwrite("alignment", &StorageChoice::alignment)
+      .def_readwrite("in_flight", &StorageChoice::in_flight);
   py::class_<WriteOptions>(module, "WriteOptions")
       .def(py::init<>())
       .def_readwrite("mode", &WriteOptions::mode)
@@ -80,6 +92,7 @@ void register_options(py::module_& module) {
       .def_readwrite("stripe_size", &WriteOptions::stripe_size)
       .def_readwrite("load_attrs", &WriteOptions::load_attrs)
       .def_readwrite("flatten_steps", &WriteOptions::flatten_steps)
+      .def_readwrite("storage", &WriteOptions::storage)
       .def_readwrite("merging", &WriteOptions::merging)
       .def_readwrite("merge_limit", &WriteOptions::merge_limit)
       .def("use_profile", [](WriteOptions& self) { self.profile = std::make_shared<Profile>(); })

@@ -27,7 +27,7 @@ ExtentSpan span_of(const Numbers& numbers) {
 }
 
 /// Each axis is `(start, count, step)`, or a uint64 array, which is borrowed.
-Selection selection_of(const py::list& axes, const StoredArray& array) {
+Selection selection_of(const py::list& axes, std::size_t ndim) {
   Selection selection;
   for (const py::handle axis : axes) {
     if (Numbers::check_(axis)) {
@@ -39,7 +39,7 @@ Selection selection_of(const py::list& axes, const StoredArray& array) {
       selection.push_back({start, count, step});
     }
   }
-  if (selection.size() != array.ndim) throw py::value_error("the selection does not fit the array");
+  if (selection.size() != ndim) throw py::value_error("the selection does not fit the array");
   return selection;
 }
 
@@ -60,7 +60,7 @@ std::size_t checked_block(const StoredArray& array, std::size_t block) {
 void read_selection(OpenDataset& self, const StoredArray& array, const py::list& axes,
                     py::array out, std::string_view fill_value,
                     const std::optional<Numbers>& among) {
-  const Selection selection = selection_of(axes, array);
+  const Selection selection = selection_of(axes, array.ndim);
   const MutableView view = view_for(out, array, selection);
   if (fill_value.size() != view.item_size) throw py::value_error("the fill value does not fit");
   const auto blocks = among ? std::optional(span_of(*among)) : std::nullopt;
@@ -68,15 +68,27 @@ void read_selection(OpenDataset& self, const StoredArray& array, const py::list&
   without_gil([&] { self.reader.read(array, selection, view, bytes_of(fill_value), blocks); });
 }
 
+void read_steps(OpenDataset& self, const Numbers& steps, std::string_view name,
+                const py::list& axes, py::array out, std::string_view fill_value) {
+  const MutableView view = writable_view(out);
+  const Selection selection = selection_of(axes, view.ndim - 1);
+  if (view.lengths[0] != span_of(steps).size() || fill_value.size() != view.item_size ||
+      !std::ranges::equal(view.shape().subspan(1), selection, {}, {}, &Axis::count)) {
+    throw py::value_error("the buffer does not fit the selection");
+  }
+  without_gil(
+      [&] { self.reader.read_steps(span_of(steps), name, selection, view, bytes_of(fill_value)); });
+}
+
 Numbers blocks_in(const StoredArray& array, const py::list& axes) {
-  const Selection selection = selection_of(axes, array);
+  const Selection selection = selection_of(axes, array.ndim);
   const Extents blocks = without_gil([&] { return Reader::blocks_in(array, selection); });
   return Numbers(std::ssize(blocks), blocks.data());
 }
 
 void read_block(OpenDataset& self, const StoredArray& array, std::size_t block,
                 const py::list& axes, py::array out) {
-  const Selection selection = selection_of(axes, array);
+  const Selection selection = selection_of(axes, array.ndim);
   const MutableView view = view_for(out, array, selection);
   without_gil([&] { self.reader.read_block(array, checked_block(array, block), selection, view); });
 }
@@ -180,18 +192,21 @@ void register_reader(py::module_& module) {
   using Self = OpenDataset&;
   py::class_<OpenDataset>(module, "Reader")
       .def(py::init([](const std::string& path, std::size_t threads, bool verify_all, bool flatten,
-                       std::string_view snapshot) {
+                       std::string_view snapshot, const StorageChoice& storage,
+                       std::size_t ranks_on_node) {
              return without_gil([&] {
                return std::make_unique<OpenDataset>(
-                   path, ReadOptions{threads, verify_all, flatten, &python_decompressor()},
+                   path,
+                   ReadOptions{threads, verify_all, flatten, &python_decompressor(), storage,
+                               ranks_on_node},
                    bytes_of(snapshot));
              });
            }),
-           "path"_a, "threads"_a, "verify_all"_a, "flatten"_a, "snapshot"_a)
+           "path"_a, "threads"_a, "verify_all"_a, "flatten"_a, "snapshot"_a, "storage"_a,
+           "ranks_on_node"_a)
+      .def_property_readonly("storage", [](Self self) { return self.reader.traits().kind; })
       .def("snapshot",
-           [](Self self) {
-             return to_bytes(without_gil([&] { return self.catalog().snapshot(); }));
-           })
+           [](Self self) { return to_bytes(without_gil([&] { return self.reader.snapshot(); })); })
       .def(
           "fingerprint",
           [](Self self) {
@@ -262,7 +277,7 @@ void register_reader(py::module_& module) {
       .def(
           "require_stored",
           [](Self self, const StoredArray& array, const py::list& axes) {
-            const Selection selection = selection_of(axes, array);
+            const Selection selection = selection_of(axes, array.ndim);
             without_gil([&] { self.reader.require_stored(array, selection); });
           },
           "array"_a, "axes"_a)
@@ -286,6 +301,8 @@ void register_reader(py::module_& module) {
           "array"_a)
       .def("read", &read_selection, "array"_a, "axes"_a, "out"_a.noconvert(), "fill_value"_a,
            "among"_a)
+      .def("read_steps", &read_steps, "steps"_a, "name"_a, "axes"_a, "out"_a.noconvert(),
+           "fill_value"_a)
       .def("read_block", &read_block, "array"_a, "block"_a, "axes"_a, "out"_a.noconvert());
 }
 

@@ -106,6 +106,7 @@ void register_team(py::module_& module) {
           "withdraw",
           [](Team& self, std::string_view activity) { return to_bytes(self.withdraw(activity)); },
           "activity"_a)
+      .def_property_readonly("ranks_on_node", &Team::ranks_on_node)
       .def("partners", &partners_of, "takes_turns"_a)
       .def("run", &run_exchange, "activity"_a, "contribute"_a, "decide"_a);
 }

@@ -90,7 +90,7 @@ void examine(const Directory& directory, bool verify_all) {
     if (!names.empty()) history_of(catalog, steps, names.rbegin()->first);
   });
   attempt([&] { AttributeLog(catalog).names(catalog.step_count(), ""); });
-  attempt([&] { Reader(directory, {.threads = 1}, catalog.snapshot()); });
+  attempt([&] { Reader(directory, {.threads = 1}, reader.snapshot()); });
   catalog.refresh();
 }
 

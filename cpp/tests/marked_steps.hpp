@@ -140,9 +140,11 @@ inline Report write(const Directory& directory, const Job& job) {
   const std::vector<Sockets> sockets = connect_all(job.is_async ? job.nodes.size() : 0);
   run_on_threads(job.nodes, [&](const std::shared_ptr<Comm>& comm) {
     const auto team = std::make_shared<Team>(comm);
+    auto& files = dynamic_cast<MemoryFileSystem&>(*directory.file_system);
+    const Directory own{&files.on_node(job.nodes[comm->rank()]), directory.path};
     reports[comm->rank()] = job.is_async
-                                ? write_in_background(directory, job, team, sockets[comm->rank()])
-                                : write_at_once(directory, job, team);
+                                ? write_in_background(own, job, team, sockets[comm->rank()])
+                                : write_at_once(own, job, team);
   });
   for (const Report& report : reports) EXPECT_TRUE(report == reports[0]) << "the ranks disagree";
   return reports[0];

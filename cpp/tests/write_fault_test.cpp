@@ -14,9 +14,20 @@ struct Arrangement {
   Extents nodes;
   WriteOptions options;
   bool is_async = false;
+  StorageKind storage = StorageKind::local;
 };
 
+/// With requests so small that the large block fills several.
+StorageTraits traits_of(StorageKind kind) {
+  if (kind == StorageKind::local) return {};
+  return {kind, kKiB, BlockWriter::kSmallBlock / 4, kLargestPage, 4};
+}
+
 std::vector<Arrangement> arrangements() {
+  constexpr StorageKind kNfs = StorageKind::nfs;
+  const WriteOptions shm{
+      .subfiles = 1, .aggregation = Aggregation::two_level_shm, .shm_size = 64 * kKiB};
+  const WriteOptions by_size{.subfiles = 2, .aggregation = Aggregation::data_size_based};
   return {
       {"SeparateSubfiles", {0, 0}, {.subfiles = 2}},
       {"SharedSubfile", {0, 0}, {.subfiles = 1}},
@@ -26,10 +37,14 @@ std::vector<Arrangement> arrangements() {
       {"SubfileAcrossNodes", {0, 1}, {.subfiles = 1}},
       {"Serial", {0, 0}, {.aggregation = Aggregation::everyone_writes_serial}},
       {"TwoLevelShm", {0, 0}, {.aggregation = Aggregation::two_level_shm, .shm_size = 64 * kKiB}},
-      {"TwoLevelShmAcrossNodes",
-       {0, 0, 1},
-       {.subfiles = 1, .aggregation = Aggregation::two_level_shm, .shm_size = 64 * kKiB}},
-      {"DataSizeBased", {0, 0, 0}, {.subfiles = 2, .aggregation = Aggregation::data_size_based}}};
+      {"TwoLevelShmAcrossNodes", {0, 0, 1}, shm},
+      {"DataSizeBased", {0, 0, 0}, by_size},
+      {"Network", {0, 0}, {}, false, StorageKind::network},
+      {"NfsSubfileAcrossNodes", {0, 1}, {.subfiles = 1}, false, kNfs},
+      {"NfsAsync", {0, 1}, {.subfiles = 1}, true, kNfs},
+      // One rank on each node, since an aggregator joins requests in the order of their arrival.
+      {"NfsTwoLevelShm", {0, 1}, shm, false, kNfs},
+      {"NfsDataSizeBased", {0, 1, 2}, by_size, false, kNfs}};
 }
 
 enum class Start : u8 { fresh, replacing, keeping_steps };
@@ -79,7 +94,7 @@ class Faults : public testing::TestWithParam<std::tuple<Arrangement, Start>> {
   }
 
   Report run(const Hook& hook) {
-    directory.file_system = &files.emplace();
+    directory.file_system = &files.emplace(traits_of(std::get<0>(GetParam()).storage));
     restore(directory, old_files);
     files->set_hook(hook);
     Report report = write(directory, job);
@@ -124,7 +139,7 @@ class Faults : public testing::TestWithParam<std::tuple<Arrangement, Start>> {
   static Outcome dead(const Operation& /*operation*/) { return {EIO}; }
 
   void expect_append(const Marks& before, std::optional<std::int64_t> keep_steps = {}) {
-    const Job append{{0}, {.mode = WriteMode::append, .keep_steps = keep_steps}, {21}};
+    const Job append{{1}, {.mode = WriteMode::append, .keep_steps = keep_steps}, {21}};
     EXPECT_TRUE(write(directory, append) == (Report{true, {21}, true}));
     EXPECT_EQ(read(directory), followed_by(before, {21}));
   }

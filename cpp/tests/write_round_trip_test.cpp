@@ -291,7 +291,7 @@ TEST_F(RestartedDataset, NoMomentOfARestartMixesTwoRuns) {
 
 TEST_F(RestartedDataset, AnotherRankDoesNotTakeTheNewRunForThatOfTheSnapshot) {
   write_marked(0, 1);
-  const Bytes snapshot = Reader(directory).catalog().snapshot();
+  const Bytes snapshot = Reader(directory).snapshot();
   write_marked(1, 2);
   Reader other(directory, {}, snapshot);
   EXPECT_EQ(read_whole(other, 0, "a")[1], 1U);

@@ -34,6 +34,8 @@ class Team:
     @property
     def is_broken(self) -> bool: ...
     def withdraw(self, activity: str) -> bytes: ...
+    @property
+    def ranks_on_node(self) -> int: ...
     def partners(self, takes_turns: bool) -> set[int]: ...
     def run(
         self, activity: str, contribute: Callable[[], bytes], decide: Callable[[list[bytes]], bytes]
@@ -87,7 +89,21 @@ class Merging(enum.Enum):
     rank = 1
     node = 2
 
+class StorageKind(enum.Enum):
+    local = 0
+    network = 1
+    nfs = 2
+
+class StorageChoice:
+    kind: StorageKind | None
+    gap: int | None
+    request_size: int | None
+    alignment: int | None
+    in_flight: int | None
+    def __init__(self) -> None: ...
+
 class WriteOptions:
+    storage: StorageChoice
     mode: WriteMode
     subfiles: int
     keep_steps: int | None
@@ -225,8 +241,17 @@ class History:
 
 class Reader:
     def __init__(
-        self, path: bytes, threads: int, verify_all: bool, flatten: bool, snapshot: bytes
+        self,
+        path: bytes,
+        threads: int,
+        verify_all: bool,
+        flatten: bool,
+        snapshot: bytes,
+        storage: StorageChoice,
+        ranks_on_node: int,
     ) -> None: ...
+    @property
+    def storage(self) -> StorageKind: ...
     def snapshot(self) -> bytes: ...
     def fingerprint(self) -> tuple[int, int, int]: ...
     def require_earlier(self, path: bytes, position: int, size: int, value: int) -> None: ...
@@ -251,6 +276,14 @@ class Reader:
         out: NDArray[Any],
         fill_value: bytes,
         among: NDArray[np.uint64] | None,
+    ) -> None: ...
+    def read_steps(
+        self,
+        steps: NDArray[np.uint64],
+        name: bytes,
+        axes: list[_Axis],
+        out: NDArray[Any],
+        fill_value: bytes,
     ) -> None: ...
     def read_block(
         self, array: StoredArray, block: int, axes: list[_Axis], out: NDArray[Any]

@@ -60,6 +60,10 @@ def open(
         the processors, up to 8.
     verify
         Reading: also verify the tiles that a read covers only in part.
+    storage, request_size, requests_in_flight, join_gap
+        ``"local"``, ``"network"`` or ``"nfs"``, the size of a request, how many may wait side by
+        side on a node, and how far apart ranges are read as one. By default the file system's
+        type decides.
     timeout
         Reading: how many seconds to wait for the dataset to appear.
     keep_steps

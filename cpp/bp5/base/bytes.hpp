@@ -71,20 +71,17 @@ class Scratch {
   /// Valid until the next call, which may drop the contents.
   MutableBytes take(std::size_t size) {
     if (size > capacity_) {
-      lines_.reset();
+      bytes_.reset();
       capacity_ = 0;
-      lines_ = std::make_unique_for_overwrite<Line[]>(size / kCacheLine + 1);
+      // Aligned by hand, since glibc cannot reuse a freed aligned block for one of the same size.
+      bytes_ = std::make_unique_for_overwrite<std::byte[]>(size + kCacheLine);
       capacity_ = size;
     }
-    return {reinterpret_cast<std::byte*>(lines_.get()), size};
+    return {bytes_.get() + (-reinterpret_cast<std::uintptr_t>(bytes_.get()) % kCacheLine), size};
   }
 
  private:
-  struct alignas(kCacheLine) Line {
-    std::byte bytes[kCacheLine];
-  };
-
-  std::unique_ptr<Line[]> lines_;
+  std::unique_ptr<std::byte[]> bytes_;
   std::size_t capacity_ = 0;
 };
 

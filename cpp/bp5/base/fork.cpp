@@ -73,6 +73,10 @@ void ForkSafeMutex::unlock() {
   allow_forks();
 }
 
+bool is_delaying_forks() { return own_fork_delays > 0; }
+
+void share_fork_delay() { ++own_fork_delays; }
+
 std::uint64_t fork_generation() { return forks_so_far; }
 
 int open_private(const std::function<int()>& open) {

@@ -18,6 +18,11 @@ class ForkSafeMutex {
   std::mutex mutex_;
 };
 
+/// Whether this thread holds a `ForkSafeMutex`.
+bool is_delaying_forks();
+/// For a new thread that such a one waits for: it may then lock them although a fork is waiting.
+void share_fork_delay();
+
 /// Changes in a forked child, and costs less than `getpid`.
 std::uint64_t fork_generation();
 

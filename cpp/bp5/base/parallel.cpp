@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "bp5/base/fork.hpp"
 #include "bp5/base/interrupt.hpp"
 
 namespace bp5 {
@@ -44,7 +45,9 @@ void parallel_for(std::size_t count, std::size_t threads,
   };
   std::size_t finished = 0;
   std::condition_variable finishing;
+  const bool holds_lock = is_delaying_forks();
   const auto help = [&](std::size_t worker) {
+    if (holds_lock) share_fork_delay();
     const InterruptCheck check = stop.check();
     work(worker);
     const std::scoped_lock lock(mutex);
@@ -63,6 +66,7 @@ void parallel_for(std::size_t count, std::size_t threads,
   }
   work(0);
   attempt([&] {
+    if (holds_lock) return;  // An interrupt may run any code.
     std::unique_lock lock(mutex);
     wait_interruptibly(finishing, lock, [&] { return finished == helpers.size(); });
   });

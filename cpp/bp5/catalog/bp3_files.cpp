@@ -6,7 +6,7 @@ namespace bp5 {
 namespace {
 
 /// The end of a file, where a footer would be.
-FileWindow footer_window(const File& file) {
+FileWindow footer_window(const ReadFile& file) {
   const u64 size = file.size();
   const u64 length = std::min(size, kBp3FooterSize);
   return {file, size - length, length};
@@ -109,7 +109,7 @@ class Bp3Files final : public LegacyFiles {
     return {(role == EntryRole::variable ? variables_ : attributes_).entries_in(step)};
   }
 
-  std::unique_ptr<File> open_subfile(u64 number) const override {
+  std::unique_ptr<ReadFile> open_subfile(u64 number) const override {
     const std::string& path = location_.path;
     const Directory subfiles{location_.file_system, path + ".dir"};
     auto file = footer_.has_subfiles
@@ -121,7 +121,7 @@ class Bp3Files final : public LegacyFiles {
 
  private:
   Directory location_;
-  std::unique_ptr<File> file_;
+  std::unique_ptr<ReadFile> file_;
   Bp3Footer footer_;
   FileWindow indices_;
   Bp3Index variables_;

@@ -6,7 +6,7 @@ namespace {
 class Bp4Files final : public LegacyFiles {
  public:
   explicit Bp4Files(Directory directory)
-      : directory_(std::move(directory)), index_file_(directory_.open(kIndexFile, OpenMode::read)) {
+      : directory_(std::move(directory)), index_file_(directory_.open_for_reading(kIndexFile)) {
     read_index();
     last_ = take_fingerprint();
   }
@@ -40,7 +40,7 @@ class Bp4Files final : public LegacyFiles {
     return false;
   }
 
-  std::unique_ptr<File> open_subfile(u64 number) const override {
+  std::unique_ptr<ReadFile> open_subfile(u64 number) const override {
     return directory_.open_own_part(subfile_name(number), *index_file_);
   }
 
@@ -73,7 +73,7 @@ class Bp4Files final : public LegacyFiles {
   std::size_t indexed_steps() const { return rows_.empty() ? 0 : rows_.back().step + 1; }
   u64 known_size() const { return kBp4HeaderSize + kBp4RowSize * rows_.size(); }
 
-  const File& steps_file() {
+  const ReadFile& steps_file() {
     if (!steps_file_) steps_file_ = directory_.open_own_part(kStepsFile, *index_file_);
     return *steps_file_;
   }
@@ -141,8 +141,8 @@ class Bp4Files final : public LegacyFiles {
   }
 
   Directory directory_;
-  std::unique_ptr<File> index_file_;
-  std::unique_ptr<File> steps_file_;
+  std::unique_ptr<ReadFile> index_file_;
+  std::unique_ptr<ReadFile> steps_file_;
   u64 steps_file_size_ = 0;
   Bp4Header header_;
   std::vector<Bp4Row> rows_;
@@ -152,14 +152,18 @@ class Bp4Files final : public LegacyFiles {
 
 }  // namespace
 
-bool is_bp4(const Directory& directory) {
-  const auto index = directory.open(kIndexFile, OpenMode::read);
-  if (index->size() < kBp4HeaderSize) {
+bool is_bp4(const Directory& directory, ByteSpan index_start) {
+  if (index_start.size() < kBp4HeaderSize) {
     return directory.has(kStepsFile) && !directory.has(kFormatsFile);
   }
+  const std::string path = directory.path_of(kIndexFile);
+  return is_bp4_header(Region(index_start.first(kBp4HeaderSize), path));
+}
+
+bool is_bp4(const Directory& directory) {
   Bytes header(kBp4HeaderSize);
-  index->read(0, header);
-  return is_bp4_header(Region(header, index->path()));
+  header.resize(directory.open_for_reading(kIndexFile)->read_up_to(0, header));
+  return is_bp4(directory, header);
 }
 
 std::unique_ptr<LegacyFiles> open_bp4(const Directory& directory) {

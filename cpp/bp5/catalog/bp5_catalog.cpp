@@ -6,7 +6,7 @@ namespace bp5 {
 namespace {
 
 /// Whether md.0 begins with a step that bp5 wrote.
-bool begins_with_own_step(const File& steps_file) {
+bool begins_with_own_step(const ReadFile& steps_file) {
   const u64 size = steps_file.size();
   const FileWindow window(steps_file, 0, size);
   if (size < 8) return false;
@@ -16,12 +16,12 @@ bool begins_with_own_step(const File& steps_file) {
 
 }  // namespace
 
-Bp5Catalog::Bp5Catalog(Directory directory, ByteSpan snapshot)
+Bp5Catalog::Bp5Catalog(Directory directory, DatasetFiles files, ByteSpan snapshot)
     : directory_(std::move(directory)),
-      index_file_(directory_.open(kIndexFile, OpenMode::read)),
+      index_file_(std::move(files.index)),
       formats_(directory_, *index_file_) {
   if (snapshot.empty()) {
-    read_index();
+    take_in_opened(files);
     set_fingerprint(take_fingerprint());
     return;
   }
@@ -44,6 +44,19 @@ Bytes Bp5Catalog::snapshot() {
   put_sized(out, bytes_of(loss_));
   put_sized(out, records.empty() ? Bytes() : formats_.file().read_rest());
   return out;
+}
+
+void Bp5Catalog::take_in_opened(DatasetFiles& files) {
+  steps_file_ = std::move(files.steps);
+  opened_steps_file_ = steps_file_.get();
+  steps_file_size_ = files.steps_size;
+  formats_.preload(std::move(files.formats_start));
+  const ByteSpan index = files.index_start;
+  if (index.size() < kIndexHeaderSize || index.size() != files.index_size) return read_index();
+  header_ = decode_index_header(Region(index.first(kIndexHeaderSize), index_file_->path()));
+  take_in(index.subspan(kIndexHeaderSize));
+  const bool is_whole = steps_file_ && steps_file_size_ == steps_end();
+  if (!header_.active && loss_.empty() && !is_whole) look_for_loss(index.size());
 }
 
 void Bp5Catalog::read_index() {
@@ -76,11 +89,15 @@ void Bp5Catalog::take_in(ByteSpan records) {
   }
 }
 
+u64 Bp5Catalog::steps_end() const {
+  const auto& steps = index_.steps();
+  return steps.empty() ? 0 : steps.back().record.position + steps.back().record.size;
+}
+
 /// A writer that closed left no bytes beyond its last step.
 void Bp5Catalog::look_for_loss(u64 index_size) {
   const auto& steps = index_.steps();
-  const u64 steps_end = steps.empty() ? 0 : steps.back().record.position + steps.back().record.size;
-  if (!directory_.has(kStepsFile) || steps_file().size() <= steps_end) return;
+  if (!directory_.has(kStepsFile) || steps_file().size() <= steps_end()) return;
   std::array<std::byte, 1> active{};
   index_file_->read(kActiveOffset, active);
   if (active[0] != std::byte{0} || index_file_->size() != index_size) return;  // It was reopened.
@@ -99,7 +116,7 @@ std::size_t Bp5Catalog::step_count() {
   return indexed_steps() + (loss_.empty() ? 0 : 1);
 }
 
-const File& Bp5Catalog::steps_file() {
+const ReadFile& Bp5Catalog::steps_file() {
   if (!steps_file_) {
     steps_file_ = directory_.open_own_part(kStepsFile, *index_file_);
     opened_steps_file_ = steps_file_.get();
@@ -107,7 +124,7 @@ const File& Bp5Catalog::steps_file() {
   return *steps_file_;
 }
 
-std::unique_ptr<File> Bp5Catalog::open_subfile(u64 number) {
+std::unique_ptr<ReadFile> Bp5Catalog::open_subfile(u64 number) {
   return directory_.open_own_part(subfile_name(number), *index_file_);
 }
 
@@ -115,7 +132,7 @@ bool Bp5Catalog::is_stored(const StepRecord& record) {
   const auto is_within_file = [&] {
     return record.position <= steps_file_size_ && record.size <= steps_file_size_ - record.position;
   };
-  const File& file = steps_file();
+  const ReadFile& file = steps_file();
   if (!is_within_file()) steps_file_size_ = file.size();
   return is_within_file();
 }
@@ -150,18 +167,25 @@ Fingerprint Bp5Catalog::fingerprint() {
 }
 
 void Bp5Catalog::require_locked(const Fingerprint& fingerprint) {
-  if (fingerprint.size > 0 && !fingerprint.is_in(steps_file())) fail_rewritten(directory_.path);
+  if (fingerprint.size > 0) require_in(steps_file(), fingerprint);
+}
+
+void Bp5Catalog::require_in(const ReadFile& steps, const Fingerprint& fingerprint) const {
+  // There, asking for the size is what gets past this node's cache.
+  const bool is_cut =
+      directory_.traits.kind == StorageKind::nfs && steps.size() < fingerprint.end();
+  if (is_cut || !fingerprint.is_in(steps)) fail_rewritten(directory_.path);
 }
 
 void Bp5Catalog::require(const Fingerprint& fingerprint) {
   if (fingerprint.size == 0) return;
   // Without the lock, a read of values need not wait for a thread that decodes metadata.
-  const File* file = opened_steps_file_;
+  const ReadFile* file = opened_steps_file_;
   if (file == nullptr) {
     const std::scoped_lock lock(mutex_);
     file = &steps_file();
   }
-  if (!fingerprint.is_in(*file)) fail_rewritten(directory_.path);
+  require_in(*file, fingerprint);
 }
 
 /// A step of a known generation vouches for itself, so it stays readable if later ones are cut.
@@ -178,11 +202,15 @@ void Bp5Catalog::confirm(Bp5Step& step) {
 }
 
 template <class Question>
-auto Bp5Catalog::ask(std::size_t step, const Question& question) {
+auto Bp5Catalog::ask(std::size_t step, const Question& question, Fingerprint* unchecked) {
   try {
     Bp5Step& loaded = load(step);
     auto answer = question(loaded);
-    confirm(loaded);
+    if (unchecked != nullptr && !loaded.trailer()) {
+      *unchecked = last_;
+    } else {
+      confirm(loaded);
+    }
     return answer;
   } catch (const Error& error) {
     if (error.fault() != Fault::io) require_locked(last_);  // That would be the cause to name.
@@ -196,14 +224,41 @@ Bp5Step& Bp5Catalog::load(std::size_t step) {
     fail(Fault::damaged, "step ", step, " and any later ones are lost: ", loss_);
   }
   const StepRecord& record = index_.steps()[step].record;
-  const File& file = steps_file();
+  const ReadFile& file = steps_file();
   if (!is_stored(record)) {
     fail(Fault::damaged, file.path(), " is cut short, or ", kIndexFile, " is damaged: step ", step,
          " has ", record.size, " bytes from byte ", record.position, ", but the file ends at ",
          steps_file_size_);
   }
   const StepContext context{header_, step, index_.map_of(step), record};
-  return recent_.add(step, std::make_unique<Bp5Step>(context, file, formats_), record.size);
+  auto decoded =
+      std::make_unique<Bp5Step>(context, file, formats_, directory_.traits, fetched_.of(step));
+  return recent_.add(step, std::move(decoded), record.size);
+}
+
+std::size_t Bp5Catalog::fetch_ahead(ExtentSpan steps) {
+  if (!directory_.traits.is_far()) return steps.size();
+  const std::scoped_lock lock(mutex_);
+  fetched_.forget(steps.empty());
+  if (steps.size() < 2) return steps.size();
+  std::size_t count = 0;
+  try {
+    for (; count < steps.size(); ++count) {
+      const u64 step = steps[count];
+      if (step >= index_.steps().size() || recent_.find(step) != nullptr) continue;
+      const StepRecord& record = index_.steps()[step].record;
+      if (!is_stored(record)) continue;
+      if (!fetched_.add(step, record.position, record.size, directory_.traits)) break;
+    }
+    if (fetched_.fetch(steps_file(), directory_.traits)) require_locked(last_);
+  } catch (const Error& error) {
+    fetched_.forget(false);
+    if (!error.is_damage()) throw;  // Damage is reported for the steps that it touches.
+  } catch (...) {
+    fetched_.forget(false);
+    throw;
+  }
+  return std::max<std::size_t>(count, 1);
 }
 
 Names Bp5Catalog::names(std::size_t step) {
@@ -217,13 +272,24 @@ Names Bp5Catalog::names(std::size_t step) {
   return names_;
 }
 
-std::optional<StoredArray> Bp5Catalog::find(std::size_t step, std::string_view name) {
+std::optional<StoredArray> Bp5Catalog::look_up(std::size_t step, std::string_view name,
+                                               Fingerprint* unchecked) {
   const std::scoped_lock lock(mutex_);
-  return ask(step, [&](Bp5Step& loaded) {
+  const auto question = [&](Bp5Step& loaded) {
     std::optional<StoredArray> array = loaded.find(name);
     if (array) array->fingerprint = loaded.fingerprint().value_or(last_);
     return array;
-  });
+  };
+  return ask(step, question, unchecked);
+}
+
+std::optional<StoredArray> Bp5Catalog::find(std::size_t step, std::string_view name) {
+  return look_up(step, name, nullptr);
+}
+
+std::optional<StoredArray> Bp5Catalog::find_unchecked(std::size_t step, std::string_view name,
+                                                      Fingerprint& unchecked) {
+  return look_up(step, name, &unchecked);
 }
 
 std::vector<Attribute> Bp5Catalog::attributes_set_in(std::size_t step) {
@@ -278,8 +344,14 @@ WriterState Bp5Catalog::refresh() {
   if (indexed_steps() < index_.steps().size() || formats_.is_preloaded()) {
     formats_ = FormatTable(directory_, *index_file_);
   }
+  formats_.drop_window();
   index_.truncate(indexed_steps());
   recent_.clear();
+  fetched_.forget(true);
+  if (directory_.traits.kind == StorageKind::nfs) {
+    steps_file_size_ = 0;
+    ++revision_;
+  }
   take_in_new_steps();
   if (!header_.active) return WriterState::closed;
   if (before == LockState::held || index_file_->lock_state() == LockState::held) {

@@ -13,13 +13,14 @@ void reverse_tuples(Extents& tuples, std::size_t ndim) {
 
 }  // namespace
 
-Bp5Step::Bp5Step(const StepContext& context, const File& steps_file, FormatTable& formats)
+Bp5Step::Bp5Step(const StepContext& context, const ReadFile& steps_file, FormatTable& formats,
+                 const StorageTraits& traits, ByteSpan fetched)
     : number_(context.number),
       column_major_(context.header.column_major),
       subfiles_(context.map.subfiles),
       record_(context.record),
       formats_(&formats),
-      window_(steps_file, record_.position, record_.size),
+      window_(steps_file, record_.position, record_.size, traits, fetched),
       block_(decode_step_block(context, window_.region())) {}
 
 std::optional<Fingerprint> Bp5Step::fingerprint() const {

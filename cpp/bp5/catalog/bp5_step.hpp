@@ -14,7 +14,8 @@ namespace bp5 {
 class Bp5Step {
  public:
   /// Borrows `formats` and `steps_file` (md.0), which is known to hold the step's block.
-  Bp5Step(const StepContext& context, const File& steps_file, FormatTable& formats);
+  Bp5Step(const StepContext& context, const ReadFile& steps_file, FormatTable& formats,
+          const StorageTraits& traits, ByteSpan fetched);
   Bp5Step(const Bp5Step&) = delete;
   Bp5Step& operator=(const Bp5Step&) = delete;
 

@@ -91,14 +91,26 @@ class Catalog {
   virtual int creator_minor() const = 0;
   virtual std::size_t step_count() = 0;
 
+  /// Says that these steps will be asked about, in order. Returns for how many of them, from the
+  /// first on, that has prepared it. No steps end the preparation.
+  virtual std::size_t fetch_ahead(ExtentSpan steps) { return steps.size(); }
+  /// Changes when files that are open may no longer show all that the steps refer to.
+  virtual u64 revision() const { return 0; }
+
   // These require `step < step_count()`.
   /// Steps in a row with the same variables may share the result.
   virtual Names names(std::size_t step) = 0;
   virtual std::optional<StoredArray> find(std::size_t step, std::string_view name) = 0;
+  /// As `find`, for a walk over steps that checks only once that they are of this run. If this sets
+  /// `unchecked`, the result counts only after `require(unchecked)`.
+  virtual std::optional<StoredArray> find_unchecked(std::size_t step, std::string_view name,
+                                                    Fingerprint& /*unchecked*/) {
+    return find(step, name);
+  }
   /// The attributes that the step defines or changes, those with `kOwnPrefix` included.
   virtual std::vector<Attribute> attributes_set_in(std::size_t step) = 0;
 
-  virtual std::unique_ptr<File> open_subfile(u64 number) = 0;
+  virtual std::unique_ptr<ReadFile> open_subfile(u64 number) = 0;
 
   /// Of the last step whose metadata were there when it was taken in. Reads nothing.
   virtual Fingerprint fingerprint() = 0;
@@ -114,5 +126,16 @@ class Catalog {
   /// What `open_catalog` can use on other ranks instead of reading the same files again.
   virtual Bytes snapshot() { return {}; }
 };
+
+/// Calls `visit` with each position in `steps`, while the catalog fetches them ahead.
+template <class Visit>
+void visit_steps(Catalog& catalog, ExtentSpan steps, const Visit& visit) {
+  for (std::size_t at = 0; at < steps.size();) {
+    for (const std::size_t end = at + catalog.fetch_ahead(steps.subspan(at)); at < end; ++at) {
+      visit(at);
+    }
+  }
+  if (steps.size() > 1) catalog.fetch_ahead({});
+}
 
 }  // namespace bp5

@@ -5,7 +5,7 @@
 
 namespace bp5 {
 
-Fingerprint Fingerprint::take(const File& file, u64 position, u64 size) {
+Fingerprint Fingerprint::take(const ReadFile& file, u64 position, u64 size) {
   constexpr u64 kMostBytes = 16 * kKiB;
   Bytes bytes(std::min(size, kMostBytes));
   file.read(position, bytes);
@@ -14,7 +14,7 @@ Fingerprint Fingerprint::take(const File& file, u64 position, u64 size) {
   return {position, bytes.size(), is_trailer ? identity_in_trailer(region) : crc32c(bytes)};
 }
 
-bool Fingerprint::is_in(const File& file) const {
+bool Fingerprint::is_in(const ReadFile& file) const {
   try {
     return size == 0 || take(file, position, size) == *this;
   } catch (const Error& error) {

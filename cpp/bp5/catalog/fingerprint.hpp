@@ -15,9 +15,9 @@ struct Fingerprint {
   u64 value = 0;
 
   /// Of a trailer, or of the first bytes of other metadata. The range must lie in `file`.
-  static Fingerprint take(const File& file, u64 position, u64 size);
+  static Fingerprint take(const ReadFile& file, u64 position, u64 size);
   /// Takes one small read.
-  bool is_in(const File& file) const;
+  bool is_in(const ReadFile& file) const;
   u64 end() const { return position + size; }
 
   bool operator==(const Fingerprint&) const = default;

@@ -35,6 +35,7 @@ class Flattened final : public Catalog {
   explicit Flattened(std::unique_ptr<Catalog> steps) : steps_(std::move(steps)) {}
 
   std::string_view format() const override { return steps_->format(); }
+  u64 revision() const override { return steps_->revision(); }
   int creator_minor() const override { return steps_->creator_minor(); }
   std::size_t step_count() override { return std::min<std::size_t>(steps_->step_count(), 1); }
 
@@ -77,7 +78,9 @@ class Flattened final : public Catalog {
     return all;
   }
 
-  std::unique_ptr<File> open_subfile(u64 number) override { return steps_->open_subfile(number); }
+  std::unique_ptr<ReadFile> open_subfile(u64 number) override {
+    return steps_->open_subfile(number);
+  }
   Fingerprint fingerprint() override { return steps_->fingerprint(); }
   void require(const Fingerprint& fingerprint) override { steps_->require(fingerprint); }
   std::vector<Attribute> closing_attributes() override { return steps_->closing_attributes(); }

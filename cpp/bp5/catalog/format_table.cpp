@@ -4,15 +4,19 @@
 
 namespace bp5 {
 
-const File& FormatTable::file() {
+const ReadFile& FormatTable::file() {
   if (!file_) file_ = directory_.open_own_part(kFormatsFile, *index_);
   return *file_;
 }
 
+bool FormatTable::is_in_window(u64 position, u64 size) const {
+  return position >= window_start_ && position + size <= window_start_ + window_.size();
+}
+
 Bytes FormatTable::read(u64 position, u64 size) {
   Bytes bytes(size);
-  if (position + size <= start_.size()) {
-    std::ranges::copy(ByteSpan(start_).subspan(position, size), bytes.begin());
+  if (is_in_window(position, size)) {
+    std::ranges::copy(ByteSpan(window_).subspan(position - window_start_, size), bytes.begin());
   } else {
     file().read(position, bytes);
   }
@@ -23,6 +27,11 @@ void FormatTable::scan(const FormatId* wanted) {
   const std::string path = directory_.path_of(kFormatsFile);
   const auto scan_to = [&](u64 length) {
     while (scanned_ + kFormatHeadSize <= length) {
+      // Head by head, each format would cost a round trip.
+      if (directory_.traits.is_far() && !is_in_window(scanned_, kFormatHeadSize)) {
+        window_ = read(scanned_, std::min(length - scanned_, directory_.traits.request_size));
+        window_start_ = scanned_;
+      }
       const Bytes bytes = read(scanned_, kFormatHeadSize);
       const FormatHead head = decode_format_head(Region(bytes, path, scanned_));
       const u64 position = scanned_ + kFormatHeadSize;
@@ -33,7 +42,7 @@ void FormatTable::scan(const FormatId* wanted) {
     }
     return false;
   };
-  if (!scan_to(start_.size())) scan_to(file().size());
+  if (!scan_to(window_start_ + window_.size())) scan_to(file().size());
 }
 
 void FormatTable::decode(const FormatId& id, Slot& slot, bool verified) {

@@ -17,13 +17,18 @@ class FormatTable {
   };
 
   /// Borrows `index`, which is the dataset's open md.idx.
-  FormatTable(Directory directory, const File& index)
+  FormatTable(Directory directory, const ReadFile& index)
       : directory_(std::move(directory)), index_(&index) {}
 
   /// Supplies the start of the file, as another rank read it.
-  void preload(Bytes start) { start_ = std::move(start); }
-  bool is_preloaded() const { return !start_.empty(); }
-  const File& file();
+  void preload(Bytes start) {
+    is_preloaded_ = !start.empty();
+    window_ = std::move(start);
+  }
+  bool is_preloaded() const { return is_preloaded_; }
+  /// Its end may be of a step that was never committed.
+  void drop_window() { window_ = {}; }
+  const ReadFile& file();
 
   /// With `verified`, the description must hash to its ID, as bp5's do. `user` is for messages.
   std::shared_ptr<const Known> find(const FormatId& id, bool verified, const Region& user);
@@ -46,13 +51,16 @@ class FormatTable {
 
   /// Lists entries until it meets `wanted`, or the end.
   void scan(const FormatId* wanted);
+  bool is_in_window(u64 position, u64 size) const;
   Bytes read(u64 position, u64 size);
   void decode(const FormatId& id, Slot& slot, bool verified);
 
   Directory directory_;
-  const File* index_;
-  std::unique_ptr<File> file_;
-  Bytes start_;
+  const ReadFile* index_;
+  std::unique_ptr<ReadFile> file_;
+  Bytes window_;  ///< Of the file, from `window_start_` on.
+  u64 window_start_ = 0;
+  bool is_preloaded_ = false;
   std::map<FormatId, Slot> slots_;
   u64 scanned_ = 0;
   u64 decoded_bytes_ = 0;

@@ -69,7 +69,9 @@ class LegacyCatalog final : public Catalog {
     return attributes;
   }
 
-  std::unique_ptr<File> open_subfile(u64 number) override { return files_->open_subfile(number); }
+  std::unique_ptr<ReadFile> open_subfile(u64 number) override {
+    return files_->open_subfile(number);
+  }
 
   Fingerprint fingerprint() override {
     const std::scoped_lock lock(mutex_);

@@ -26,7 +26,7 @@ class LegacyFiles {
   virtual std::size_t step_count() const = 0;
   virtual StepEntries entries(std::size_t step, EntryRole role) = 0;
   virtual bool is_column_major(std::size_t step) = 0;
-  virtual std::unique_ptr<File> open_subfile(u64 number) const = 0;
+  virtual std::unique_ptr<ReadFile> open_subfile(u64 number) const = 0;
   virtual WriterState refresh() = 0;
   // As in `Catalog`. `require` is thread-safe.
   virtual Fingerprint fingerprint() const = 0;
@@ -35,6 +35,7 @@ class LegacyFiles {
 
 /// Whether `directory`, which has an index, is a BP4 dataset.
 bool is_bp4(const Directory& directory);
+bool is_bp4(const Directory& directory, ByteSpan index_start);
 /// Reads md.idx, and the metadata of a step only when it is asked for.
 std::unique_ptr<LegacyFiles> open_bp4(const Directory& directory);
 

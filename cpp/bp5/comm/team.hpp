@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -36,6 +37,7 @@ class Team {
   std::size_t size() const { return nodes_.size(); }
   bool is_root() const { return rank_ == 0; }
   const std::vector<u64>& nodes() const { return nodes_; }
+  std::size_t ranks_on_node() const { return std::ranges::count(nodes_, nodes_[rank_]); }
   /// The ranks with which `run` has this one exchange messages.
   std::vector<std::size_t> partners() const;
 

@@ -7,13 +7,10 @@ namespace bp5 {
 namespace {
 
 /// Bytes `[offset, offset + size)` of a block, read with the rest of the tiles that they touch.
-ByteSpan read_tiles(const File& file, const StoredArray& array, std::size_t block, u64 offset,
+ByteSpan read_tiles(const ReadFile& file, const StoredArray& array, std::size_t block, u64 offset,
                     u64 size, Scratch& scratch) {
-  const Place& place = array.places[block];
-  const u64 unit = std::max<u64>(place.checksumming.tile_size, 1);
-  const u64 begin = offset / unit * unit;
-  const MutableBytes bytes =
-      scratch.take(std::min(round_up(offset + size, unit), place.size) - begin);
+  const auto [begin, end] = with_whole_tiles(array.places[block], offset, size);
+  const MutableBytes bytes = scratch.take(end - begin);
   read_verified(file, array, block, begin, bytes);
   return bytes.subspan(offset - begin, size);
 }
@@ -34,7 +31,7 @@ Error concerning(const Error& error, const StoredArray& array, std::size_t block
 
 }  // namespace
 
-Frame locate_chunks(const File& file, const StoredArray& array, std::size_t block,
+Frame locate_chunks(const ReadFile& file, const StoredArray& array, std::size_t block,
                     int creator_minor) {
   const Place& place = array.places[block];
   const u64 item_size = array.variable.item_size;
@@ -73,9 +70,9 @@ Frame locate_chunks(const File& file, const StoredArray& array, std::size_t bloc
   return frame;
 }
 
-void read_chunk(const File& file, const StoredArray& array, std::size_t block, const Frame& frame,
-                const Chunk& chunk, const Decompressor* decompressor, std::size_t threads,
-                Scratch& scratch, MutableBytes out) {
+void read_chunk(const ReadFile& file, const StoredArray& array, std::size_t block,
+                const Frame& frame, const Chunk& chunk, const Decompressor* decompressor,
+                std::size_t threads, Scratch& scratch, MutableBytes out) {
   const ByteSpan stored = read_tiles(file, array, block, chunk.offset, chunk.size, scratch);
   if (chunk.codec == Operator::none) {
     std::ranges::copy(stored, out.begin());

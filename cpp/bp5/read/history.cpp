@@ -6,10 +6,10 @@ namespace bp5 {
 
 std::map<std::string, std::vector<u64>> names_in(Catalog& catalog, ExtentSpan steps) {
   std::map<std::string, std::vector<u64>> runs;
-  for (std::size_t start = 0, stop = 0; start < steps.size(); start = stop) {
-    const Names names = catalog.names(steps[start]);
-    ++stop;
-    while (stop < steps.size() && catalog.names(steps[stop]) == names) ++stop;
+  Names names;
+  std::size_t start = 0;
+  const auto end_run = [&](std::size_t stop) {
+    if (!names) return;
     for (const std::string& name : *names) {
       std::vector<u64>& edges = runs[name];
       if (!edges.empty() && edges.back() == start) {
@@ -18,31 +18,44 @@ std::map<std::string, std::vector<u64>> names_in(Catalog& catalog, ExtentSpan st
         edges.insert(edges.end(), {start, stop});
       }
     }
-  }
+  };
+  visit_steps(catalog, steps, [&](std::size_t at) {
+    Names own = catalog.names(steps[at]);
+    if (own == names) return;
+    end_run(at);
+    names = std::move(own);
+    start = at;
+  });
+  end_run(steps.size());
   return runs;
 }
 
 History history_of(Catalog& catalog, ExtentSpan steps, std::string_view name) {
   History history;
-  for (const u64 step : steps) {
-    std::optional<StoredArray> array = catalog.find(step, name);
-    if (!array) continue;
+  Fingerprint unchecked;
+  visit_steps(catalog, steps, [&](std::size_t at) {
+    const u64 step = steps[at];
+    std::optional<StoredArray> array = catalog.find_unchecked(step, name, unchecked);
+    if (!array) return;
     if (history.steps.empty()) history.first = *array;
     history.steps.push_back(step);
     const StoredArray& first = history.first;
     history.keeps_shape &= array->shape == first.shape && array->ndim == first.ndim;
     history.keeps_type &=
         array->variable.dtype == first.variable.dtype && array->marker == first.marker;
-    if (array->variable.kind != Kind::scalar || !history.keeps_type) continue;
+    if (array->variable.kind != Kind::scalar || !history.keeps_type) return;
     append(history.numbers, array->numbers);
     for (std::string& text : array->strings) history.strings.push_back(std::move(text));
-  }
+  });
+  if (unchecked.size > 0) catalog.require(unchecked);
   return history;
 }
 
 const AttributeLog::ByName& AttributeLog::advance_to(std::size_t step) {
   const std::size_t count = catalog_->step_count();
-  for (; steps_read_ < count && steps_read_ <= step; ++steps_read_) {
+  Extents unread;
+  for (u64 next = steps_read_; next < count && next <= step; ++next) unread.push_back(next);
+  visit_steps(*catalog_, unread, [&](std::size_t /*at*/) {
     for (Attribute& attribute : catalog_->attributes_set_in(steps_read_)) {
       if (attribute.name.starts_with(kOwnPrefix)) continue;
       std::vector<Change>& changes = changes_[std::exchange(attribute.name, {})];
@@ -50,7 +63,8 @@ const AttributeLog::ByName& AttributeLog::advance_to(std::size_t step) {
         changes.push_back({steps_read_, std::move(attribute)});
       }
     }
-  }
+    ++steps_read_;
+  });
   static const ByName kNone;
   if (step < count) return kNone;
   if (!closing_) {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "bp5/format/codec.hpp"
-#include "bp5/read/selection.hpp"
-#include "bp5/read/subfiles.hpp"
+#include "bp5/read/transfer.hpp"
 #include "bp5/storage/directory.hpp"
 
 namespace bp5 {
@@ -13,21 +11,30 @@ struct ReadOptions {
   bool verify_all = false;
   bool flatten = true;  ///< Whether to show all steps as one, if the dataset asks for that.
   const Decompressor* decompressor = nullptr;  ///< Borrowed.
+  StorageChoice storage{};
+  std::size_t ranks_on_node = 1;  ///< They share the requests in flight.
 };
 
 /// Reads the values that a catalog locates. Thread-safe.
 class Reader {
  public:
+  /// `snapshot` is empty, or that of the same dataset's reader on another rank.
   explicit Reader(const Directory& directory, const ReadOptions& options = {},
                   ByteSpan snapshot = {});
 
   Catalog& catalog() { return *catalog_; }
+  const StorageTraits& traits() const { return fetcher_.traits(); }
+  /// What spares other ranks the same look at the storage, the index and the formats.
+  Bytes snapshot();
 
   /// Reads a selection of an array with a shape into `out`, which has the selection's counts and
   /// the array's item size. Cells that no block covers get the item `fill_value`. To spare it a
   /// look at every block, `among` may give the `blocks_in` a selection that holds this one.
   void read(const StoredArray& array, const Selection& selection, const MutableView& out,
             ByteSpan fill_value, std::optional<ExtentSpan> among = {});
+  /// As `read`, of one variable in several steps, which are the first axis of `out`.
+  void read_steps(ExtentSpan steps, std::string_view name, const Selection& selection,
+                  const MutableView& out, ByteSpan fill_value);
   /// The numbers of the blocks that the selection touches.
   static Extents blocks_in(const StoredArray& array, const Selection& selection);
   /// How many bytes in a row must be read from a block for the request's own cost not to matter.
@@ -49,31 +56,23 @@ class Reader {
   Verified verify(const StoredArray& array);
 
  private:
-  struct Source {
-    std::size_t block = 0;
-    Pick pick;
-  };
-
-  struct Request;
-  struct Plan;
+  Reader(const Directory& directory, const ReadOptions& options, ByteSpan catalog_snapshot,
+         const StorageTraits& traits);
 
   static std::vector<Source> sources_of(const StoredArray& array, const Selection& selection,
+                                        const MutableView* out,
                                         std::optional<ExtentSpan> among = {});
-  std::size_t threads_for(u64 bytes) const;
-  Plan plan(const StoredArray& array, std::span<const Source> sources);
-  void announce(const StoredArray& array, std::span<const Source> sources, const Plan& planned,
-                std::size_t batch);
-  void decode_all(const StoredArray& array, std::size_t block);
-  /// Requires that the sources do not overlap. Returns whether checksums vouch for every byte.
-  bool transfer(const StoredArray& array, std::span<const Source> sources, const MutableView& out);
-  /// Transfers them one by one if they `overlap`, and throws if the bytes were another run's.
-  void read_sources(const StoredArray& array, std::span<const Source> sources, bool overlap,
-                    const MutableView& out);
+  /// Fills the cells that the array's `sources` leave. If they overlap, it reads them now, one by
+  /// one. Otherwise they join `together`.
+  void prepare(std::vector<Source> sources, const MutableView& out, ByteSpan fill_value,
+               std::vector<Source>& together);
+  /// Throws if the bytes were another run's. The sources are in the order of their steps.
+  void read_sources(std::span<const Source> sources);
 
+  StorageTraits whole_traits_;  ///< Before they were shared with other ranks.
   std::unique_ptr<Catalog> catalog_;
-  SubfileCache subfiles_;
-  ReadOptions options_;
-  u64 gap_bytes_;  ///< Reading this much for nothing costs as much as another request.
+  Fetcher fetcher_;
+  TransferRules rules_;
 };
 
 }  // namespace bp5

@@ -10,21 +10,31 @@ SubfileCache::SubfileCache(Catalog& catalog) : catalog_(&catalog) {
   capacity_ = std::clamp<std::size_t>(limit.rlim_cur / 8, 1, 32);
 }
 
-std::shared_ptr<const File> SubfileCache::holding(const StoredArray& array, std::size_t block) {
+std::shared_ptr<SubfileCache::Open> SubfileCache::entry_for(u64 number) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = std::ranges::find(open_, number, &Open::number); found != open_.end()) {
+    open_.splice(open_.begin(), open_, found);
+  } else {
+    if (open_.size() == capacity_) open_.pop_back();
+    open_.emplace_front(std::make_shared<Open>())->number = number;
+  }
+  return open_.front();
+}
+
+std::shared_ptr<const ReadFile> SubfileCache::holding(const StoredArray& array, std::size_t block) {
   const Place& place = array.places[block];
   if (place.position == kNoLocation) {
     fail(Fault::unsupported, array.title(), " has no stored values: it is derived from others");
   }
-  const std::scoped_lock lock(mutex_);
-  if (const auto found = std::ranges::find(open_, place.subfile, &Open::number);
-      found != open_.end()) {
-    open_.splice(open_.begin(), open_, found);
-  } else {
-    if (open_.size() == capacity_) open_.pop_back();
-    open_.push_front({place.subfile, catalog_->open_subfile(place.subfile)});
+  const std::shared_ptr<Open> entry = entry_for(place.subfile);
+  Open& subfile = *entry;
+  const std::scoped_lock lock(subfile.mutex);
+  if (!subfile.file) subfile.file = catalog_->open_subfile(place.subfile);
+  const u64 revision = catalog_->revision();
+  if (subfile.size < place.end() || subfile.revision != revision) {
+    subfile.size = subfile.file->size();
+    subfile.revision = revision;
   }
-  Open& subfile = open_.front();
-  if (subfile.size < place.end()) subfile.size = subfile.file->size();
   if (subfile.size < place.end()) {
     fail(Fault::damaged, subfile.file->path(), " is cut short: it has ", subfile.size,
          " bytes, but block ", block, " of ", array.title(), " ends at byte ", place.end());
@@ -32,20 +42,35 @@ std::shared_ptr<const File> SubfileCache::holding(const StoredArray& array, std:
   return subfile.file;
 }
 
-void require_in_place(const File& file, const StoredArray& array, std::size_t block) {
-  if (array.legacy_blocks.empty()) return;
-  const u64 position = array.legacy_blocks[block].head_position;
+ByteRange head_of(const StoredArray& array, std::size_t block) {
+  const Place& place = array.places[block];
   const auto& [tag, name] = array.block_head;
-  Bytes head(tag.size() + kBlockHeadGap + name.size());
-  if (position + head.size() <= array.places[block].position) {
-    file.read(position, head);
-    if (text_of(head).starts_with(tag) && text_of(head).ends_with(name)) return;
-  }
+  const ByteRange head{place.subfile, array.legacy_blocks[block].head_position,
+                       tag.size() + kBlockHeadGap + name.size()};
+  const bool fits = head.position <= place.position && head.size <= place.position - head.position;
+  return fits ? head : ByteRange{place.subfile, place.position, 0};
+}
+
+void require_head(const ReadFile& file, const StoredArray& array, std::size_t block,
+                  ByteSpan head) {
+  const auto& [tag, name] = array.block_head;
+  if (!head.empty() && text_of(head).starts_with(tag) && text_of(head).ends_with(name)) return;
+  const u64 position = array.legacy_blocks[block].head_position;
   fail(Fault::damaged, file.path(), ", byte ", position, ": block ", block, " of ", array.title(),
        " is not where the index says");
 }
 
-void read_verified(const File& file, const StoredArray& array, std::size_t block, u64 offset,
+std::pair<u64, u64> with_whole_tiles(const Place& place, u64 offset, u64 size) {
+  const u64 unit = std::max<u64>(place.checksumming.tile_size, 1);
+  return {offset / unit * unit, std::min(round_up(offset + size, unit), place.size)};
+}
+
+void fail_checksum(const ReadFile& file, const StoredArray& array, std::size_t block, u64 tile) {
+  fail(Fault::damaged, file.path(), ", byte ", array.places[block].position + tile * kTileSize,
+       ": checksum mismatch in block ", block, " of ", array.title());
+}
+
+void read_verified(const ReadFile& file, const StoredArray& array, std::size_t block, u64 offset,
                    MutableBytes out) {
   const Place& place = array.places[block];
   file.read(place.position + offset, out);
@@ -61,8 +86,7 @@ void read_verified(const File& file, const StoredArray& array, std::size_t block
     const u64 at = tile * tile_size;
     const ByteSpan bytes = out.subspan(at - offset, std::min(tile_size, end - at));
     if (place.checksumming.of_tile(bytes) != stored[tile - first]) {
-      fail(Fault::damaged, file.path(), ", byte ", place.position + at,
-           ": checksum mismatch in block ", block, " of ", array.title());
+      fail_checksum(file, array, block, tile);
     }
   }
 }

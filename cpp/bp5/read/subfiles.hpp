@@ -4,6 +4,7 @@
 
 #include "bp5/base/fork.hpp"
 #include "bp5/catalog/catalog.hpp"
+#include "bp5/storage/plan.hpp"
 
 namespace bp5 {
 
@@ -14,26 +15,39 @@ class SubfileCache {
   explicit SubfileCache(Catalog& catalog);
 
   /// The subfile of a block, which is checked to reach the block's end.
-  std::shared_ptr<const File> holding(const StoredArray& array, std::size_t block);
+  std::shared_ptr<const ReadFile> holding(const StoredArray& array, std::size_t block);
 
  private:
+  /// It has a lock of its own, so that several subfiles can be opened side by side.
   struct Open {
     u64 number = 0;
-    std::shared_ptr<const File> file;
+    ForkSafeMutex mutex;
+    std::shared_ptr<const ReadFile> file;
     u64 size = 0;
+    u64 revision = 0;  ///< The catalog's, when `size` was taken.
   };
+
+  std::shared_ptr<Open> entry_for(u64 number);
 
   Catalog* catalog_;
   std::size_t capacity_;
   ForkSafeMutex mutex_;
-  std::list<Open> open_;
+  std::list<std::shared_ptr<Open>> open_;
 };
 
 /// Some writers of BP3 and BP4 recorded wrong offsets, which only the block's own head reveals.
-void require_in_place(const File& file, const StoredArray& array, std::size_t block);
+/// The range is empty if there is no room for it.
+ByteRange head_of(const StoredArray& array, std::size_t block);
+void require_head(const ReadFile& file, const StoredArray& array, std::size_t block, ByteSpan head);
+
+/// Bytes `[offset, offset + size)` of a block with the rest of the tiles that they touch.
+std::pair<u64, u64> with_whole_tiles(const Place& place, u64 offset, u64 size);
+
+[[noreturn]] void fail_checksum(const ReadFile& file, const StoredArray& array, std::size_t block,
+                                u64 tile);
 
 /// Reads bytes of a block from `offset` on, and verifies the tiles that they cover whole.
-void read_verified(const File& file, const StoredArray& array, std::size_t block, u64 offset,
+void read_verified(const ReadFile& file, const StoredArray& array, std::size_t block, u64 offset,
                    MutableBytes out);
 
 }  // namespace bp5

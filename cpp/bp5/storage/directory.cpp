@@ -7,12 +7,30 @@
 
 #include "bp5/base/crc32c.hpp"
 #include "bp5/base/error.hpp"
+#include "bp5/storage/reopening_file.hpp"
 
 namespace bp5 {
 
-std::unique_ptr<File> Directory::open_part(std::string_view name) const {
+std::unique_ptr<File> Directory::open(std::string_view name, OpenMode mode) const {
+  Profile::count_open();
   try {
-    return open(name, OpenMode::read);
+    return file_system->open(path_of(name), mode);
+  } catch (const Error& error) {
+    if (error.code() != ENOENT || !traits.is_far()) throw;
+  }
+  file_system->forget_absence(path_of(name));
+  return file_system->open(path_of(name), mode);
+}
+
+std::unique_ptr<ReadFile> Directory::open_for_reading(std::string_view name) const {
+  std::unique_ptr<ReadFile> file = open(name, OpenMode::read);
+  if (traits.kind != StorageKind::nfs) return file;
+  return std::make_unique<ReopeningFile>(*file_system, std::move(file));
+}
+
+std::unique_ptr<ReadFile> Directory::open_part(std::string_view name) const {
+  try {
+    return open_for_reading(name);
   } catch (const Error& error) {
     if (error.code() == ENOENT) fail(Fault::missing_file, path_of(name), " is missing");
     throw;
@@ -20,8 +38,9 @@ std::unique_ptr<File> Directory::open_part(std::string_view name) const {
 }
 
 /// A writer replaces the index first, so only a check after opening proves whose file this is.
-std::unique_ptr<File> Directory::open_own_part(std::string_view name, const File& index) const {
-  std::unique_ptr<File> file;
+std::unique_ptr<ReadFile> Directory::open_own_part(std::string_view name,
+                                                   const ReadFile& index) const {
+  std::unique_ptr<ReadFile> file;
   try {
     file = open_part(name);
   } catch (const Error&) {
@@ -32,7 +51,7 @@ std::unique_ptr<File> Directory::open_own_part(std::string_view name, const File
   return file;
 }
 
-void Directory::require_same_dataset(const File& index) const {
+void Directory::require_same_dataset(const ReadFile& index) const {
   if (index.is_replaced()) {
     fail(Fault::damaged, path, " was replaced, moved or deleted after it was opened");
   }

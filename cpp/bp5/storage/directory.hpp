@@ -27,21 +27,21 @@ inline std::optional<u64> subfile_number(std::string_view name) {
 struct Directory {
   FileSystem* file_system = nullptr;
   std::string path;
+  StorageTraits traits{};
 
   std::string path_of(std::string_view name) const { return path + "/" + std::string(name); }
   bool has(std::string_view name) const {
     return file_system->kind(path_of(name)) != PathKind::missing;
   }
-  std::unique_ptr<File> open(std::string_view name, OpenMode mode) const {
-    Profile::count_open();
-    return file_system->open(path_of(name), mode);
-  }
+  /// Looks twice on far storage, where a node may remember a name as missing.
+  std::unique_ptr<File> open(std::string_view name, OpenMode mode) const;
+  std::unique_ptr<ReadFile> open_for_reading(std::string_view name) const;
   /// Opens a file that the dataset must have: its absence is damage.
-  std::unique_ptr<File> open_part(std::string_view name) const;
+  std::unique_ptr<ReadFile> open_part(std::string_view name) const;
   /// The same, for a reader that has `index` open and must not get the file of a later dataset.
-  std::unique_ptr<File> open_own_part(std::string_view name, const File& index) const;
+  std::unique_ptr<ReadFile> open_own_part(std::string_view name, const ReadFile& index) const;
   /// Throws `Fault::damaged` unless `index` still is the dataset's.
-  void require_same_dataset(const File& index) const;
+  void require_same_dataset(const ReadFile& index) const;
 };
 
 /// Stands for this machine in `IndexHeader::lock_host`. Never 0.

@@ -4,11 +4,12 @@
 #include <cerrno>
 
 #include "bp5/base/error.hpp"
+#include "bp5/base/parallel.hpp"
 #include "bp5/base/profile.hpp"
 
 namespace bp5 {
 
-std::size_t File::read_up_to(u64 position, MutableBytes out) const {
+std::size_t ReadFile::read_up_to(u64 position, MutableBytes out) const {
   std::size_t done = 0;
   while (done < out.size()) {
     const std::ptrdiff_t result = read_some(position + done, out.subspan(done));
@@ -20,14 +21,19 @@ std::size_t File::read_up_to(u64 position, MutableBytes out) const {
   return done;
 }
 
-void File::read(u64 position, MutableBytes out) const {
+void ReadFile::read(u64 position, MutableBytes out) const {
   if (read_up_to(position, out) < out.size()) {
     fail(Fault::damaged, path_, " is cut short: it has ", size(), " bytes, but should reach byte ",
          position + out.size());
   }
 }
 
-Bytes File::read_rest(u64 position) const {
+void ReadFile::read_many(std::span<const ReadRange> ranges, std::size_t in_flight) const {
+  parallel_for(ranges.size(), in_flight,
+               [&](std::size_t i, std::size_t) { read(ranges[i].position, ranges[i].out); });
+}
+
+Bytes ReadFile::read_rest(u64 position) const {
   Bytes bytes(std::max(size(), position) - position);
   bytes.resize(read_up_to(position, bytes));
   return bytes;
@@ -40,7 +46,7 @@ void File::write(u64 position, ByteSpan bytes, ByteSpan tail) {
     if (bytes.empty()) std::swap(bytes, tail);
     const std::ptrdiff_t result = write_some(position, bytes, tail);
     if (result == -EINTR) continue;
-    if (result <= 0) fail_io(result == 0 ? ENOSPC : static_cast<int>(-result), path_);
+    if (result <= 0) fail_io(result == 0 ? ENOSPC : static_cast<int>(-result), path());
     const std::size_t of_bytes = std::min<std::size_t>(result, bytes.size());
     bytes = bytes.subspan(of_bytes);
     tail = tail.subspan(result - of_bytes);

@@ -1,8 +1,23 @@
 #include "bp5/storage/file_window.hpp"
 
+#include <algorithm>
+
 #include "bp5/base/limits.hpp"
 
 namespace bp5 {
+
+FileWindow::FileWindow(const ReadFile& file, u64 position, u64 size, const StorageTraits& traits,
+                       ByteSpan fetched)
+    : file_(&file),
+      position_(position),
+      size_(size),
+      // Nothing else is in flight meanwhile, so on far storage a read costs more than the gap.
+      bytes_worth_one_read_(traits.is_far() ? 8 * traits.gap : 4 * kKiB) {
+  if (fetched.empty()) return;
+  const MutableBytes bytes = memory_.take(size_);
+  std::ranges::copy(fetched, bytes.begin());
+  whole_ = bytes;
+}
 
 Region FileWindow::region() const {
   if (is_loaded()) return {whole_, file_->path(), position_};
@@ -18,8 +33,7 @@ void FileWindow::load() const {
 }
 
 void FileWindow::fetch(u64 position, MutableBytes out) const {
-  constexpr u64 kBytesWorthOneRead = 4 * kKiB;
-  if ((reads_ + 1) * kBytesWorthOneRead >= size_) load();
+  if ((reads_ + 1) * bytes_worth_one_read_ >= size_) load();
   if (is_loaded()) {
     std::memcpy(out.data(), &whole_[position - position_], out.size());
     return;

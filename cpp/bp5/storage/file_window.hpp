@@ -11,9 +11,9 @@ namespace bp5 {
 /// much as reading everything would, it reads everything. For one thread at a time.
 class FileWindow final : public ByteSource {
  public:
-  /// Borrows `file`. Requires that the range lies within it.
-  FileWindow(const File& file, u64 position, u64 size)
-      : file_(&file), position_(position), size_(size) {}
+  /// Borrows `file`. Requires that the range lies within it. `fetched` is empty, or all its bytes.
+  FileWindow(const ReadFile& file, u64 position, u64 size, const StorageTraits& traits = {},
+             ByteSpan fetched = {});
 
   /// Borrows this window.
   Region region() const;
@@ -33,9 +33,10 @@ class FileWindow final : public ByteSource {
     std::array<std::byte, kPaneSize> bytes;
   };
 
-  const File* file_;
+  const ReadFile* file_;
   u64 position_;
   u64 size_;
+  u64 bytes_worth_one_read_;
   mutable std::array<Pane, 4> panes_;
   mutable u64 reads_ = 0;
   mutable Scratch memory_;

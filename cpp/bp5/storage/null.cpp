@@ -31,7 +31,7 @@ class NullFileSystem final : public FileSystem {
   void remove(const std::string& /*path*/) override {}
   void rename(const std::string& /*from*/, const std::string& /*to*/) override {}
   void sync_directory(const std::string& /*path*/) override {}
-  bool is_parallel(const std::string& /*directory*/) override { return false; }
+  StorageTraits traits(const std::string& /*path*/) override { return {}; }
 };
 
 }  // namespace

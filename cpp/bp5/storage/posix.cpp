@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <mutex>
@@ -99,9 +100,9 @@ class PosixFile final : public File {
 
   bool is_replaced() const override {
     struct stat named{};
-    struct stat opened{};
-    return stat(path().c_str(), &named) != 0 || fstat(descriptor_, &opened) != 0 ||
-           named.st_ino != opened.st_ino || named.st_dev != opened.st_dev;
+    if (stat(path().c_str(), &named) != 0) return true;
+    if (!is_identified_) status();
+    return named.st_ino != inode_ || named.st_dev != device_;
   }
 
   bool is_cached(u64 position) const override {
@@ -156,6 +157,9 @@ class PosixFile final : public File {
   struct stat status() const {
     struct stat result{};
     checked_call(path(), [&] { return fstat(descriptor_, &result); });
+    inode_ = result.st_ino;
+    device_ = result.st_dev;
+    is_identified_ = true;
     return result;
   }
 
@@ -171,6 +175,10 @@ class PosixFile final : public File {
 
   bool is_writable_;
   int descriptor_;
+  // Remembered, since asking may cost a round trip.
+  mutable std::atomic<bool> is_identified_ = false;
+  mutable std::atomic<ino_t> inode_ = 0;
+  mutable std::atomic<dev_t> device_ = 0;
   std::once_flag is_type_known_;
   bool is_on_ext4_ = false;
   pid_t locking_process_ = 0;
@@ -221,11 +229,22 @@ class PosixFileSystem final : public FileSystem {
     PosixFile(path, O_RDONLY | O_DIRECTORY).sync_entries();
   }
 
-  bool is_parallel(const std::string& directory) override {
-    // Lustre, GPFS, BeeGFS, PanFS, CephFS, OrangeFS, WekaFS and NFS.
-    constexpr std::array<u32, 8> kMagic{kLustreMagic, 0x47504653, 0x19830326, 0xaad7aaea,
-                                        0x00c36400,   0x20030528, 0x18031977, 0x00006969};
-    return std::ranges::count(kMagic, file_system_type(directory)) > 0;
+  StorageTraits traits(const std::string& path) override {
+    struct statfs status{};
+    for (auto at = "." / std::filesystem::path(path); statfs(at.c_str(), &status) != 0;
+         at = at.parent_path()) {
+      if (!at.has_parent_path() || at == at.parent_path()) return {};
+    }
+    return StorageTraits::of(kind_of_file_system(status.f_type), status.f_bsize);
+  }
+
+  // A client of NFS checks what it remembers of a folder when that is opened.
+  void forget_absence(const std::string& path) override {
+    std::filesystem::path folder;
+    for (const auto& part : std::filesystem::path(path).parent_path()) {
+      const int descriptor = ::open((folder /= part).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+      if (descriptor >= 0) ::close(descriptor);
+    }
   }
 
   bool set_striping(const std::string& directory, u64 count, u64 size) override {

@@ -42,12 +42,18 @@ SyncWriter::SyncWriter(const Directory& directory, std::shared_ptr<Team> team,
   const Timed timed(Activity::metadata);
   try {
     const RunSettings settings = open();
-    data_writer_.emplace(directory, *team_, options_, settings, *variables_,
+    data_writer_.emplace(directory_, *team_, options_, settings, *variables_,
                          journal_ ? &*journal_ : nullptr);
   } catch (const std::exception&) {
     abandon();
     throw;
   }
+}
+
+void SyncWriter::use_storage(const StorageTraits& traits) {
+  directory_.traits = traits;
+  // Only a sync tells there whether a write has failed, and shows it to other nodes in order.
+  options_.durable |= traits.kind == StorageKind::nfs;
 }
 
 RunSettings SyncWriter::open() {
@@ -66,6 +72,7 @@ RunSettings SyncWriter::open() {
   if (auto warning = cursor.sized("warning").as<std::string>(); !warning.empty())
     warnings_.push_back(std::move(warning));
   step_ = settings.first_step;
+  use_storage(settings.traits.shared_by(team_->ranks_on_node()));
   std::vector<Attribute> closing;
   if (const Region encoded = cursor.sized("attributes"); encoded.size() > 0)
     closing = decode_marked_attributes(attribute_description(), encoded);
@@ -86,6 +93,9 @@ Bytes SyncWriter::open_on_root(const Messages& requests) {
          text_of(requests[rank]));
   }
   check_options(options_, team_->nodes());
+  StorageTraits found = directory_.file_system->traits(directory_.path);
+  if (options_.stripe_size > 0) found = StorageTraits::of(found.kind, options_.stripe_size);
+  use_storage(options_.storage.applied_to(found));
   const ResumePoint& state = journal_.emplace(directory_, options_).state();
   if ((options_.stripe_count > 0 || options_.stripe_size > 0) &&
       !directory_.file_system->set_striping(directory_.path, options_.stripe_count,
@@ -93,11 +103,12 @@ Bytes SyncWriter::open_on_root(const Messages& requests) {
     warnings_.emplace_back("stripe_count and stripe_size set no striping here: that needs Lustre");
   }
   std::random_device random;
-  RunSettings settings{options_.subfiles, state.step_count, u64{random()} << 32U | random(),
-                       state.generation, state.header.column_major};
+  RunSettings settings{
+      options_.subfiles, state.step_count,          u64{random()} << 32U | random(),
+      state.generation,  state.header.column_major, directory_.traits};
   if (settings.subfile_count == 0) {
-    const bool is_parallel = directory_.file_system->is_parallel(directory_.path);
-    settings.subfile_count = default_subfile_count(team_->nodes(), is_parallel, options_);
+    settings.subfile_count =
+        default_subfile_count(team_->nodes(), settings.traits.is_far(), options_);
   }
   journal_->use_subfiles(settings.subfile_count);
   Bytes reply;

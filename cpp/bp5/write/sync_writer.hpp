@@ -34,7 +34,10 @@ class SyncWriter final : public Writer {
   /// For idle time: sends a little of the older data to the disk. False if there is none.
   bool flush_some() { return data_writer_ && data_writer_->flush_some(); }
 
+  const StorageTraits& traits() const { return directory_.traits; }
+
  private:
+  void use_storage(const StorageTraits& traits);
   /// Collective.
   RunSettings open();
   /// Opens the dataset if the ranks ask for the same, and returns what they must know of it.

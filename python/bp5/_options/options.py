@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal
 
 from bp5 import _core
 from bp5._base.arguments import byte_count, choice, flag, integer, suggestion
 from bp5._base.step_filter import StepChoice
 from bp5._codecs import Compression, CompressionRules
+from bp5._options.storage import Storage, StorageOptions
 
 if TYPE_CHECKING:
     from bp5._tasks.operation import OperationGroup
@@ -24,7 +25,7 @@ _ENGINES = ("bp5", "null", *CONVERTING_ENGINES)
 _TRANSPORTS = ("posix", "mpiio", "mpiio-independent", "mpiio-collective")
 
 
-class _CommonOptions(TypedDict, total=False):
+class _CommonOptions(StorageOptions, total=False):
     config: str | os.PathLike[str] | Literal[False] | None
     group: str | None
     threads: int | None
@@ -153,4 +154,6 @@ def _core_options(mode: str, given: Mapping[str, Any]) -> _core.WriteOptions:
                 core.use_profile()
     if "alignment" not in given:
         core.alignment = core.stripe_size
+    core.storage = Storage.of(**given).for_core()
+    core.storage.alignment = core.alignment or None
     return core

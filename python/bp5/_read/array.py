@@ -218,14 +218,17 @@ class Array(LazyArray):
             cells[...] = self._stored.values[indices_of(axes[0]) if axes else 0]
             return
         stored = self._as_stored(cells)
-        fill = bytes(stored.itemsize)
-        if type(fill_value) is not int or fill_value != 0:
-            fill = self._as_fill(fill_value).astype(stored.dtype).tobytes()
+        fill = self._stored_fill(fill_value, stored.dtype)
         if (self._stored.block_count if among is None else len(among)) > MANY_BLOCKS:
             among = near_blocks(self._stored, axes, among)
         self._dataset.core.read(self._stored, axes, stored, fill, among)
         if stored is not cells:
             cells[...] = stored
+
+    def _stored_fill(self, value: Any, dtype: np.dtype[Any]) -> bytes:
+        if type(value) is int and value == 0:
+            return bytes(dtype.itemsize)
+        return self._as_fill(value).astype(dtype).tobytes()
 
     def _as_fill(self, value: Any) -> NDArray[Any]:
         """NumPy alone would turn NaN, 1.5 or 2**40 into an int32 that looks like data."""

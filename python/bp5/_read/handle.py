@@ -10,6 +10,7 @@ from bp5._base.errors import NotADatasetError
 from bp5._base.forks import fork_safe_lock
 from bp5._base.polling import pauses
 from bp5._base.values import encode, lookup_key
+from bp5._options.storage import Storage
 
 AT_END = 2**62
 """As a step: after all that there are."""
@@ -24,6 +25,8 @@ class ReadSettings(NamedTuple):
     verify_all: bool = False
     flatten: bool = True
     """Whether to show all steps as one, if the dataset asks for that."""
+    storage: Storage = Storage()
+    ranks_on_node: int = 1
 
 
 class ReadHandle:
@@ -34,7 +37,8 @@ class ReadHandle:
     ) -> None:
         """`earlier` is of the steps that an earlier opening saw, which must still be there."""
         self.path, self._settings = path, settings
-        core = _core.Reader(os.fsencode(path), *settings, snapshot)
+        storage, ranks = settings.storage.for_core(), settings.ranks_on_node
+        core = _core.Reader(os.fsencode(path), *settings[:3], snapshot, storage, ranks)
         if earlier:
             core.require_earlier(os.fsencode(path), *earlier)
         self._core: _core.Reader | None = core

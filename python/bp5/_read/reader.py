@@ -8,6 +8,7 @@ from bp5._base.arguments import byte_count, flag, integer
 from bp5._base.collective import Team
 from bp5._base.polling import pauses
 from bp5._base.step_filter import StepChoice, parse_filter
+from bp5._options.storage import Storage
 from bp5._read.array import Array
 from bp5._read.handle import (
     AT_END,
@@ -36,11 +37,13 @@ class Reader(Mapping[str, Variable]):
         threads: int | None = None,
         verify: bool = False,
         timeout: float | None = None,
+        **storage: Any,
     ) -> None:
         def check() -> tuple[ReadSettings, float]:
             by_default = 0 if team.size == 1 else 1  # Ranks have the processors already.
             most = by_default if threads is None else integer("threads", threads, least=0)
-            return ReadSettings(most, flag("verify", verify)), float(timeout or 0)
+            sharing = Storage.of(**storage), team.core.ranks_on_node
+            return ReadSettings(most, flag("verify", verify), True, *sharing), float(timeout or 0)
 
         await_queued(path)
         settings, timeout = team.each("checking the options", check)
@@ -67,6 +70,11 @@ class Reader(Mapping[str, Variable]):
     def format(self) -> str:
         """``"BP5"``, ``"BP4"`` or ``"BP3"``."""
         return self._dataset.core.format()
+
+    @property
+    def storage(self) -> str:
+        """What the reads are planned for: ``"local"``, ``"network"`` or ``"nfs"``."""
+        return self._dataset.core.storage.name
 
     @property
     def steps(self) -> Sequence[Step]:

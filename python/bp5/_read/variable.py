@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bp5._base.block_array import MinMax, ValueRange
 from bp5._base.forks import cached_property
 from bp5._base.indexing import Axis, indices_of, parse_index
-from bp5._base.values import lookup_key
+from bp5._base.values import encode, lookup_key
 from bp5._read.array import Array, find_array
 from bp5._read.array_base import LazyArray, Order, read_selection, type_name
 from bp5._read.handle import AT_END, Attributes, ReadHandle
@@ -27,6 +27,8 @@ def _is_integer(item: object) -> bool:
 
 class Variable(LazyArray):
     """An array whose first axis runs over the steps that hold the variable."""
+
+    _is_read_at_once = False  # For pickles of the first release.
 
     def __init__(self, dataset: ReadHandle, steps: Sequence[int], name: object) -> None:
         if not isinstance(name, str) or (key := lookup_key(name)) is None:
@@ -46,6 +48,7 @@ class Variable(LazyArray):
         if history.keeps_shape and first.shape is not None:
             self.shape = (len(held), *first.shape)
         self._scalars = history.values if first.kind == "scalar" and history.keeps_type else None
+        self._is_read_at_once = history.keeps_type and not first._is_value
         if not history.keeps_type:
             self.dtype = np.result_type(*{array.dtype for array in self._arrays()})
 
@@ -118,6 +121,17 @@ class Variable(LazyArray):
         positions = indices_of(axes[0])
         if self._scalars is not None:
             cells[...] = self._scalars[positions]
+            return
+        if self._is_read_at_once and len(positions) > 1 and cells.size:
+            first = self._array(positions[0])
+            steps, stored = (
+                np.array([self._steps[p] for p in positions], "u8"),
+                first._as_stored(cells),
+            )
+            fill = first._stored_fill(fill_value, stored.dtype)
+            self._dataset.core.read_steps(steps, encode(self.name), axes[1:], stored, fill)
+            if stored is not cells:
+                cells[...] = stored
             return
         for i, position in enumerate(positions):
             array, target = self._array(position), cells[i, ...]

@@ -10,7 +10,7 @@ void Worker::open(Task& task, const Directory& directory, std::shared_ptr<Team> 
       step_count = writer.step();
       warnings = writer.warnings();
       earlier = writer.earlier();
-      is_local_ = !directory.file_system->is_parallel(directory.path);
+      is_local_ = !writer.traits().is_far();
     } catch (const std::exception&) {
       open_failure_ = std::current_exception();
       is_halted_ = true;

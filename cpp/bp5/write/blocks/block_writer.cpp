@@ -142,11 +142,21 @@ void BlockWriter::write_large(const InputArray& input, u64 size, MinMax* minmax,
   entry.locations.push_back(position);
   checksummer_.start(checksumming_);
   const Timed timed(Activity::statistics);
+  const auto measure = [&](ByteSpan piece) {
+    checksummer_.update(piece);
+    if (minmax != nullptr) minmax->update(piece);
+  };
+  if (input.is_as_stored() && subfile_->is_better_in_place(size)) {
+    subfile_->write_in_place(position, {input.view.data, size}, [&] {
+      for (InputStream stream(input, band_); stream.remaining() > 0;)
+        measure(stream.next(kWriteSize));
+    });
+    return subfile_->write(position + size, checksummer_.result());
+  }
   for (InputStream stream(input, band_); stream.remaining() > 0;) {
     // Aligned writes let the page cache use large pages, and never touch one twice.
     const ByteSpan piece = stream.next(kWriteSize - position % kWriteSize);
-    checksummer_.update(piece);
-    if (minmax != nullptr) minmax->update(piece);
+    measure(piece);
     subfile_->write(position, piece, stream.remaining() == 0 ? checksummer_.result() : ByteSpan());
     position += piece.size();
   }

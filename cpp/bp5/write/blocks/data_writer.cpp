@@ -21,8 +21,7 @@ u64 number_at(const Bytes& numbers, std::size_t i) {
 
 std::size_t compression_threads(const Team& team, const WriteOptions& options) {
   if (options.threads > 0) return options.threads;
-  const std::size_t neighbours = std::ranges::count(team.nodes(), team.nodes()[team.rank()]);
-  return std::clamp<std::size_t>(usable_processors() / neighbours, 1, 8);
+  return std::clamp<std::size_t>(usable_processors() / team.ranks_on_node(), 1, 8);
 }
 
 }  // namespace
@@ -189,8 +188,20 @@ Extents DataWriter::allot(const Extents& rooms) const {
       balances ? balance_subfiles(rooms, settings_.subfile_count) : subfile_of_;
   Extents next(journal_->subfile_sizes().begin(), journal_->subfile_sizes().end());
   Extents places;
+  const StorageTraits& traits = settings_.traits;
+  const bool keeps_nodes_apart = traits.is_far() && team_->ranks_on_node() < team_->size();
+  std::map<u64, u64> last_node;  // By subfile.
   for (std::size_t rank = 0; rank < rooms.size(); ++rank) {
-    const u64 position = round_up(next[subfiles[rank]], kRangeUnit);
+    u64 unit = kRangeUnit;
+    if (keeps_nodes_apart && rooms[rank] > 0) {
+      // A client writes whole pages, and fights other nodes for the lock on a stripe.
+      const u64 node = team_->nodes()[rank];
+      const auto [last, is_first] = last_node.try_emplace(subfiles[rank], node);
+      if (std::exchange(last->second, node) != node || is_first) {
+        unit = round_up(rooms[rank] >= traits.alignment ? traits.alignment : 1, kLargestPage);
+      }
+    }
+    const u64 position = round_up(next[subfiles[rank]], unit);
     next[subfiles[rank]] = position + rooms[rank];
     places.insert(places.end(), {subfiles[rank], position});
   }
@@ -251,9 +262,9 @@ WriterRecord DataWriter::finish() {
   return {.subfile = subfile_->number(), .end = subfile_->take_end()};
 }
 
-void DataWriter::settle_quietly() {
+void DataWriter::settle_quietly(bool sync) {
   try {
-    transport_->settle(false);
+    transport_->settle(sync);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the step has failed already.
   }
 }
@@ -261,6 +272,8 @@ void DataWriter::settle_quietly() {
 void DataWriter::roll_back() {
   pending_.clear();
   settle_quietly();
+  // What a node still holds back would later land on the bytes that another has written there.
+  if (settings_.traits.kind == StorageKind::nfs && !options_.transport) settle_quietly(true);
   seek_to_committed([&] { journal_->roll_back(); });
 }
 

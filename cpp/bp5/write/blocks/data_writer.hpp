@@ -15,6 +15,7 @@ struct RunSettings {
   u64 token = 0;  ///< Tells this run's shared memory from any other.
   u32 generation = 0;
   bool column_major = false;
+  StorageTraits traits;
 };
 
 /// A rank's blocks on their way into a subfile. They are written as they come if the ranks of each
@@ -65,7 +66,7 @@ class DataWriter {
   /// On rank 0: a subfile and a position for each rank.
   Extents allot(const Extents& rooms) const;
   void write_rest();
-  void settle_quietly();
+  void settle_quietly(bool sync = false);
 
   Team* team_;
   const VariableTable* table_;

@@ -5,6 +5,7 @@
 
 #include "bp5/base/bytes.hpp"
 #include "bp5/base/limits.hpp"
+#include "bp5/base/storage_traits.hpp"
 
 namespace bp5 {
 
@@ -42,6 +43,7 @@ struct WriteOptions {
   u64 alignment = 0;         ///< Large blocks of at least this size start on a multiple of it.
   u64 stripe_count = 0;
   u64 stripe_size = 0;
+  StorageChoice storage;
   Merging merging = Merging::none;
   u64 merge_limit = 64 * kMiB;
   bool flatten_steps = false;            ///< Whether a new dataset asks to be shown as one step.

@@ -40,7 +40,8 @@ struct alignas(kLine) ShmTransport::Ring {
 struct alignas(kLine) ShmTransport::Request {
   u64 subfile;
   u64 position;
-  u64 size;  ///< 0 asks for a sync.
+  u64 size;  ///< 0 asks for all writes to finish.
+  bool syncs;
 };
 
 ShmTransport::ShmTransport(const Directory& directory, const std::string& name, u64 segment_size,
@@ -118,7 +119,7 @@ void ShmTransport::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tai
 }
 
 void ShmTransport::settle(bool sync) {
-  if (sync) send({subfile_}, {});
+  if (sync || directory_.traits.is_far()) send({.subfile = subfile_, .syncs = sync}, {});
   for (u64 i = 0; i < slot_count_; ++i) await_slot();
   for (u64 i = 0; i < slot_count_; ++i) sem_post(&ring(member_).free_slots);
   if (const int code = ring(member_).failure.exchange(0); code != 0) {
@@ -138,9 +139,11 @@ void ShmTransport::drain() {
 }
 
 void ShmTransport::serve(Ring& from, const Request& request) {
-  if (from.failure != 0) return;
   try {
-    if (request.size == 0) return files_.sync(request.subfile);
+    if (request.size == 0) files_.settle(false);
+    if (from.failure != 0) return;
+    if (request.syncs) files_.sync(request.subfile);
+    if (request.size == 0) return;
     const ByteSpan bytes(reinterpret_cast<const std::byte*>(&request + 1), request.size);
     files_.write(request.subfile, request.position, bytes, {});
   } catch (const Error& error) {

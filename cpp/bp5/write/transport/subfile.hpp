@@ -7,9 +7,6 @@
 
 namespace bp5 {
 
-/// Every reserved range starts and ends on a multiple of this, which every element size divides.
-inline constexpr u64 kRangeUnit = 16;
-
 /// A rank's end of a subfile.
 class Subfile {
  public:
@@ -52,6 +49,11 @@ class Subfile {
 
   void write(u64 position, ByteSpan bytes, ByteSpan tail = {}) {
     transport_->write(number_, position, bytes, tail);
+  }
+
+  bool is_better_in_place(u64 size) const { return transport_->is_better_in_place(size); }
+  void write_in_place(u64 position, ByteSpan bytes, const std::function<void()>& meanwhile) {
+    transport_->write_in_place(number_, position, bytes, meanwhile);
   }
 
   /// Where this rank's last range since the previous call ends, or 0.

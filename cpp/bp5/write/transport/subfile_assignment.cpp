@@ -75,13 +75,11 @@ Extents balance_subfiles(ExtentSpan bytes, u64 count) {
   return subfiles;
 }
 
-u64 default_subfile_count(ExtentSpan nodes, bool is_parallel_file_system,
-                          const WriteOptions& options) {
+u64 default_subfile_count(ExtentSpan nodes, bool is_far, const WriteOptions& options) {
   if (options.aggregators > 0) return options.aggregators;
   // Writers of one local file wait for each other, while a parallel file system dislikes many
   // files. The other strategies exist to have few.
-  const bool wants_few =
-      is_parallel_file_system || options.aggregation != Aggregation::everyone_writes;
+  const bool wants_few = is_far || options.aggregation != Aggregation::everyone_writes;
   const u64 most_per_node = wants_few ? 1 : 64;
   u64 count = 0;
   for (const auto& ranks : ranks_by_node(nodes))

@@ -24,8 +24,7 @@ Extents assign_aggregators(ExtentSpan nodes, u64 count);
 /// The subfile of each rank, such that the subfiles get about as many of the `bytes` each.
 Extents balance_subfiles(ExtentSpan bytes, u64 count);
 
-u64 default_subfile_count(ExtentSpan nodes, bool is_parallel_file_system,
-                          const WriteOptions& options = {});
+u64 default_subfile_count(ExtentSpan nodes, bool is_far, const WriteOptions& options = {});
 
 bool any_subfile_spans_nodes(ExtentSpan nodes, ExtentSpan subfiles);
 

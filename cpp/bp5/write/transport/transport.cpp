@@ -2,7 +2,13 @@
 
 #include <utility>
 
+#include "bp5/base/parallel.hpp"
+
 namespace bp5 {
+
+FileTransport::FileTransport(Directory directory) : directory_(std::move(directory)) {
+  if (directory_.traits.is_far()) queue_.emplace(directory_.traits);
+}
 
 FileTransport::Opened& FileTransport::opened(u64 subfile) {
   if (const auto found = files_.find(subfile); found != files_.end()) return found->second;
@@ -14,19 +20,49 @@ void FileTransport::begin(u64 subfile) {
 }
 
 void FileTransport::expect(u64 subfile, u64 position, u64 size) {
-  opened(subfile).file->expect_write(position, size);
+  if (!queue_) opened(subfile).file->expect_write(position, size);
 }
 
 void FileTransport::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) {
   Opened& target = opened(subfile);
   target.is_synced = false;
+  if (queue_) {
+    queue_->add(*target.file, position, bytes);
+    queue_->add(*target.file, position + bytes.size(), tail);
+    return;
+  }
   target.file->write(position, bytes, tail);
   target.behind.note(position, bytes.size() + tail.size());
 }
 
+/// A put must wait for what is not copied. That pays only if it fills several requests by itself.
+bool FileTransport::is_better_in_place(u64 size) const {
+  return queue_ && size >= 4 * directory_.traits.request_size;
+}
+
+void FileTransport::write_in_place(u64 subfile, u64 position, ByteSpan bytes,
+                                   const std::function<void()>& meanwhile) {
+  Opened& target = opened(subfile);
+  target.is_synced = false;
+  std::vector<u64> edges{position};
+  for (const u64 end = position + bytes.size(); edges.back() < end;) {
+    edges.push_back(std::min(end, directory_.traits.request_end(edges.back())));
+  }
+  Profile* const profile = Profile::current();
+  parallel_for(edges.size(), directory_.traits.in_flight + 1, [&](std::size_t task, std::size_t) {
+    const Profiling profiling(profile);
+    if (task == 0) return meanwhile();
+    const u64 begin = edges[task - 1];
+    target.file->write(begin, bytes.subspan(begin - position, edges[task] - begin));
+  });
+}
+
 void FileTransport::settle(bool sync) {
+  if (queue_) queue_->finish();
   for (auto& [number, target] : files_) {
-    if (sync && !std::exchange(target.is_synced, true)) target.file->sync();
+    if (!sync || target.is_synced) continue;
+    target.file->sync();
+    target.is_synced = true;
   }
 }
 
@@ -41,6 +77,7 @@ void FileTransport::release_flushed() {
 }
 
 void FileTransport::close() {
+  if (queue_) queue_->finish();
   for (const auto& [number, target] : std::exchange(files_, {})) target.file->close();
 }
 

@@ -1,10 +1,12 @@
 // How bytes that have their place get into a subfile.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "bp5/storage/directory.hpp"
 #include "bp5/write/transport/write_behind.hpp"
+#include "bp5/write/transport/write_queue.hpp"
 
 namespace bp5 {
 
@@ -21,6 +23,14 @@ class Transport {
   virtual void expect(u64 /*subfile*/, u64 /*position*/, u64 /*size*/) {}
   /// Is done with the bytes when it returns, but may leave a failure for a later call to throw.
   virtual void write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) = 0;
+  /// Whether a run of `size` bytes is better given whole to `write_in_place` than in pieces.
+  virtual bool is_better_in_place(u64 /*size*/) const { return false; }
+  /// As `write`, but without a copy. Runs `meanwhile`, which may read the bytes, on any thread.
+  virtual void write_in_place(u64 subfile, u64 position, ByteSpan bytes,
+                              const std::function<void()>& meanwhile) {
+    meanwhile();
+    write(subfile, position, bytes, {});
+  }
   /// Returns or throws once no write is under way. With `sync`, they then survive a power loss.
   virtual void settle(bool sync) = 0;
   /// See `WriteBehind`.
@@ -29,10 +39,11 @@ class Transport {
   virtual void close() {}
 };
 
-/// Writes to the files itself.
+/// Writes to the files itself: at once if they are local, and otherwise in large requests side by
+/// side.
 class FileTransport final : public Transport {
  public:
-  explicit FileTransport(Directory directory) : directory_(std::move(directory)) {}
+  explicit FileTransport(Directory directory);
 
   /// Makes the subfile if it is missing.
   void open(u64 subfile) { opened(subfile); }
@@ -42,6 +53,9 @@ class FileTransport final : public Transport {
   void begin(u64 subfile) override;
   void expect(u64 subfile, u64 position, u64 size) override;
   void write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) override;
+  bool is_better_in_place(u64 size) const override;
+  void write_in_place(u64 subfile, u64 position, ByteSpan bytes,
+                      const std::function<void()>& meanwhile) override;
   void settle(bool sync) override;
   bool flush_some() override;
   void release_flushed() override;
@@ -58,6 +72,7 @@ class FileTransport final : public Transport {
 
   Directory directory_;
   std::map<u64, Opened> files_;
+  std::optional<WriteQueue> queue_;  ///< Borrows the files.
 };
 
 }  // namespace bp5

@@ -28,6 +28,7 @@ _ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")
 _RETIRED_SCHEMA = 20210209
 _MOST_PROBED_BYTES = 2**17
 """A member with more metadata is decoded only when it is asked for."""
+_MEMBERS_SIDE_BY_SIDE = 16
 
 
 def _warn_skipped(what: str, error: Exception) -> None:
@@ -285,18 +286,31 @@ def _is_closed(path: Path) -> bool:
 
 def _sound_members(members: dict[int, Path], seen: Seen, verify: bool) -> dict[int, Path]:
     """Those that open. Each other one gives a warning."""
-    sound = {}
-    for index, path in members.items():
+    errors: dict[int, Exception] = {}
+
+    def probe(index: int) -> str | None:
+        """Returns the kind of storage, if the member opens."""
+        path = members[index]
         try:
             if (path / "md.0").stat().st_size <= _MOST_PROBED_BYTES:
-                _open_member(path, index, seen, verify)
-            elif not _reader_of(path, seen, verify).steps:
+                return _open_member(path, index, seen, verify).reader.storage
+            if not (reader := _reader_of(path, seen, verify)).steps:
                 raise bp5.DamagedError(f"{path} has no step")
-            sound[index] = path
         except (bp5.Error, OSError) as error:
             seen.pop(path, None)
-            _warn_skipped(f"iteration {index}", error)
-    return sound
+            errors[index] = error.with_traceback(None)  # Its frames would keep the files open.
+            return None
+        return reader.storage
+
+    waiting = iter(members)
+    if any(probe(index) in ("network", "nfs") for index in waiting):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_MEMBERS_SIDE_BY_SIDE) as threads:
+            list(threads.map(probe, waiting))
+    for index in sorted(errors):
+        _warn_skipped(f"iteration {index}", errors[index])
+    return {index: path for index, path in members.items() if index not in errors}
 
 
 Source = SingleSource | FileSource

@@ -1,0 +1,31 @@
+#include "bp5/storage/plan.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace bp5 {
+
+Plan plan_requests(std::span<const ByteRange> ranges, const StorageTraits& traits) {
+  Plan plan;
+  plan.order.resize(ranges.size());
+  std::iota(plan.order.begin(), plan.order.end(), 0);
+  const auto place = [&](std::size_t i) { return std::pair(ranges[i].file, ranges[i].position); };
+  if (!std::ranges::is_sorted(plan.order, {}, place)) std::ranges::sort(plan.order, {}, place);
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    const ByteRange& next = ranges[plan.order[i]];
+    if (!plan.requests.empty()) {
+      ByteRange& last = plan.requests.back().range;
+      const u64 size = std::max(last.end(), next.end()) - last.position;
+      if (last.file == next.file && next.position <= last.end() + traits.gap &&
+          size <= std::max(traits.request_size, last.size)) {
+        last.size = size;
+        ++plan.requests.back().count;
+        continue;
+      }
+    }
+    plan.requests.push_back({next, i, 1});
+  }
+  return plan;
+}
+
+}  // namespace bp5
