@@ -21,8 +21,8 @@ DATASETS: dict[str, tuple[Job, str, dict[str, float]]] = {
 }
 
 
-def read(library: str, path: str, what: str) -> Cost:
-    reading = Reading(library, path, what)
+def read(library: str, path: str, what: str, options: dict[str, str] | None = None) -> Cost:
+    reading = Reading(library, path, what, **options or {})
     cost = measure(reading.run, result_bytes=reading.expected.nbytes)
     reading.check()
     return cost

@@ -36,9 +36,10 @@ def read_bp5(bp5: Any, path: str, wanted: Selection) -> Any:
         return run.steps[wanted.step][wanted.name][wanted.region]
 
 
-def read_adios2(adios2: Any, path: str, wanted: Selection) -> Any:
+def read_adios2(adios2: Any, path: str, wanted: Selection, **parameters: str) -> Any:
     adios = adios2.bindings.ADIOS()
     io = adios.DeclareIO("in")
+    io.SetParameters(parameters)
     engine = io.Open(path, adios2.bindings.Mode.ReadRandomAccess)
     variable = io.InquireVariable(wanted.name)
     if wanted.step is None:
@@ -66,11 +67,11 @@ def selection_and_values(what: str) -> tuple[Selection, NDArray[Any]]:
 class Reading:
     """One read, with all that is not to be timed done beforehand or afterwards."""
 
-    def __init__(self, library: str, path: str | Path, what: str) -> None:
+    def __init__(self, library: str, path: str | Path, what: str, **options: str) -> None:
         read = read_bp5 if library == "bp5" else read_adios2
         module = importlib.import_module(library)
         selection, self.expected = selection_and_values(what)
-        self._read = partial(read, module, str(path), selection)
+        self._read = partial(read, module, str(path), selection, **options)
 
     def run(self) -> None:
         self._found = self._read()

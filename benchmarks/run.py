@@ -14,6 +14,7 @@ from report import Result, draw_chart, fill_page
 
 USUAL = (
     "race",
+    "network",
     "conversion",
     "compression",
     "aggregation",
