@@ -205,7 +205,7 @@ def test_only_an_unverified_read_costs_one_more(run_path):
     with bp5.open(run_path) as run:
         array = run.steps[0]["a"]
         assert reads_in(lambda: run.steps[1]["a"]) == 1
-        assert reads_in(lambda: array[...]) == 2  # The values and their checksums.
+        assert reads_in(lambda: array[...]) == 1  # The values with their checksums.
         assert reads_in(lambda: array[5]) == 2  # The value and the trailer.
 
 

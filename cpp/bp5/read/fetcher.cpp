@@ -20,6 +20,27 @@ std::byte* direct_target(std::span<const Need> needs, std::span<const std::size_
   return numbers.size() == 1 ? needs[numbers[0]].target : nullptr;
 }
 
+/// One request may hold much to decode, which the worker then shares with its spare threads.
+template <class Action>
+void serve(std::span<const Need> needs, std::span<const std::size_t> numbers, FetchWorker& worker,
+           const Action& action) {
+  u64 cost = 0;
+  for (const std::size_t number : numbers) cost += kDecodingCost * needs[number].decoded_size;
+  const u64 threads =
+      std::min<u64>({worker.spare_threads, numbers.size(), cost / kBytesWorthAThread});
+  if (threads < 2) {
+    for (const std::size_t number : numbers) action(number, worker);
+    return;
+  }
+  std::vector<FetchWorker> helpers(threads);
+  for (FetchWorker& helper : helpers) {
+    helper.file = worker.file;
+    helper.spare_threads = worker.spare_threads / threads;
+  }
+  parallel_for(numbers.size(), threads,
+               [&](std::size_t at, std::size_t thread) { action(numbers[at], helpers[thread]); });
+}
+
 }  // namespace
 
 Fetcher::Schedule Fetcher::schedule(std::span<const Need> needs, const Plan& plan) const {
@@ -99,12 +120,12 @@ void Fetcher::fetch(std::span<const Need> needs, const Consumer& consume) {
       const MutableBytes bytes =
           direct != nullptr ? MutableBytes(direct, size) : worker.buffer.take(size);
       worker.file->read(request.range.position, bytes);
-      for (const std::size_t number : numbers) {
+      serve(needs, numbers, worker, [&](std::size_t number, FetchWorker& server) {
         const Need& need = needs[number];
         const ByteSpan own = bytes.subspan(need.position - request.range.position, need.size);
         if (direct == nullptr && need.target != nullptr) std::ranges::copy(own, need.target);
-        consume(number, own, worker);
-      }
+        consume(number, own, server);
+      });
     }
   });
 }
