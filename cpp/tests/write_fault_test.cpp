@@ -39,10 +39,10 @@ std::vector<Arrangement> arrangements() {
       {"TwoLevelShm", {0, 0}, {.aggregation = Aggregation::two_level_shm, .shm_size = 64 * kKiB}},
       {"TwoLevelShmAcrossNodes", {0, 0, 1}, shm},
       {"DataSizeBased", {0, 0, 0}, by_size},
-      {"Network", {0, 0}, {}, false, StorageKind::network},
+      // Ranks of one node share no subfile here: their order would change the number of requests.
+      {"Network", {0, 0}, {.subfiles = 2}, false, StorageKind::network},
       {"NfsSubfileAcrossNodes", {0, 1}, {.subfiles = 1}, false, kNfs},
       {"NfsAsync", {0, 1}, {.subfiles = 1}, true, kNfs},
-      // One rank on each node, since an aggregator joins requests in the order of their arrival.
       {"NfsTwoLevelShm", {0, 1}, shm, false, kNfs},
       {"NfsDataSizeBased", {0, 1, 2}, by_size, false, kNfs}};
 }
