@@ -43,8 +43,9 @@ def race_read(name: str, path: Path, what: str, goal: float, rounds: int) -> Ite
 def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
     source, library = Path(__file__).with_name("far_storage.c"), scratch / "far_storage.so"
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
-    path = scratch / "run.bp"
-    model = patch.dict(os.environ, FAR_ROOT=str(path), LD_PRELOAD=str(library))
+    (root := scratch / "storage").mkdir()
+    path = root / "run.bp"
+    model = patch.dict(os.environ, FAR_ROOT=str(root), LD_PRELOAD=str(library))
     with model:
         for name, case in WRITES.items():
             yield from race(name, case, path, rounds)
