@@ -26,6 +26,7 @@ nav:
   - Using:
       - writing.md
       - reading.md
+      - remote.md
       - openpmd.md
       - compression.md
       - gpu.md

@@ -15,6 +15,7 @@ from report import Result, draw_chart, fill_page
 USUAL = (
     "race",
     "network",
+    "remote",
     "conversion",
     "compression",
     "aggregation",

@@ -9,6 +9,7 @@
 #include "bp5/base/view.hpp"
 #include "bp5/format/codec.hpp"
 #include "bp5/format/marker.hpp"
+#include "bp5/storage/file_system.hpp"
 #include "bp5/write/input/array_source.hpp"
 #include "gil.hpp"
 
@@ -48,6 +49,9 @@ MutableView writable_view(py::array& array);
 
 /// Null for None.
 std::shared_ptr<ArraySource> python_array_source(const py::object& source);
+
+/// Calls a `bp5._read.remote.RemoteFiles`.
+std::unique_ptr<FileSystem> python_file_system(const py::object& files);
 
 /// Calls `bp5._codecs`.
 const Decompressor& python_decompressor();

@@ -67,6 +67,7 @@ void register_options(py::module_& module) {
       .value("local", StorageKind::local)
       .value("network", StorageKind::network)
       .value("nfs", StorageKind::nfs)
+      .value("remote", StorageKind::remote)
       .finalize();
   py::class_<StorageChoice>(module, "StorageChoice")
       .def(py::init<>())

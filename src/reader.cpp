@@ -10,12 +10,16 @@ namespace bp5::python {
 namespace {
 
 struct OpenDataset {
-  OpenDataset(const std::string& path, const ReadOptions& options, ByteSpan snapshot)
-      : reader(Directory{&posix_file_system(), path}, options, snapshot),
+  /// Without `files`, the path is one of this machine.
+  OpenDataset(std::unique_ptr<FileSystem> files, const std::string& path,
+              const ReadOptions& options, ByteSpan snapshot)
+      : remote(std::move(files)),
+        reader(Directory{remote ? remote.get() : &posix_file_system(), path}, options, snapshot),
         attributes(reader.catalog()) {}
 
   Catalog& catalog() { return reader.catalog(); }
 
+  std::unique_ptr<FileSystem> remote;
   Reader reader;
   AttributeLog attributes;
 };
@@ -193,17 +197,18 @@ void register_reader(py::module_& module) {
   py::class_<OpenDataset>(module, "Reader")
       .def(py::init([](const std::string& path, std::size_t threads, bool verify_all, bool flatten,
                        std::string_view snapshot, const StorageChoice& storage,
-                       std::size_t ranks_on_node) {
+                       std::size_t ranks_on_node, const py::object& files) {
+             auto remote = files.is_none() ? nullptr : python_file_system(files);
              return without_gil([&] {
                return std::make_unique<OpenDataset>(
-                   path,
+                   std::move(remote), path,
                    ReadOptions{threads, verify_all, flatten, &python_decompressor(), storage,
                                ranks_on_node},
                    bytes_of(snapshot));
              });
            }),
            "path"_a, "threads"_a, "verify_all"_a, "flatten"_a, "snapshot"_a, "storage"_a,
-           "ranks_on_node"_a)
+           "ranks_on_node"_a, "files"_a)
       .def_property_readonly("storage", [](Self self) { return self.reader.traits().kind; })
       .def("snapshot",
            [](Self self) { return to_bytes(without_gil([&] { return self.reader.snapshot(); })); })

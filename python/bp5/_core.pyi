@@ -93,6 +93,7 @@ class StorageKind(enum.Enum):
     local = 0
     network = 1
     nfs = 2
+    remote = 3
 
 class StorageChoice:
     kind: StorageKind | None
@@ -249,6 +250,7 @@ class Reader:
         snapshot: bytes,
         storage: StorageChoice,
         ranks_on_node: int,
+        files: object,
     ) -> None: ...
     @property
     def storage(self) -> StorageKind: ...

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from numpy.typing import NDArray
 
 from bp5 import _open
-from bp5._base.location import PathLike, absolute
+from bp5._base.location import PathLike, locate
 from bp5._options.options import ReadOptions
 from bp5._read.array import Array
 from bp5._read.reader import Reader
@@ -23,7 +23,7 @@ class EventSet(OperationGroup):
     def open(self, path: PathLike, **options: Unpack[ReadOptions]) -> Operation[Reader]:
         """Open a dataset for reading, after all that is queued for it."""
         self._raise_unseen()
-        where = absolute(path)
+        where = locate(path, options.pop("storage_options", None))  # Reports show the options.
         return self._add(start(where, "open", options, lambda: _open.open(where, "r", **options)))
 
     def read(

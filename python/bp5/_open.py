@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack, overload
 
 from bp5._base.arguments import switch
 from bp5._base.collective import Communicator, Team
-from bp5._base.location import PathLike, absolute, current_place
+from bp5._base.location import Location, PathLike, current_place, locate, writable
 from bp5._options.options import (
     CONVERTING_ENGINES,
     WRITE_MODES,
@@ -44,7 +44,8 @@ def open(
     Parameters
     ----------
     path
-        The dataset's directory, by custom named ``*.bp``.
+        The dataset's directory, by custom named ``*.bp``. For reading, also any URL of fsspec's,
+        or a tar or zip archive that holds one dataset.
     mode
         ``"r"`` reads. ``"w"`` writes a new dataset in place of any old one, ``"x"`` does so only
         if the path is free, and ``"a"`` appends to a dataset or makes it.
@@ -55,6 +56,8 @@ def open(
     ----------------
     steps
         Reading: the steps to show, as a slice, as indices, or as ADIOS2's text (``"0:n:10"``).
+    storage_options
+        Reading a URL: fsspec's options, such as credentials.
     threads
         The most threads for one read, or for compressing one block. By default a rank's share of
         the processors, up to 8.
@@ -118,16 +121,20 @@ def open(
         Writing: store where each rank's time went in ``profiling.json``.
     """
 
-    def check() -> Path:
+    def check() -> Location:
         if mode not in ("r", *WRITE_MODES):
             raise ValueError(f"mode must be 'r', 'w', 'x' or 'a', not {mode!r}")
+        named = (
+            locate(path, options.pop("storage_options", None)) if mode == "r" else writable(path)
+        )
         check_names(options, mode)
-        place = current_place(named := absolute(path))
-        if mode != "r" and place != named and team.rank == 0:
+        if mode == "r":
+            return current_place(named)
+        if current_place(named) != named and team.rank == 0:
             from bp5._base.draft import Draft
 
-            Draft(named).close()  # That gives the dataset its name back.
-        return place if mode == "r" else named
+            Draft(writable(named)).close()  # That gives the dataset its name back.
+        return named
 
     team = Team(comm)
     try:
@@ -136,7 +143,7 @@ def open(
         options = _defaults(team, mode, given)
         options |= given
         if mode != "r":
-            return _open_writer(where, mode, team, agreed_settings(mode, team, options))
+            return _open_writer(writable(where), mode, team, agreed_settings(mode, team, options))
         reader = Reader(where, team, **options)
     except BaseException as error:
         team.close(error)

@@ -12,7 +12,17 @@ import numpy as np
 
 from bp5 import _core
 from bp5._base.errors import DamagedError, LockedError, UnsupportedError
-from bp5._base.location import PathLike, absolute
+from bp5._base.location import (
+    INDEX_FILE,
+    STEPS_FILE,
+    Location,
+    PathLike,
+    StorageOptions,
+    current_place,
+    locate,
+    stored_size,
+    writable,
+)
 from bp5._base.values import encode
 from bp5._open import open
 from bp5._read.findings import Finding, check_blocks
@@ -33,7 +43,7 @@ _UNCLOSED = {
 class Verification:
     """The result of `verify`."""
 
-    path: Path
+    path: Location
     steps: int = 0
     bytes_checked: int = 0
     """Of array data, compared with their checksums."""
@@ -109,17 +119,24 @@ def _check_step(
             result.bytes_unchecked += unchecked
 
 
-def _open_as_stored(path: PathLike) -> ReadHandle:
-    where = absolute(path)
+def _open_as_stored(where: Location) -> ReadHandle:
     await_queued(where)
     return ReadHandle(where, ReadSettings(flatten=False))
 
 
-def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
+def _has_lost_index(dataset: Location) -> bool:
+    try:
+        return stored_size(dataset, STEPS_FILE) > 0 and stored_size(dataset, INDEX_FILE) == 0
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def verify(
+    path: PathLike, *, progress: Progress | None = None, storage_options: StorageOptions = None
+) -> Verification:
     """Read a whole dataset, and check its structure, checksums, blocks and attributes' types."""
-    dataset = _open_as_stored(path)
-    core = dataset.core
-    state = core.refresh()
+    dataset = _open_as_stored(current_place(locate(path, storage_options)))
+    core, state = dataset.core, dataset.refresh()
     result = Verification(dataset.path, core.step_count())
     attribute_types: dict[str, str] = {}
     for step in range(result.steps):
@@ -130,9 +147,9 @@ def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
         result.findings += _note_types(AT_END, core.attributes_set_in(AT_END, []), attribute_types)
     except (DamagedError, UnsupportedError) as error:
         result.findings.append(Finding("damage", f"the closing attributes: {error}"))
-    index, steps = (dataset.path / name for name in ("md.idx", "md.0"))
-    if result.steps == 0 and steps.exists() and steps.stat().st_size and not index.stat().st_size:
-        result.findings.append(Finding("damage", f"{index} is empty, but md.0 is not"))
+    if result.steps == 0 and _has_lost_index(dataset.path):
+        message = f"{dataset.path / INDEX_FILE} is empty, but {STEPS_FILE} is not"
+        result.findings.append(Finding("damage", message))
     if state in _UNCLOSED:
         result.findings.append(Finding("remark", _UNCLOSED[state]))
     return result
@@ -172,14 +189,15 @@ def _excess_bytes(path: Path, steps: int) -> dict[str, int]:
     return {name: size for name, size in excess.items() if size > 0}
 
 
-def _plan_repair(dataset: ReadHandle) -> Repair:
+def _plan_repair(path: Path) -> Repair:
+    dataset = _open_as_stored(path)
     if (name := dataset.core.format()) != "BP5":
         raise UnsupportedError(f"cannot repair {dataset.path}: it is {name}, which bp5 only reads")
     core = dataset.core
     state = core.refresh()
     if state == "alive":
         raise LockedError(f"{dataset.path} is open in a writer")
-    plan = Repair(dataset.path, core.step_count(), was_open=state != "closed")
+    plan = Repair(path, core.step_count(), was_open=state != "closed")
     doubts: list[str] = []
     while plan.steps_kept > 0 and (damage := _damage_in(core, plan.steps_kept - 1, doubts)):
         plan.steps_kept -= 1
@@ -192,8 +210,8 @@ def _plan_repair(dataset: ReadHandle) -> Repair:
     except (DamagedError, UnsupportedError):
         plan.closing_attrs_removed = True
     if plan.was_open or plan.steps_removed or plan.closing_attrs_removed:
-        plan.bytes_removed = _excess_bytes(dataset.path, plan.steps_kept)
-    if plan.steps_kept == 0 and "md.0" in plan.bytes_removed and not plan.needs_force:
+        plan.bytes_removed = _excess_bytes(path, plan.steps_kept)
+    if plan.steps_kept == 0 and STEPS_FILE in plan.bytes_removed and not plan.needs_force:
         plan.needs_force = f"no step of {dataset.path} is whole"
     return plan
 
@@ -204,7 +222,7 @@ def repair(path: PathLike, *, dry_run: bool = False, force: bool = False) -> Rep
     A missing file suggests an unfinished copy, and damage to every step suggests one bad byte that
     they share. In such cases, which `Repair.needs_force` names, nothing is removed without `force`.
     """
-    plan = _plan_repair(_open_as_stored(path))
+    plan = _plan_repair(writable(locate(path)))
     if dry_run:
         return plan
     if plan.needs_force and not force:

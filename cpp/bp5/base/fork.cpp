@@ -64,13 +64,13 @@ void after_fork_in_child() {
 }  // namespace
 
 void ForkSafeMutex::lock() {
-  delay_forks();
+  if (policy_ == ForkPolicy::wait) delay_forks();
   mutex_.lock();
 }
 
 void ForkSafeMutex::unlock() {
   mutex_.unlock();
-  allow_forks();
+  if (policy_ == ForkPolicy::wait) allow_forks();
 }
 
 bool is_delaying_forks() { return own_fork_delays > 0; }

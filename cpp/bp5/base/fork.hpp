@@ -7,14 +7,22 @@
 
 namespace bp5 {
 
+enum class ForkPolicy : std::uint8_t {
+  wait,
+  abandon,  ///< A fork does not wait, so the child must not touch what the mutex guards.
+};
+
 /// A fork waits until no thread holds one, so the child finds it free and what it guards whole.
 /// Whoever holds one must wait for nothing but I/O and others of its kind.
 class ForkSafeMutex {
  public:
+  explicit ForkSafeMutex(ForkPolicy policy = ForkPolicy::wait) : policy_(policy) {}
+
   void lock();
   void unlock();
 
  private:
+  ForkPolicy policy_;
   std::mutex mutex_;
 };
 

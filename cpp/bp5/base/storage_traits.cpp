@@ -7,6 +7,7 @@ namespace bp5 {
 
 StorageTraits StorageTraits::of(StorageKind kind, u64 block_size) {
   if (kind == StorageKind::local) return {};
+  if (kind == StorageKind::remote) return {kind, 512 * kKiB, 4 * kMiB, 1, 32};
   // Lustre reports a page as its block. Its default stripe is the least that is assumed.
   const u64 alignment = std::clamp(round_up(block_size, kLargestPage), kMiB, 16 * kMiB);
   return {kind, 128 * kKiB, round_up(4 * kMiB, alignment), alignment, 32};
@@ -24,7 +25,8 @@ u64 StorageTraits::request_end(u64 position) const {
 }
 
 StorageTraits StorageChoice::applied_to(StorageTraits found) const {
-  if (kind && *kind != found.kind) found = StorageTraits::of(*kind, found.alignment);
+  if (kind && *kind != found.kind && !found.is_remote())
+    found = StorageTraits::of(*kind, found.alignment);
   return {found.kind, gap.value_or(found.gap), request_size.value_or(found.request_size),
           alignment.value_or(found.alignment), in_flight.value_or(found.in_flight)};
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bp5/base/bytes.hpp"
+#include "bp5/base/fork.hpp"
 #include "bp5/base/limits.hpp"
 
 namespace bp5 {
@@ -13,6 +14,7 @@ enum class StorageKind : u8 {
   network,  ///< Each request costs a round trip.
   /// Each node also caches sizes and holds back writes, with their errors, as NFS's and SMB's do.
   nfs,
+  remote,  ///< Objects behind a URL or in an archive, which the caller's own code fetches.
 };
 
 /// The largest page of any client. Two nodes that write within one page may spoil it.
@@ -31,6 +33,11 @@ struct StorageTraits {
   static StorageTraits of(StorageKind kind, u64 block_size = 0);
 
   bool is_far() const { return kind != StorageKind::local; }
+  bool is_remote() const { return kind == StorageKind::remote; }
+  /// What the buffers of a read's requests may take. A remote link needs more to stay full.
+  u64 read_buffers() const { return is_remote() ? 8 * kBufferedBytes : kBufferedBytes; }
+  /// The code that fetches remote objects may need a lock that the forking thread holds.
+  ForkPolicy fork_policy() const { return is_remote() ? ForkPolicy::abandon : ForkPolicy::wait; }
   /// For one of so many ranks on a node.
   StorageTraits shared_by(u64 ranks) const;
   /// Where a request that begins at `position` ends at the latest.

@@ -17,7 +17,8 @@ bool begins_with_own_step(const ReadFile& steps_file) {
 }  // namespace
 
 Bp5Catalog::Bp5Catalog(Directory directory, DatasetFiles files, ByteSpan snapshot)
-    : directory_(std::move(directory)),
+    : Catalog(directory.traits),
+      directory_(std::move(directory)),
       index_file_(std::move(files.index)),
       formats_(directory_, *index_file_) {
   if (snapshot.empty()) {

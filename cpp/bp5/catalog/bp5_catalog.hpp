@@ -72,7 +72,7 @@ class Bp5Catalog final : public Catalog {
   bool is_in_index_file(std::size_t step) const;
 
   Directory directory_;
-  mutable ForkSafeMutex mutex_;
+  mutable ForkSafeMutex mutex_{traits().fork_policy()};
   std::unique_ptr<ReadFile> index_file_;
   std::unique_ptr<ReadFile> steps_file_;
   std::atomic<const ReadFile*> opened_steps_file_ =

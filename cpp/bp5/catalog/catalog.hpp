@@ -84,8 +84,10 @@ enum class WriterState : u8 {
 /// about the steps that were taken in, and never about those that a restart put in their place.
 class Catalog {
  public:
+  explicit Catalog(const StorageTraits& traits) : traits_(traits) {}
   virtual ~Catalog() = default;
 
+  const StorageTraits& traits() const { return traits_; }
   virtual std::string_view format() const = 0;
   /// The minor version of the ADIOS2 that made the dataset.
   virtual int creator_minor() const = 0;
@@ -125,6 +127,9 @@ class Catalog {
   virtual WriterState refresh() = 0;
   /// What `open_catalog` can use on other ranks instead of reading the same files again.
   virtual Bytes snapshot() { return {}; }
+
+ private:
+  StorageTraits traits_;
 };
 
 /// Calls `visit` with each position in `steps`, while the catalog fetches them ahead.

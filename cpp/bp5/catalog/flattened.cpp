@@ -32,7 +32,8 @@ void add_later_blocks(StoredArray& all, const StoredArray& later) {
 
 class Flattened final : public Catalog {
  public:
-  explicit Flattened(std::unique_ptr<Catalog> steps) : steps_(std::move(steps)) {}
+  explicit Flattened(std::unique_ptr<Catalog> steps)
+      : Catalog(steps->traits()), steps_(std::move(steps)) {}
 
   std::string_view format() const override { return steps_->format(); }
   u64 revision() const override { return steps_->revision(); }
@@ -104,7 +105,7 @@ class Flattened final : public Catalog {
   }
 
   std::unique_ptr<Catalog> steps_;
-  ForkSafeMutex mutex_;
+  ForkSafeMutex mutex_{traits().fork_policy()};
   std::size_t listed_ = 0;  ///< How many steps `holders_` covers.
   std::map<std::string, std::vector<std::size_t>, std::less<>> holders_;
 };

@@ -16,8 +16,10 @@ namespace {
 
 class LegacyCatalog final : public Catalog {
  public:
-  explicit LegacyCatalog(std::unique_ptr<LegacyFiles> files)
-      : files_(std::move(files)), format_(files_->dialect().version == 4 ? "BP4" : "BP3") {}
+  LegacyCatalog(std::unique_ptr<LegacyFiles> files, const StorageTraits& traits)
+      : Catalog(traits),
+        files_(std::move(files)),
+        format_(files_->dialect().version == 4 ? "BP4" : "BP3") {}
 
   std::string_view format() const override { return format_; }
 
@@ -143,7 +145,7 @@ class LegacyCatalog final : public Catalog {
     std::optional<Kind> kind;
   };
 
-  mutable ForkSafeMutex mutex_;
+  mutable ForkSafeMutex mutex_{traits().fork_policy()};
   std::unique_ptr<LegacyFiles> files_;
   std::string_view format_;
   StepCache<Step> recent_;
@@ -153,8 +155,9 @@ class LegacyCatalog final : public Catalog {
 
 }  // namespace
 
-std::unique_ptr<Catalog> legacy_catalog(std::unique_ptr<LegacyFiles> files) {
-  return std::make_unique<LegacyCatalog>(std::move(files));
+std::unique_ptr<Catalog> legacy_catalog(std::unique_ptr<LegacyFiles> files,
+                                        const StorageTraits& traits) {
+  return std::make_unique<LegacyCatalog>(std::move(files), traits);
 }
 
 }  // namespace bp5

@@ -5,6 +5,7 @@
 namespace bp5 {
 
 /// The catalog of a BP4 or BP3 dataset.
-std::unique_ptr<Catalog> legacy_catalog(std::unique_ptr<LegacyFiles> files);
+std::unique_ptr<Catalog> legacy_catalog(std::unique_ptr<LegacyFiles> files,
+                                        const StorageTraits& traits);
 
 }  // namespace bp5

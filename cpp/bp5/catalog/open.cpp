@@ -15,7 +15,7 @@ std::unique_ptr<Catalog> open_without_index(const Directory& directory) {
   if (kind == PathKind::directory) {
     fail(Fault::no_dataset, directory.path, " is no dataset: it has no ", kIndexFile);
   }
-  if (is_bp3(directory)) return legacy_catalog(open_bp3(directory));
+  if (is_bp3(directory)) return legacy_catalog(open_bp3(directory), directory.traits);
   fail(Fault::no_dataset, directory.path,
        " is a file, but a BP5 or BP4 dataset is a directory, and it does not end as BP3 does");
 }
@@ -37,7 +37,8 @@ std::unique_ptr<Catalog> open_catalog(const Directory& directory, bool may_flatt
     if (files.index_size == 0 && !directory.has(kFormatsFile)) {
       fail(Fault::no_dataset, directory.path, " is no dataset yet: its ", kIndexFile, " is empty");
     }
-    if (is_bp4(directory, files.index_start)) return legacy_catalog(open_bp4(directory));
+    if (is_bp4(directory, files.index_start))
+      return legacy_catalog(open_bp4(directory), directory.traits);
   }
   auto catalog = std::make_unique<Bp5Catalog>(directory, std::move(files), snapshot);
   if (may_flatten && catalog->header().flattened) return flatten(std::move(catalog));

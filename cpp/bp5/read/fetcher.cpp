@@ -67,7 +67,7 @@ Fetcher::Schedule Fetcher::schedule(std::span<const Need> needs, const Plan& pla
   }
   // Threads that work follow the processors, and those that wait follow the storage.
   const u64 working = std::clamp<u64>(total_cost / kBytesWorthAThread, 1, threads_);
-  const u64 waiting = std::min(traits_.in_flight, kBufferedBytes / most_memory);
+  const u64 waiting = std::min(traits_.in_flight, traits_.read_buffers() / most_memory);
   result.threads = std::min<u64>(std::max(working, waiting), result.batches.size());
   result.batches.push_back(plan.requests.size());
   return result;
@@ -80,7 +80,7 @@ void Fetcher::announce(std::span<const Need> needs, const Plan& plan,
   if (requests.size() < kRequestsWorthAnnouncing) return;
   const auto file_of = [&](const Plan::Request& request) {
     const Need& need = needs[plan.order[request.first]];
-    return subfiles_.holding(*need.array, need.block);
+    return subfiles_.for_reading(*need.array, need.block);
   };
   if (file_of(requests.back())->is_cached(requests.back().range.position)) return;
   for (const Plan::Request& request : requests) {
@@ -112,7 +112,7 @@ void Fetcher::fetch(std::span<const Need> needs, const Consumer& consume) {
       const auto numbers = plan.served_by(request);
       const Need& last = furthest(needs, numbers);
       if (const Place* place = &last.array->places[last.block]; place != worker.place) {
-        worker.file = subfiles_.holding(*last.array, last.block);
+        worker.file = subfiles_.for_reading(*last.array, last.block);
         worker.place = place;
       }
       std::byte* const direct = direct_target(needs, numbers);

@@ -32,8 +32,8 @@ class Fetcher {
   using Consumer = std::function<void(std::size_t, ByteSpan, FetchWorker&)>;
 
   /// Borrows `catalog`. `threads` is for the processors' work.
-  Fetcher(Catalog& catalog, const StorageTraits& traits, std::size_t threads)
-      : subfiles_(catalog), traits_(traits), threads_(threads) {}
+  Fetcher(Catalog& catalog, std::size_t threads)
+      : subfiles_(catalog), traits_(catalog.traits()), threads_(threads) {}
 
   const StorageTraits& traits() const { return traits_; }
   SubfileCache& subfiles() { return subfiles_; }

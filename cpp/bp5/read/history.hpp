@@ -50,7 +50,7 @@ class AttributeLog {
   const ByName& advance_to(std::size_t step);
 
   Catalog* catalog_;
-  ForkSafeMutex mutex_;
+  ForkSafeMutex mutex_{catalog_->traits().fork_policy()};
   std::size_t steps_read_ = 0;
   std::map<std::string, std::vector<Change>, std::less<>> changes_;
   std::optional<ByName> closing_;

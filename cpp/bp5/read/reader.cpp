@@ -1,6 +1,7 @@
 #include "bp5/read/reader.hpp"
 
 #include <deque>
+#include <set>
 
 #include "bp5/base/memory.hpp"
 #include "bp5/base/parallel.hpp"
@@ -38,14 +39,15 @@ Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan 
 
 Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan catalog_snapshot,
                const StorageTraits& traits)
-    : whole_traits_(traits),
+    : file_system_(directory.file_system),
+      whole_traits_(traits),
       catalog_(open_catalog(
           {directory.file_system, directory.path, traits.shared_by(options.ranks_on_node)},
           options.flatten, catalog_snapshot)),
-      fetcher_(*catalog_, traits.shared_by(options.ranks_on_node),
-               options.threads > 0 ? options.threads
-                                   : std::min(usable_processors(), kMostDefaultThreads)),
-      rules_{options.verify_all, options.decompressor} {}
+      fetcher_(*catalog_, options.threads > 0 ? options.threads
+                                              : std::min(usable_processors(), kMostDefaultThreads)),
+      // Whole tiles cost less there than asking whether the objects were replaced.
+      rules_{options.verify_all || traits.is_remote(), options.decompressor} {}
 
 Bytes Reader::snapshot() {
   Bytes out;
@@ -86,13 +88,17 @@ void Reader::require_stored(const StoredArray& array, std::size_t block) {
   if (size == 0) return;
   const auto file = fetcher_.subfiles().holding(array, block);
   // The stored size of a compressed block does not vouch for its shape, but its frame does.
-  if (array.places[block].framed && size > kHarmlessBytes) {
+  const Place& place = array.places[block];
+  const bool is_worth_it = !traits().is_remote() || place.checksumming.tile_size == 0;
+  if (place.framed && size > kHarmlessBytes && is_worth_it) {
     locate_chunks(*file, array, block, catalog_->creator_minor());
   }
 }
 
 void Reader::require_stored(const StoredArray& array, const Selection& selection) {
-  for (const u64 block : blocks_in(array, selection)) require_stored(array, block);
+  const Extents blocks = blocks_in(array, selection);
+  parallel_for(blocks.size(), traits().in_flight,
+               [&](std::size_t i, std::size_t) { require_stored(array, blocks[i]); });
 }
 
 void Reader::prepare(std::vector<Source> sources, const MutableView& out, ByteSpan fill_value,
@@ -150,7 +156,6 @@ void Reader::read_steps(ExtentSpan steps, std::string_view name, const Selection
 
 void Reader::read_sources(std::span<const Source> sources) {
   if (sources.empty()) return;
-  const Fingerprint& fingerprint = sources.back().array->fingerprint;
   TransferRules rules = rules_;
   if (std::ranges::any_of(sources, [](const Source& one) { return one.place().framed; })) {
     rules.creator_minor = catalog_->creator_minor();
@@ -159,11 +164,24 @@ void Reader::read_sources(std::span<const Source> sources) {
   try {
     is_verified = transfer(fetcher_, sources, rules);
   } catch (const Error& error) {
-    if (error.fault() != Fault::io) catalog_->require(fingerprint);  // The cause to name.
+    if (error.fault() != Fault::io) require_same_run(sources);  // The cause to name.
     throw;
   }
   // A tile's checksum depends on the generation, so another run's bytes would not have passed.
-  if (!is_verified) catalog_->require(fingerprint);
+  if (!is_verified) require_same_run(sources);
+}
+
+void Reader::require_same_run(std::span<const Source> sources) {
+  if (traits().is_remote()) {
+    std::set<u64> numbers;
+    std::vector<std::string> paths;
+    for (const Source& source : sources) {
+      const u64 number = source.place().subfile;
+      if (numbers.insert(number).second) paths.push_back(catalog_->open_subfile(number)->path());
+    }
+    if (file_system_->confirm_unchanged(paths)) return;
+  }
+  catalog_->require(sources.back().array->fingerprint);
 }
 
 void Reader::read_block(const StoredArray& array, std::size_t block, const Selection& selection,

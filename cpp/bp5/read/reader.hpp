@@ -68,7 +68,9 @@ class Reader {
                std::vector<Source>& together);
   /// Throws if the bytes were another run's. The sources are in the order of their steps.
   void read_sources(std::span<const Source> sources);
+  void require_same_run(std::span<const Source> sources);
 
+  FileSystem* file_system_;
   StorageTraits whole_traits_;  ///< Before they were shared with other ranks.
   std::unique_ptr<Catalog> catalog_;
   Fetcher fetcher_;

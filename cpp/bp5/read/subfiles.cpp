@@ -16,7 +16,7 @@ std::shared_ptr<SubfileCache::Open> SubfileCache::entry_for(u64 number) {
     open_.splice(open_.begin(), open_, found);
   } else {
     if (open_.size() == capacity_) open_.pop_back();
-    open_.emplace_front(std::make_shared<Open>())->number = number;
+    open_.push_front(std::make_shared<Open>(number, catalog_->traits().fork_policy()));
   }
   return open_.front();
 }
@@ -40,6 +40,14 @@ std::shared_ptr<const ReadFile> SubfileCache::holding(const StoredArray& array, 
          " bytes, but block ", block, " of ", array.title(), " ends at byte ", place.end());
   }
   return subfile.file;
+}
+
+std::shared_ptr<const ReadFile> SubfileCache::for_reading(const StoredArray& array,
+                                                          std::size_t block) {
+  const Place& place = array.places[block];
+  if (!catalog_->traits().is_remote() || place.position == kNoLocation)
+    return holding(array, block);
+  return catalog_->open_subfile(place.subfile);
 }
 
 ByteRange head_of(const StoredArray& array, std::size_t block) {

@@ -16,11 +16,15 @@ class SubfileCache {
 
   /// The subfile of a block, which is checked to reach the block's end.
   std::shared_ptr<const ReadFile> holding(const StoredArray& array, std::size_t block);
+  /// The same, but remote storage is not asked for the size, which would cost a round trip.
+  std::shared_ptr<const ReadFile> for_reading(const StoredArray& array, std::size_t block);
 
  private:
   /// It has a lock of its own, so that several subfiles can be opened side by side.
   struct Open {
-    u64 number = 0;
+    Open(u64 subfile, ForkPolicy policy) : number(subfile), mutex(policy) {}
+
+    u64 number;
     ForkSafeMutex mutex;
     std::shared_ptr<const ReadFile> file;
     u64 size = 0;

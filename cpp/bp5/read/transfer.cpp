@@ -8,6 +8,8 @@
 namespace bp5 {
 namespace {
 
+constexpr u64 kMostRemoteFrameBytes = 64 * kMiB;
+
 class Transfer {
  public:
   Transfer(Fetcher& fetcher, std::span<const Source> sources, const TransferRules& rules)
@@ -65,8 +67,11 @@ class Transfer {
 
   /// One thread decodes all of a small frame, so it must not hold much either.
   bool is_large_frame(const Source& source) const {
-    return is_decoded(source) && (source.place().size > traits_.request_size ||
-                                  plain_size_of(source) > 8 * traits_.request_size);
+    if (!is_decoded(source)) return false;
+    // There, a round trip for the header of each chunk costs more than fetching the chunk.
+    if (traits_.is_remote()) return source.place().size > kMostRemoteFrameBytes;
+    return source.place().size > traits_.request_size ||
+           plain_size_of(source) > 8 * traits_.request_size;
   }
 
   void check_heads() const {
@@ -93,11 +98,11 @@ class Transfer {
     if (large.empty()) return;
     large_frames_.resize(sources_.size());
     const u64 threads =
-        std::min(traits_.in_flight, divide_up(kBufferedBytes, traits_.request_size));
+        std::min(traits_.in_flight, divide_up(traits_.read_buffers(), traits_.request_size));
     parallel_for(large.size(), threads, [&](std::size_t i, std::size_t) {
       const Source& source = sources_[large[i]];
       const Place& place = source.place();
-      const auto file = fetcher_->subfiles().holding(*source.array, source.block);
+      const auto file = fetcher_->subfiles().for_reading(*source.array, source.block);
       LargeFrame& opened = large_frames_[large[i]];
       opened.checksums.resize(place.checksumming.size_after(place.size));
       file->read(place.position + place.size, opened.checksums);

@@ -12,7 +12,7 @@ from typing import IO, Self
 
 from bp5._base.errors import NotADatasetError, tell
 from bp5._base.file_locks import LockFile, open_locked
-from bp5._base.location import current_place, hidden
+from bp5._base.location import INDEX_FILE, current_place, has_index, hidden
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _OWN_FILE = re.compile(r"md\.idx(\.new)?|(md|mmd|data)\.\d+|profiling\.json|\.nfs\w+")
@@ -44,11 +44,7 @@ def _delete(path: Path) -> None:
 
 
 def require_replaceable(path: Path) -> None:
-    if (
-        path.exists()
-        and not (path / "md.idx").exists()
-        and not (path.is_dir() and not any(path.iterdir()))
-    ):
+    if path.exists() and not has_index(path) and not (path.is_dir() and not any(path.iterdir())):
         raise NotADatasetError(f"{path} is no BP5 dataset, and would be overwritten")
 
 
@@ -88,13 +84,13 @@ class Draft:
         if self._index is not None:
             self._index.close()
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            self._index = open_locked(self.target / "md.idx", "r+b", self.target)
+            self._index = open_locked(self.target / INDEX_FILE, "r+b", self.target)
 
     def _clear(self) -> None:
         if (place := current_place(self.target)) != self.target:
             place.rename(self.target)
         for path in (self.path, hidden(self.target, "old")):
-            if (path / "md.idx").exists() and self.target.is_dir():
+            if has_index(path) and self.target.is_dir():
                 for name in os.listdir(path):  # The user's own files stay with the dataset.
                     if not _OWN_FILE.fullmatch(name) and not os.path.lexists(self.target / name):
                         (path / name).rename(self.target / name)

@@ -9,7 +9,7 @@ _importing_processes: dict[str, int] = {}
 
 
 @functools.cache
-def load(module: str, purpose: str) -> ModuleType:
+def load(module: str, purpose: str, extra: str | None = None) -> ModuleType:
     if _importing_processes.setdefault(module, os.getpid()) != os.getpid():
         # Python's lock on the module would never be released.
         raise ImportError(
@@ -19,6 +19,7 @@ def load(module: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f"{purpose} needs the package {module}: {error}") from error
+        advice = f"; install bp5[{extra}]" if extra else ""
+        raise ImportError(f"{purpose} needs the package {module}: {error}{advice}") from error
     finally:
         _importing_processes.pop(module, None)

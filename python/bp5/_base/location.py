@@ -1,120 +1,142 @@
-"""Paths, and patterns: names with ``%T`` or ``%06T`` for an iteration, or ``%E`` for a suffix."""
+"""Where a dataset is, and what shows that one is there."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
+from urllib.parse import unquote
 
-_NUMBER = re.compile(r"%(0[0-9]+)?T")
-_EXTENSIONS = ("bp5", "bp", "bp4")
+from bp5._base.errors import NotADatasetError, UnsupportedError
+from bp5._base.remote.url import ARCHIVES
+from bp5._base.remote.url import Url as Url
+
+Location: TypeAlias = Path | Url
+"""Absolute, since the working directory may change while a dataset is open."""
+Place = TypeVar("Place", Path, Url, Location)
+PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | Url
+StorageOptions: TypeAlias = Mapping[str, Any] | None
+"""fsspec's."""
+
+INDEX_FILE, STEPS_FILE, FORMATS_FILE = "md.idx", "md.0", "mmd.0"
+PART_NAME = re.compile(r"md\.idx|(md|mmd|data)\.\d+|profiling\.json")
+"""That of a file which belongs to a dataset."""
+ITERATION = re.compile(r"%(0[0-9]+)?T")
+
+_URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
+_URL_AS_PATH = re.compile(r"(https?|s3|gs|gcs|az|abfs|s?ftp|file|tar|zip):(?=/)")
+_ARCHIVE_SUFFIX = re.compile(r"(?i)\.(zip|tar(\.(gz|bz2|xz|zst))?|tgz)$")
+_MOST_SUGGESTIONS = 3
 
 
-PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+def locate(path: PathLike, storage_options: StorageOptions = None) -> Location:
+    """Sends no request. The name of an archive stands for the top folder in it."""
+    place = locate_file(path, storage_options)
+    suffix = _ARCHIVE_SUFFIX.search(place.name)
+    if suffix is None or (isinstance(place, Path) and not place.is_file()):
+        return place
+    return Url("zip://" if suffix[1].lower() == "zip" else "tar://", "", archive=place)
 
 
-def absolute(path: PathLike) -> Path:
-    """Fixed now, since the working directory may change while a dataset is open."""
+def locate_file(path: PathLike, storage_options: StorageOptions = None) -> Location:
+    """As `locate`, but an archive stays a file."""
+    if not isinstance(storage_options or {}, Mapping):
+        raise TypeError(f"storage_options must be a dict, not {type(storage_options).__name__}")
+    if isinstance(path, Url):
+        return path
     text = os.fsdecode(path)
     if not text or "\0" in text:
-        raise ValueError(f"{text!r} is no path")
-    return Path(text).absolute()
+        raise ValueError(
+            f"{text!r} is no path" if not _URL.match(text) else "a URL cannot hold NUL"
+        )
+    if text.lower().startswith("file://"):
+        return _path_in_url(text)
+    if not _URL.match(text):
+        if (scheme := _URL_AS_PATH.match(text)) and not os.path.isdir(scheme[0]):
+            raise ValueError(f"pathlib has taken a slash out of this {scheme[1]} URL: pass a str")
+        return Path(text if os.path.lexists(text) else os.path.expanduser(text)).absolute()
+    kind, _, inside = text.partition("://")
+    if kind in ARCHIVES and "::" in inside:
+        inside, _, holder = inside.partition("::")
+        return Url(f"{kind}://", inside.strip("/"), archive=locate_file(holder, storage_options))
+    return Url.parse(text, dict(storage_options or {}))
 
 
-def is_file_based(path: Path) -> bool:
-    """Whether the name stands for one file for each iteration."""
-    return _NUMBER.search(path.name) is not None
+def _path_in_url(url: str) -> Path:
+    host, slash, quoted = url[len("file://") :].partition("/")
+    if host not in ("", "localhost") or not slash:
+        raise ValueError(f"{url!r} names no file of this machine: write file:///PATH")
+    quoted = ITERATION.sub(lambda number: f"%25{number[0][1:]}", quoted)
+    return Path("/", unquote(quoted, errors="surrogateescape"))
 
 
-def check_pattern(path: Path) -> None:
-    if len(_NUMBER.findall(path.name)) > 1 or _NUMBER.search(str(path.parent)):
-        raise ValueError(f"{path}: %T can stand once, and only in the last part of the path")
+def writable(path: PathLike) -> Path:
+    """Raises unless it is a path of this machine."""
+    if isinstance(place := locate_file(path), Url):
+        raise UnsupportedError(f"{place} can only be read: write to a path, and upload the result")
+    return place
 
 
-def is_pattern(path: Path) -> bool:
-    """Whether it has ``%T`` or ``%E``, and no file has that very name."""
-    return (is_file_based(path) or "%E" in path.name) and not path.exists()
+def has_index(folder: Location) -> bool:
+    """Whether it is a dataset in BP5 or BP4."""
+    index = folder / INDEX_FILE
+    return index.exists() if isinstance(index, Url) else os.path.exists(index)
 
 
-def is_plain_folder(path: Path) -> bool:
+def is_dataset(place: Location) -> bool:
+    """BP3 counts only if it has subfiles, since nothing else shows from the outside."""
+    if has_index(place):
+        return True
+    return bool(place.name) and place.is_file() and place.with_name(f"{place.name}.dir").is_dir()
+
+
+def is_plain_folder(place: Location) -> bool:
     """No dataset itself, so it may stand for the series that it holds."""
-    return path.is_dir() and not (path / "md.idx").exists()
+    return not has_index(place) and place.is_dir()
 
 
-def hidden(path: Path, purpose: str) -> Path:
+def dataset_in(folder: Place, candidates: list[Place]) -> Place:
+    """The only one, or `folder` if there is none."""
+    if len(candidates) > 1:
+        names = [str(place.label if isinstance(place, Url) else place) for place in candidates]
+        start = len(str(folder.label if isinstance(folder, Url) else folder)) + 1
+        shown = [name[start:] for name in sorted(names)[:_MOST_SUGGESTIONS]]
+        shown += ["..."] * (len(names) > len(shown))
+        raise NotADatasetError(
+            f"{folder} holds {len(names)} datasets; name one of them: {', '.join(shown)}"
+        )
+    return candidates[0] if candidates else folder
+
+
+def current_place(place: Place) -> Place:
+    """Where the dataset of that name is: within an archive, or where a kill has left it."""
+    if isinstance(place, Url):
+        return _archived_dataset(place) if place.archive and not place.path else place
+    if os.path.lexists(place) or not place.name:
+        return place
+    return old if os.path.lexists(old := hidden(place, "old")) else place
+
+
+def _archived_dataset(top: Url) -> Url:
+    from bp5._base.remote.archives import ArchiveSource
+
+    source = top.source
+    assert isinstance(source, ArchiveSource)
+    files = [top / name for name in source.files()]
+    found = [file.parent for file in files if file.name == INDEX_FILE]
+    found += [file for file in files if file.suffix == ".bp" and not file.name.startswith("._")]
+    if not found:
+        raise NotADatasetError(f"{top.archive} holds no dataset")
+    return dataset_in(top, found)
+
+
+def hidden(path: Place, purpose: str) -> Place:
     """A place beside `path` that no tool takes for a member of the series."""
     return path.with_name(f".{path.name}.{purpose}")
 
 
-def current_place(path: Path) -> Path:
-    """`path`, or where its dataset is if a kill has come between two renames."""
-    if os.path.lexists(path) or not path.name:
-        return path
-    return old if os.path.lexists(old := hidden(path, "old")) else path
-
-
-def member_path(pattern: Path, index: int) -> Path:
-    return pattern.with_name(_NUMBER.sub(lambda m: f"{index:{m[1] or ''}d}", pattern.name, count=1))
-
-
-def around_index(pattern: Path) -> tuple[str, str]:
-    """What the name has before and after its ``%T``."""
-    before, _, after = _NUMBER.split(pattern.name, maxsplit=1)
-    return before, after
-
-
-def padded_like(pattern: Path, members: dict[int, Path]) -> Path:
-    """``%T`` also matches padded numbers, but would not write them."""
-    for index, path in members.items():
-        extra = len(path.name) - len(member_path(pattern, index).name)
-        if extra > 0 and not path.name.startswith("."):
-            return pattern.with_name(pattern.name.replace("%T", f"%0{len(str(index)) + extra}T"))
-    return pattern
-
-
-def matching(pattern: Path, names: Iterable[str]) -> dict[str, int]:
-    """The names that fit, each with its iteration. A bare ``%T`` takes any padding."""
-    before, width, after = _NUMBER.split(pattern.name, maxsplit=1)
-    expression = re.compile(f"{re.escape(before)}([0-9]+){re.escape(after)}")
-    matches = filter(None, map(expression.fullmatch, names))
-    return {m[0]: int(m[1]) for m in matches if width is None or m[1] == f"{int(m[1]):{width}d}"}
-
-
-def existing(path: Path) -> list[Path]:
-    """`path` if it exists, or whatever its ``%T`` matches."""
-    if not is_file_based(path):
-        return [path] if os.path.lexists(path) else []
-    return [path.with_name(name) for name in sorted(matching(path, os.listdir(path.parent)))]
-
-
-def members_of(pattern: Path) -> dict[int, Path]:
-    """One dataset for each iteration of a file-based series."""
-    names = os.listdir(pattern.parent)
-    # A member that a kill caught in mid-replacement is still there under its hidden name.
-    found = matching(pattern, names) | matching(hidden(pattern, "old"), names)
-    # Of two names for one index, the shorter wins: it is the one that `member_path` gives.
-    by_index = {found[name]: name for name in sorted(found, key=len, reverse=True)}
-    return {index: pattern.with_name(name) for index, name in sorted(by_index.items())}
-
-
-def has_dataset(path: Path) -> bool:
-    return path.parent.is_dir() and bool(members_of(path)) if is_file_based(path) else path.exists()
-
-
-def with_extension(path: Path) -> Path:
-    """Settles ``%E``: the extension that exists, or else bp5."""
-    if "%E" not in path.name:
-        return path
-    options = [path.with_name(path.name.replace("%E", extension)) for extension in _EXTENSIONS]
-    return next(filter(has_dataset, options), options[0])
-
-
-def patterns_in(folder: Path) -> list[Path]:
-    """What the numbered datasets in `folder` would be called, if they are file-based series."""
-    widths: dict[tuple[str, str], str] = {}
-    for name in sorted(os.listdir(folder), reverse=True):
-        if match := re.fullmatch(rf"([^.].*?)??([0-9]+)(\.(?:{'|'.join(_EXTENSIONS)}))", name):
-            key, digits = (match[1] or "", match[3]), match[2]
-            is_padded = digits != str(int(digits))
-            widths[key] = f"0{len(digits)}" if is_padded else widths.get(key, "")
-    return [folder / f"{stem}%{width}T{suffix}" for (stem, suffix), width in sorted(widths.items())]
+def stored_size(dataset: Location, name: str) -> int:
+    """Of one of its files. Raises `FileNotFoundError`."""
+    if isinstance(file := dataset / name, Path):
+        return file.stat().st_size
+    return file.source.entry(file.path).size

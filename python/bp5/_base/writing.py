@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, MutableMapping
-from pathlib import Path
 from typing import Any, NoReturn, Self
 
 from bp5._base.errors import describe
+from bp5._base.location import Location
 
 
 class AttributeWriter(MutableMapping[str, Any]):
@@ -85,7 +85,7 @@ def is_clean_exit(error: BaseException | None) -> bool:
     return isinstance(error, SystemExit) and not error.code
 
 
-def close_after(error: BaseException | None, path: Path, close: Callable[[], object]) -> None:
+def close_after(error: BaseException | None, path: Location, close: Callable[[], object]) -> None:
     """At the end of a ``with`` block. A failure to close must not hide the block's own `error`."""
     try:
         close()

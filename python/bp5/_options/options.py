@@ -33,6 +33,7 @@ class _CommonOptions(StorageOptions, total=False):
 
 class ReadOptions(_CommonOptions, total=False):
     steps: StepChoice | None
+    storage_options: Mapping[str, Any] | None
     verify: bool
     timeout: float | None
 

@@ -34,7 +34,7 @@ class Storage(NamedTuple):
             return None if value is None else check(name, value, *limits)
 
         return cls(
-            unless_none(choice, "storage", storage, _core.StorageKind.__members__),
+            unless_none(choice, "storage", storage, ("local", "network", "nfs")),
             unless_none(byte_count, "request_size", request_size, 2**12, 2**30),
             unless_none(integer, "requests_in_flight", requests_in_flight, 1, 1024),
             unless_none(byte_count, "join_gap", join_gap, 0, 2**30),

@@ -1,16 +1,21 @@
 """What all objects from one `bp5.open` share: the core's reader, until it is closed."""
 
 import os
+import weakref
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from bp5 import _core
 from bp5._base.errors import NotADatasetError
 from bp5._base.forks import fork_safe_lock
+from bp5._base.location import Location, Url
 from bp5._base.polling import pauses
 from bp5._base.values import encode, lookup_key
 from bp5._options.storage import Storage
+
+if TYPE_CHECKING:
+    from bp5._read.remote import RemoteFiles
 
 AT_END = 2**62
 """As a step: after all that there are."""
@@ -32,25 +37,50 @@ class ReadSettings(NamedTuple):
 class ReadHandle:
     """A pickle holds the path, the settings and a fingerprint, and opens the dataset anew."""
 
+    _is_inherited = False
+    """From a parent process, whose connections and locks are of no use here."""
+
     def __init__(
-        self, path: Path, settings: ReadSettings, snapshot: bytes = b"", earlier: Fingerprint = ()
+        self,
+        path: Location,
+        settings: ReadSettings,
+        snapshot: bytes = b"",
+        earlier: Fingerprint = (),
     ) -> None:
         """`earlier` is of the steps that an earlier opening saw, which must still be there."""
         self.path, self._settings = path, settings
-        storage, ranks = settings.storage.for_core(), settings.ranks_on_node
-        core = _core.Reader(os.fsencode(path), *settings[:3], snapshot, storage, ranks)
-        if earlier:
-            core.require_earlier(os.fsencode(path), *earlier)
-        self._core: _core.Reader | None = core
-        self.fingerprint: Fingerprint = core.fingerprint()
+        self._files: RemoteFiles | None = None
+        self._core: _core.Reader | None = self._open(snapshot, earlier)
+        self.fingerprint: Fingerprint = self._core.fingerprint()
         self._latest: tuple[int, bytes, _core.StoredArray] | None = None
         self._finding = fork_safe_lock()
+
+    def _open(self, snapshot: bytes, earlier: Fingerprint) -> _core.Reader:
+        path, settings = self.path, self._settings
+        if isinstance(path, Url):
+            from bp5._read.remote import RemoteFiles
+
+            self._files = RemoteFiles(path)
+            _remote_handles.add(self)
+        name = os.fsencode(path.label if isinstance(path, Url) else path)
+        storage, ranks = settings.storage.for_core(), settings.ranks_on_node
+        with self._looking():
+            core = _core.Reader(name, *settings[:3], snapshot, storage, ranks, self._files)
+            if earlier:
+                core.require_earlier(name, *earlier)
+        return core
+
+    def _looking(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._files is None else self._files.looking()
 
     @property
     def core(self) -> _core.Reader:
         core = self._core
         if core is None:
-            raise ValueError(f"the dataset {self.path} is closed")
+            if not self._is_inherited:
+                raise ValueError(f"the dataset {self.path} is closed")
+            core = self._core = self._open(b"", self.fingerprint)
+            self._is_inherited = False
         return core
 
     def find(self, step: int, key: bytes) -> _core.StoredArray | None:
@@ -68,17 +98,19 @@ class ReadHandle:
         with self._finding:
             self._latest = None  # A flattened dataset's one step may gain blocks.
             core = self.core
-            state = core.refresh()
+            with self._looking():
+                state = core.refresh()
             self.fingerprint = core.fingerprint()
             return state
 
     @property
     def closed(self) -> bool:
-        return self._core is None
+        return self._core is None and not self._is_inherited
 
     def close(self) -> None:
         """The files close as soon as no thread is reading them."""
-        self._core = self._latest = None
+        self._is_inherited = False
+        self._core = self._latest = self._files = None
 
     def reopen(self) -> "ReadHandle":
         return ReadHandle(*self.__reduce__()[1])
@@ -87,8 +119,23 @@ class ReadHandle:
         return ReadHandle, (self.path, self._settings, b"", self.fingerprint)
 
 
-def await_dataset(path: Path, settings: ReadSettings, timeout: float) -> ReadHandle:
-    waiting = pauses(timeout)
+_remote_handles: "weakref.WeakSet[ReadHandle]" = weakref.WeakSet()
+_left_by_parent: list[object] = []
+"""Never freed, since a thread may have been in the middle of changing them."""
+
+
+def _forget_parent() -> None:
+    for handle in _remote_handles:
+        if handle._core is not None:
+            _left_by_parent.append(handle._core)
+            handle._core, handle._is_inherited = None, True
+
+
+os.register_at_fork(after_in_child=_forget_parent)
+
+
+def await_dataset(path: Location, settings: ReadSettings, timeout: float) -> ReadHandle:
+    waiting = pauses(timeout, is_remote=isinstance(path, Url))
     while True:
         try:
             return ReadHandle(path, settings)

@@ -3,11 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from bp5._base.errors import Error
 from bp5._base.indexing import parse_index
+from bp5._base.location import Location
 from bp5._read.step import Step
 from bp5._tasks import StopFlag, operation
 
@@ -30,7 +30,7 @@ def _size(step: Step, indices: Mapping[str, Any]) -> float:
 
 
 def prefetch(
-    path: Path, steps: Sequence[Step], indices: Mapping[str, Any], memory: int
+    path: Location, steps: Sequence[Step], indices: Mapping[str, Any], memory: int
 ) -> Iterator[tuple[Step, dict[str, Any]]]:
     def read_ahead(step: Step) -> operation.Operation[dict[str, Any] | None]:
         def work() -> dict[str, Any] | None:

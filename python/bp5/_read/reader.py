@@ -1,11 +1,11 @@
 """An open dataset."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 from bp5._base.arguments import byte_count, flag, integer
 from bp5._base.collective import Team
+from bp5._base.location import Location, Url
 from bp5._base.polling import pauses
 from bp5._base.step_filter import StepChoice, parse_filter
 from bp5._options.storage import Storage
@@ -31,7 +31,7 @@ class Reader(Mapping[str, Variable]):
 
     def __init__(
         self,
-        path: Path,
+        path: Location,
         team: Team,
         steps: StepChoice | None = None,
         threads: int | None = None,
@@ -54,8 +54,9 @@ class Reader(Mapping[str, Variable]):
         self._choose(steps, team)
 
     def _choose(self, steps: StepChoice | None, team: Team) -> None:
-        is_filtered_alone = steps is not None and team.size == 1
-        may_grow = is_filtered_alone and self._dataset.refresh() in ("alive", "unknown")
+        # A look costs a round trip, and matters only if steps are chosen by their numbers.
+        is_numbered = not isinstance(steps, str | slice | None) and team.size == 1
+        may_grow = is_numbered and self._dataset.refresh() in ("alive", "unknown")
         count = self._dataset.core.step_count()
         self._filter = team.each(
             "choosing steps", lambda: parse_filter(steps, count, may_grow=may_grow)
@@ -63,7 +64,8 @@ class Reader(Mapping[str, Variable]):
         self._indices = self._filter.among(count)
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Location:
+        """A `pathlib.Path`, or for a URL or an archive an object that `bp5.open` takes again."""
         return self._dataset.path
 
     @property
@@ -73,7 +75,7 @@ class Reader(Mapping[str, Variable]):
 
     @property
     def storage(self) -> str:
-        """What the reads are planned for: ``"local"``, ``"network"`` or ``"nfs"``."""
+        """What the reads are planned for: ``"local"``, ``"network"``, ``"nfs"`` or ``"remote"``."""
         return self._dataset.core.storage.name
 
     @property
@@ -128,7 +130,7 @@ class Reader(Mapping[str, Variable]):
             if state in ("closed", "dead") or not self._filter.has_more_than(count):
                 return
             if count != known:
-                known, waiting = count, pauses(timeout)
+                known, waiting = count, pauses(timeout, is_remote=isinstance(self.path, Url))
             elif not next(waiting, False):
                 raise TimeoutError(f"{self.path} has had no new step for {timeout} s")
 
@@ -211,10 +213,12 @@ class Reader(Mapping[str, Variable]):
         return None if self.closed else variables_html(title, list(self), latest, self.attrs)
 
 
-def _open_together(team: Team, path: Path, settings: ReadSettings, timeout: float) -> ReadHandle:
+def _open_together(
+    team: Team, path: Location, settings: ReadSettings, timeout: float
+) -> ReadHandle:
     """Only rank 0 reads the index and the formats. Collective."""
 
-    def look() -> tuple[Path, bytes, Fingerprint]:
+    def look() -> tuple[Location, bytes, Fingerprint]:
         dataset = await_dataset(path, settings, timeout)
         return path, dataset.core.snapshot(), dataset.fingerprint  # BP4 and BP3 have no snapshot.
 

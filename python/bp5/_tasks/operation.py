@@ -11,11 +11,11 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from bp5 import _core
 from bp5._base.errors import users_frame
+from bp5._base.location import Location, Url
 from bp5._tasks.future import SafeFuture
 
 T = TypeVar("T")
@@ -27,8 +27,8 @@ _is_exiting = False
 _thread = threading.local()
 
 
-def key_of(path: Path) -> bytes:
-    return os.fsencode(os.path.realpath(path))
+def key_of(path: Location) -> bytes:
+    return os.fsencode(path.label if isinstance(path, Url) else os.path.realpath(path))
 
 
 def _reports_key(key: bytes) -> bytes:
@@ -211,7 +211,7 @@ class OperationGroup:
 
 
 def start(
-    path: Path, kind: str, arguments: Mapping[str, Any], work: Callable[[], T]
+    path: Location, kind: str, arguments: Mapping[str, Any], work: Callable[[], T]
 ) -> Operation[T]:
     """Run `work` after all that is queued for the dataset."""
     operation: Operation[T] = Operation(kind, {"path": str(path), **arguments})

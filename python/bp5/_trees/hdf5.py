@@ -11,6 +11,7 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 from bp5._base.errors import NotADatasetError
+from bp5._base.location import Location, writable
 from bp5._base.values import encode
 from bp5._trees.hdf5_direct import LARGE_BYTES, Descriptor, DirectArray, suits
 from bp5._trees.store import ArraySpec, Store
@@ -78,7 +79,7 @@ class Hdf5Store(Hdf5BasedStore):
     def add_array(self, path: str, spec: ArraySpec) -> None:
         shape, dtype = spec.shape, h5py.string_dtype() if spec.dtype.kind == "O" else spec.dtype
         if spec.chunks is None and suits(shape, dtype):
-            self._descriptor = self._descriptor or Descriptor(self.path)
+            self._descriptor = self._descriptor or Descriptor(writable(self.path))
             self.direct[path] = DirectArray.create(self._file, self._descriptor, path, shape, dtype)
         else:
             most = (None, *shape[1:]) if spec.grows else None
@@ -146,10 +147,10 @@ def _set_openpmd_bool(owner: Any, name: str, value: Any) -> None:
 
 
 @contextmanager
-def open_tree(path: Path) -> Iterator[Any]:
-    if not h5py.is_hdf5(path):
+def open_tree(path: Location) -> Iterator[Any]:
+    if isinstance(path, Path) and not h5py.is_hdf5(path):
         raise NotADatasetError(f"{path} is no HDF5 file")
-    with h5py.File(path, "r", rdcc_nbytes=0) as file:
+    with h5py.File(path if isinstance(path, Path) else path.open(), "r", rdcc_nbytes=0) as file:
         yield file
 
 

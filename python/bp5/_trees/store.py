@@ -4,17 +4,20 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from bp5._base.boxes import Shape
 from bp5._base.errors import UnsupportedError
+from bp5._base.location import Location
 from bp5._trees.hdf5_direct import DirectArray
 
+UNFINISHED_ROOT = "bp5_unfinished"
+"""Where a Zarr tree at a URL keeps its root group until it is complete."""
 
-def is_zarr(path: Path) -> bool:
+
+def is_zarr(path: Location) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
@@ -40,7 +43,7 @@ class Store(ABC):
     """For the dtypes that it lacks, by their character codes."""
     needs_chunks: ClassVar[bool] = False
 
-    def __init__(self, path: Path, compression: Any, *, openpmd: bool = False) -> None:
+    def __init__(self, path: Location, compression: Any, *, openpmd: bool = False) -> None:
         """Touches no file."""
         self.path, self.openpmd = path, openpmd
         self.codec, self.level = self._parse(compression)

@@ -4,18 +4,31 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
-from zarr.storage import LocalStore
+from zarr.storage import FsspecStore, LocalStore
 
-from bp5._base.errors import NotADatasetError
-from bp5._trees.store import ArraySpec, Store, is_zarr, plain_part
+from bp5._base.errors import NotADatasetError, UnsupportedError
+from bp5._base.extras import load
+from bp5._base.location import Location, Url
+from bp5._base.remote.fsspec_source import FsspecSource
+from bp5._trees.store import UNFINISHED_ROOT, ArraySpec, Store, is_zarr, plain_part
 
 _TYPES = "bp5_types"
+
+
+def _store_at(place: Location, *, read_only: bool = False) -> LocalStore | FsspecStore:
+    if not isinstance(place, Url):
+        return LocalStore(place, read_only=read_only)
+    if not isinstance(source := place.source, FsspecSource):
+        raise UnsupportedError(f"{place}: unpack the archive to convert its Zarr")
+    # zarr runs its own event loop, so it reaches the file system's through threads.
+    wrapper = load("fsspec.implementations.asyn_wrapper", "a URL", extra="remote")
+    files = wrapper.AsyncFileSystemWrapper(source.files, asynchronous=True)
+    return FsspecStore(files, read_only, source.key_of(place.path))
 
 
 class ZarrStore(Store):
@@ -30,7 +43,7 @@ class ZarrStore(Store):
     substitutes: ClassVar[Mapping[str, str]] = {"g": "f8"}
     needs_chunks = True
 
-    def __init__(self, path: Path, compression: Any, *, openpmd: bool = False) -> None:
+    def __init__(self, path: Location, compression: Any, *, openpmd: bool = False) -> None:
         super().__init__(path, compression, openpmd=openpmd)
         self._made: dict[str, Any] = {}
         """The nodes that still await their attributes. Opening one costs as much as making it."""
@@ -41,11 +54,14 @@ class ZarrStore(Store):
         return f"x{part}" if part.startswith("__") else part
 
     def create(self) -> None:
-        self._made = {"": zarr.create_group(self._at(""), zarr_format=3, overwrite=True)}
+        if isinstance(self.path, Url):
+            self.path.remove()
+        root = UNFINISHED_ROOT if isinstance(self.path, Url) else ""
+        self._made = {"": zarr.create_group(self._at(root), zarr_format=3, overwrite=True)}
 
     # Opening each node by its own folder spares zarr a visit to all its parents.
-    def _at(self, path: str) -> LocalStore:
-        return LocalStore(self.path / path)
+    def _at(self, path: str) -> LocalStore | FsspecStore:
+        return _store_at(self.path / path)
 
     def add_group(self, path: str) -> None:
         self._made[path] = zarr.create_group(self._at(path), zarr_format=3)
@@ -120,10 +136,10 @@ def _decode(value: Any, type_name: str | None) -> Any:
 
 
 @contextmanager
-def open_tree(path: Path) -> Iterator[Any]:
+def open_tree(path: Location) -> Iterator[Any]:
     if not is_zarr(path):
         raise NotADatasetError(f"{path} is no Zarr store")
-    yield zarr.open(LocalStore(path, read_only=True), mode="r")
+    yield zarr.open(_store_at(path, read_only=True), mode="r")
 
 
 def children(group: Any) -> list[tuple[str, Any]]:

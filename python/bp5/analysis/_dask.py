@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import bp5
+from bp5._base.location import StorageOptions
 from bp5.analysis._dask_chunks import plan_chunks
 from bp5.analysis._field import Field
 from bp5.analysis._lazy import LazyFields, Parked, si_dtype
@@ -91,6 +92,7 @@ def to_dask_dataframe(
     *,
     columns: Sequence[str] | None = None,
     steps: Choice = None,
+    storage_options: StorageOptions = None,
 ) -> "dask.dataframe.DataFrame":
     """A Dask dataframe of particles, in SI units, whose partitions follow the stored blocks.
 
@@ -102,12 +104,14 @@ def to_dask_dataframe(
         For a series: the species, and the iterations. The table gets a column ``iteration``.
     columns
         By default all, named as by `ParticleSpecies.columns`.
+    storage_options
+        As in `bp5.open`.
     """
     import dask.dataframe
 
     partitions: list[_Partition] = []
     length = 0
-    for iteration, components in _tables(source, species, steps):
+    for iteration, components in _tables(source, species, steps, storage_options):
         for name in columns or ():
             if name not in components:
                 raise KeyError(f"there is no column {name!r}, only {', '.join(components)}")
@@ -141,7 +145,7 @@ def to_dask_dataframe(
 
 
 def _tables(
-    source: Any, species: str | None, steps: Choice
+    source: Any, species: str | None, steps: Choice, storage_options: StorageOptions
 ) -> Iterator[tuple[int | None, Mapping[str, Any]]]:
     from bp5.openpmd import ParticleSpecies
 
@@ -150,7 +154,7 @@ def _tables(
             raise TypeError("name the species of a series, or pass a species or a dict of arrays")
         yield None, source.columns() if isinstance(source, ParticleSpecies) else source
         return
-    with open_snapshots(source, steps) as snapshots:
+    with open_snapshots(source, steps, storage_options) as snapshots:
         if isinstance(series := snapshots.source, bp5.Reader):
             raise ValueError(f"{series.path} is no openPMD series, so it has no species")
         for number in snapshots.numbers:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bp5._base.location import Location, StorageOptions, locate
 from bp5.analysis._expression import names_in, parse
 from bp5.analysis._search import Candidates, Cells, Search
 from bp5.analysis._snapshots import Choice, Snapshot, Source, open_snapshots
@@ -17,7 +18,12 @@ if TYPE_CHECKING:
 
 
 def query(
-    source: Source, expression: str, *, steps: Choice = None, use_index: bool = True
+    source: Source,
+    expression: str,
+    *,
+    steps: Choice = None,
+    use_index: bool = True,
+    storage_options: StorageOptions = None,
 ) -> "Query":
     """Find the steps and blocks in which `expression` can hold. Opens no data file.
 
@@ -31,7 +37,11 @@ def query(
         The steps to search, as in `bp5.open`. In a series, the indices of iterations.
     use_index
         If false, every block is a candidate.
+    storage_options
+        As in `bp5.open`.
     """
+    if isinstance(source, str | os.PathLike):
+        source = locate(source, storage_options)
     return Query(source, expression, steps, use_index)
 
 
@@ -45,7 +55,7 @@ class Query:
         self.expression, self._condition = expression, parse(expression)
         self.variables = names_in(self._condition)
         if isinstance(source, str | os.PathLike):
-            source = os.path.abspath(os.path.expanduser(source))
+            source = locate(source)
         self._source, self._use_index = source, use_index
         self.candidates: list[Candidates] = []
         """One entry for each step that can match."""
@@ -67,7 +77,7 @@ class Query:
                     self.candidates.append(found)
             if unseen:
                 raise snapshots.missing(next(iter(unseen)))
-            if isinstance(source, str):
+            if isinstance(source, Location):
                 self._searched = snapshots.pickled_readers()
 
     def _search(self, snapshot: Snapshot) -> Search | None:

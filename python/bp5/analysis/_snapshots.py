@@ -7,19 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import bp5
 from bp5._base.forks import cached_property
-from bp5._base.location import is_pattern, is_plain_folder
+from bp5._base.location import Location, StorageOptions, Url, is_plain_folder, locate
+from bp5._base.patterns import is_pattern
 from bp5.analysis._coordinates import Grid, mesh_grid, seconds_of, units_of
 from bp5.analysis._field import Field, Ranges
 
 if TYPE_CHECKING:
     from bp5.openpmd import Iteration, Mesh, Record, Series
 
-Source: TypeAlias = "str | os.PathLike[str] | bp5.Reader | Series"
+Source: TypeAlias = "str | os.PathLike[str] | Url | bp5.Reader | Series"
 Choice: TypeAlias = str | slice | int | Iterable[int] | None
 
 
@@ -137,19 +137,21 @@ class Snapshots:
 
 
 @contextmanager
-def open_snapshots(source: Source, steps: Choice = None) -> Iterator[Snapshots]:
+def open_snapshots(
+    source: Source, steps: Choice = None, storage_options: StorageOptions = None
+) -> Iterator[Snapshots]:
     """Takes an open reader or series, which stays open, or the path of a dataset or series.
 
     `steps` chooses by number, as in `bp5.open`. In a series those are the iterations' indices.
     """
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | Url):
         yield _snapshots(source, steps)
         return
-    with _open(Path(source).expanduser()) as opened:
+    with _open(locate(source, storage_options)) as opened:
         yield _snapshots(opened, steps)
 
 
-def _open(path: Path) -> "bp5.Reader | Series":
+def _open(path: Location) -> "bp5.Reader | Series":
     from bp5.openpmd import is_series, series_in
 
     if is_pattern(path):

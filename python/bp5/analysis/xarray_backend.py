@@ -6,17 +6,21 @@ xarray imports every backend when it opens any file, so this one must not import
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import xarray
 from xarray.backends import BackendEntrypoint
 
 import bp5
+from bp5._base.location import StorageOptions, locate
 from bp5.analysis._snapshots import Choice, open_snapshots
 from bp5.analysis._xarray_parts import Request
 from bp5.analysis._xarray_plain import plain_dataset, plain_groups
 from bp5.analysis._xarray_series import series_dataset, series_groups
+
+
+def _located(source: Any, storage_options: StorageOptions) -> Any:
+    return locate(source, storage_options) if isinstance(source, str | os.PathLike) else source
 
 
 class Backend(BackendEntrypoint):
@@ -30,8 +34,10 @@ class Backend(BackendEntrypoint):
     supports_groups = True
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
-        is_path = isinstance(filename_or_obj, str | os.PathLike)
-        return is_path and Path(filename_or_obj).suffix in (".bp", ".bp4", ".bp5")
+        try:
+            return locate(filename_or_obj).suffix in (".bp", ".bp4", ".bp5")
+        except (TypeError, ValueError):
+            return False
 
     def open_dataset(
         self,
@@ -40,18 +46,20 @@ class Backend(BackendEntrypoint):
         drop_variables: str | Iterable[str] | None = None,
         steps: Choice = None,
         group: str | None = None,
+        storage_options: StorageOptions = None,
     ) -> xarray.Dataset:
+        source = _located(filename_or_obj, storage_options)
         if group is not None:
             path = "/" + group.strip("/")
-            groups = self._groups(filename_or_obj, drop_variables, steps, path)
+            groups = self._groups(source, drop_variables, steps, path)
             if path not in groups:
-                raise KeyError(f"{filename_or_obj} has no group {group!r}")
+                raise KeyError(f"{source} has no group {group!r}")
             return groups[path]
-        with open_snapshots(filename_or_obj, steps) as snapshots:
+        with open_snapshots(source, steps) as snapshots:
             request = Request.of(snapshots, steps, drop_variables)
-            if isinstance(source := snapshots.source, bp5.Reader):
-                return plain_dataset(source, request)
-            return series_dataset(source, request)
+            if isinstance(opened := snapshots.source, bp5.Reader):
+                return plain_dataset(opened, request)
+            return series_dataset(opened, request)
 
     def open_groups_as_dict(
         self,
@@ -59,8 +67,9 @@ class Backend(BackendEntrypoint):
         *,
         drop_variables: str | Iterable[str] | None = None,
         steps: Choice = None,
+        storage_options: StorageOptions = None,
     ) -> dict[str, xarray.Dataset]:
-        return self._groups(filename_or_obj, drop_variables, steps, "/")
+        return self._groups(_located(filename_or_obj, storage_options), drop_variables, steps, "/")
 
     def open_datatree(
         self,
@@ -68,8 +77,11 @@ class Backend(BackendEntrypoint):
         *,
         drop_variables: str | Iterable[str] | None = None,
         steps: Choice = None,
+        storage_options: StorageOptions = None,
     ) -> xarray.DataTree:
-        groups = self._groups(filename_or_obj, drop_variables, steps, "/")
+        groups = self._groups(
+            _located(filename_or_obj, storage_options), drop_variables, steps, "/"
+        )
         tree = xarray.DataTree.from_dict(groups)
         tree.set_close(groups["/"].close)
         return tree

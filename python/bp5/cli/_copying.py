@@ -6,12 +6,12 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from bp5._base.arguments import byte_count
+from bp5._base.location import Location
 from bp5.cli._describe import count_text
 from bp5.cli._errors import CommandError
 from bp5.cli._paths import find_dataset, find_patterns
@@ -50,7 +50,7 @@ def run_copy(
             options |= {name: _parse_shape(options[name]) for name in _SHAPES & options.keys()}
             options["memory"] = byte_count("--memory", options["memory"])
             options["variables"] = options["variables"] or None
-            paths = _find_source(source), os.path.expanduser(target)
+            paths = _find_source(source), target
             report = run(*paths, comm=comm, progress=progress, **options)
     except Exception:
         if is_root:
@@ -77,7 +77,7 @@ def _launcher_comm() -> Any:
     return MPI.COMM_WORLD
 
 
-def _find_source(typed: str) -> Path:
+def _find_source(typed: str) -> Location:
     """As `find_dataset`, but also the pattern or the folder of one file-based series.
 
     It opens no single dataset, which may be in another format or still to come.

@@ -1,54 +1,62 @@
-"""Finds the dataset that a typed path means."""
+"""Finds the dataset that a typed path or URL means."""
 
 import os
-import re
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from bp5._base.location import is_pattern, is_plain_folder
+from bp5._base.location import (
+    PART_NAME,
+    Location,
+    Url,
+    current_place,
+    dataset_in,
+    is_dataset,
+    is_plain_folder,
+    locate,
+)
+from bp5._base.patterns import is_pattern
 from bp5.cli._errors import CommandError
-
-_MEMBER = re.compile(r"md\.idx|(md|mmd|data)\.\d+")
-_MOST_SUGGESTIONS = 3
+from bp5.cli._terminal import progress_bar
 
 
-def _expanded(typed: str) -> Path:
+def typed_place(typed: str) -> Location:
+    """A relative path stays so, for the messages."""
     if not typed:
         raise CommandError("the path is empty")
-    # Path.expanduser raises for an unknown user.
-    return Path(typed if os.path.exists(typed) else os.path.expanduser(typed))
+    place = locate(typed)
+    return Path(typed) if place == Path(os.getcwd(), typed) else place
 
 
-def find_patterns(typed: str) -> list[Path]:
+def transfer_bar(typed: str) -> AbstractContextManager[object]:
+    """Shows how much has arrived, if the dataset has to be fetched."""
+    return progress_bar("Reading") if isinstance(typed_place(typed), Url) else nullcontext()
+
+
+def find_patterns(typed: str) -> list[Location]:
     """The pattern that was typed, or those of the file-based series in a folder."""
-    if is_plain_folder(path := _expanded(typed)):
+    if is_pattern(path := typed_place(typed)):
+        return [path]
+    if is_plain_folder(path):
         from bp5.openpmd import series_in
 
         return series_in(path)
-    return [path] if is_pattern(path) else []
+    return []
 
 
-def find_dataset(typed: str) -> Path:
+def find_dataset(typed: str) -> Location:
     """Resolve ``~``, a file inside a dataset, and a folder that holds just one dataset.
 
     Any other path is returned as it is, for `bp5.open` to say what is wrong with it.
     """
-    if is_pattern(path := _expanded(typed)):
+    if is_pattern(path := typed_place(typed)):
         raise CommandError(f"{path} is the pattern of a series; name one of its datasets")
-    if _MEMBER.fullmatch(path.name) and path.is_file():
+    if isinstance(path, Url):
+        path = current_place(path)
+    if PART_NAME.fullmatch(path.name) and path.suffix != ".json" and path.is_file():
         return path.parent
-    if path.suffix == ".dir" and _is_dataset(path.with_suffix("")):
-        return path.with_suffix("")
-    if not path.is_dir() or _is_dataset(path):
+    if path.suffix == ".dir" and is_dataset(path.with_name(path.stem)):
+        return path.with_name(path.stem)
+    if not is_plain_folder(path):
         return path
-
-    inside = sorted(child for child in path.iterdir() if _is_dataset(child))
-    if len(inside) > 1:
-        names = ", ".join(child.name for child in inside[:_MOST_SUGGESTIONS])
-        more = ", ..." if len(inside) > _MOST_SUGGESTIONS else ""
-        raise CommandError(f"{path} holds {len(inside)} datasets; name one of them: {names}{more}")
-    return inside[0] if inside else path
-
-
-def _is_dataset(path: Path) -> bool:
-    is_bp3 = os.path.isfile(path) and os.path.isdir(f"{path}.dir")
-    return is_bp3 or os.access(path / "md.idx", os.F_OK)
+    children: list[Location] = list(path.iterdir())
+    return dataset_in(path, list(filter(is_dataset, children)))

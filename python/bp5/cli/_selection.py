@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 import numpy as np
 
+from bp5._base.location import Location
 from bp5.cli._errors import CommandError
-from bp5.cli._paths import find_dataset
+from bp5.cli._paths import find_dataset, transfer_bar, typed_place
 from bp5.cli._series import find_series
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Part(NamedTuple):
         return np.ma.MaskedArray(self.field.read(ranges), ~self.field.written(ranges))
 
 
-def find_source(typed: str) -> Path:
+def find_source(typed: str) -> Location:
     """The series that a typed path means, or else the plain dataset."""
     return find_series(typed) or find_dataset(typed)
 
@@ -60,9 +60,14 @@ def open_chosen(path: str, step: int | None, steps: str | None) -> "Iterator[Sna
 
     if step is not None and steps is not None:
         raise CommandError("give either --step or --steps")
-    with open_snapshots(find_source(path), steps if step is None else step) as snapshots:
+    with (
+        transfer_bar(path),
+        open_snapshots(find_source(path), steps if step is None else step) as snapshots,
+    ):
         if not snapshots.numbers:
-            raise CommandError(f"{path} has no {snapshots.noun}{f' in {steps}' if steps else 's'}")
+            raise CommandError(
+                f"{typed_place(path)} has no {snapshots.noun}{f' in {steps}' if steps else 's'}"
+            )
         yield snapshots
 
 

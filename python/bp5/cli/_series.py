@@ -1,10 +1,10 @@
 """Finds the openPMD series that a typed path means, and summarizes it."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bp5
+from bp5._base.location import Location
 from bp5.cli._errors import CommandError
 from bp5.cli._paths import find_dataset, find_patterns
 from bp5.cli._summary import Summary
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bp5.openpmd import Series
 
 
-def find_series(typed: str) -> Path | None:
+def find_series(typed: str) -> Location | None:
     """A pattern, the folder of one file-based series, or a dataset that is a series."""
     from bp5.openpmd import is_series
 

@@ -1,11 +1,13 @@
 """Writes to the terminal. Text from files can neither act as markup nor control it."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
 from bp5._base.errors import printable as printable
+from bp5._base.remote.source import transfer_watchers
 
 Line: TypeAlias = Sequence[tuple[str, str]]
 """Pieces of printable text, each with the name of a Rich style or ``""``."""
@@ -66,8 +68,23 @@ def progress_bar(title: str) -> Iterator[Callable[[float, float], None] | None]:
         yield None
         return
     from rich.console import Console
+    from rich.filesize import decimal
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
+    fetched, counting = 0, threading.Lock()
+
+    def note_transfer(size: int) -> None:
+        nonlocal fetched
+        with counting:
+            fetched += size
+            bar.update(task, description=f"{title}, {decimal(fetched)} fetched")
+
+    # On the terminal, output goes above the bar. Elsewhere it must not be drawn to standard error.
+    console, shares_terminal = Console(stderr=True, soft_wrap=True), sys.stdout.isatty()
+    with Progress(console=console, transient=True, redirect_stdout=shares_terminal) as bar:
         task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        transfer_watchers.append(note_transfer)
+        try:
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        finally:
+            transfer_watchers.remove(note_transfer)

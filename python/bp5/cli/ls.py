@@ -6,12 +6,12 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 import click
 
 import bp5
+from bp5._base.location import Location, locate
 from bp5.cli._describe import (
     attribute_type,
     count_text,
@@ -23,7 +23,7 @@ from bp5.cli._describe import (
 )
 from bp5.cli._errors import CommandError
 from bp5.cli._export import write_json
-from bp5.cli._paths import find_dataset
+from bp5.cli._paths import find_dataset, transfer_bar
 from bp5.cli._series import find_series, series_attributes, summarize_series
 from bp5.cli._summary import Summary, summarize
 from bp5.cli._terminal import Line, printable, table, write_lines
@@ -68,11 +68,12 @@ def ls(
     Example: bp5 ls -la run.bp 'fields/*' --steps 0:n:10
     """
     wanted = _matcher(patterns or ["*"])
-    if not raw and steps is None and (series := find_series(path)):
-        listing = _list_series(series, wanted, long=long, attrs=attrs, blocks=blocks)
-    else:
-        dataset = find_dataset(path)
-        listing = _list_dataset(dataset, steps, wanted, long=long, attrs=attrs, blocks=blocks)
+    with transfer_bar(path):
+        if not raw and steps is None and (series := find_series(path)):
+            listing = _list_series(series, wanted, long=long, attrs=attrs, blocks=blocks)
+        else:
+            dataset = find_dataset(path)
+            listing = _list_dataset(dataset, steps, wanted, long=long, attrs=attrs, blocks=blocks)
     if patterns and not listing.variables and not listing.attributes:
         what = "variable or attribute" if attrs else "variable"
         raise CommandError(f"{listing.path}: no {what} matches {' or '.join(patterns)}")
@@ -83,7 +84,7 @@ def ls(
 
 
 def _list_dataset(
-    path: Path,
+    path: Location,
     steps: str | None,
     wanted: Callable[[str], bool],
     *,
@@ -103,14 +104,14 @@ def _list_dataset(
 
 
 def _list_series(
-    path: Path, wanted: Callable[[str], bool], *, long: bool, attrs: bool, blocks: bool
+    path: Location, wanted: Callable[[str], bool], *, long: bool, attrs: bool, blocks: bool
 ) -> _Listing:
     with (
         warnings.catch_warnings(record=True, action="always") as skipped,
         bp5.Series(path) as found,
     ):
         listing = _Listing(
-            path=str(path.absolute()),
+            path=str(locate(path)),
             format="openPMD",
             step_count=len(found.iterations),
             variables=summarize_series(found, wanted, values=long, blocks=blocks),

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from bp5._base.location import Location, has_index
 from bp5.cli._describe import count_text
 from bp5.cli._errors import CommandError
 from bp5.cli._export import write_json
@@ -41,10 +42,11 @@ class RankProfile:
         return sum(seconds for name, seconds in self.seconds.items() if name != "waiting")
 
 
-def load_profiles(file: Path) -> list[RankProfile]:
+def load_profiles(file: Location) -> list[RankProfile]:
     try:
-        # ADIOS2 leaves a comma before some closing braces.
-        content = json.loads(re.sub(r",\s*}", "}", file.read_text(encoding="utf-8")))
+        with file.open("rb") as stored:
+            # ADIOS2 leaves a comma before some closing braces.
+            content = json.loads(re.sub(r",\s*}", "}", stored.read().decode()))
         if isinstance(content, list):
             ranks = [_from_adios2(entry) for entry in content]
         else:
@@ -84,7 +86,7 @@ def profile(*, path: str, plot: Path | None, as_json: bool) -> None:
     Example: bp5 profile run.bp --plot profile.png
     """
     file = find_dataset(path)
-    if file.is_dir():
+    if has_index(file) or file.is_dir():
         file /= "profiling.json"
         if not file.exists():
             raise CommandError(f"{file.parent} has no profile: write it with profile=True")

@@ -10,6 +10,7 @@ import bp5
 from bp5.cli._describe import count_text, place_text, range_text
 from bp5.cli._errors import CommandError
 from bp5.cli._export import CsvWriter, axis_names, write_json
+from bp5.cli._paths import transfer_bar
 from bp5.cli._selection import find_source, steps_option
 from bp5.cli._terminal import table, write_lines
 
@@ -45,15 +46,16 @@ def query(
     """
     if cells + count + as_json > 1:
         raise CommandError("give only one of --cells, --count and --json")
-    result = bp5.query(find_source(path), expression, steps=steps, use_index=not no_index)
-    if count:
-        print(result.count())
-    elif cells:
-        _write_cells(result, limit)
-    elif as_json:
-        write_json(_document(result, limit))
-    else:
-        _write_blocks(result, limit)
+    with transfer_bar(path):
+        result = bp5.query(find_source(path), expression, steps=steps, use_index=not no_index)
+        if count:
+            print(result.count())
+        elif cells:
+            _write_cells(result, limit)
+        elif as_json:
+            write_json(_document(result, limit))
+        else:
+            _write_blocks(result, limit)
 
 
 def _blocks(result: "Query", limit: int | None) -> Iterable[tuple["Candidates", int]]:

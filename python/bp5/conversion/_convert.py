@@ -1,26 +1,25 @@
 """`bp5.convert`: checks the options, and picks the route from the source to the target."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.location import is_file_based
+from bp5._base.location import Location, PathLike, StorageOptions, Url
+from bp5._base.patterns import is_file_based
 from bp5._trees.store import Store
 from bp5.conversion._job import Job, Report
 from bp5.conversion._paths import (
     atomic_target,
-    named_path,
     require_existing,
     source_format,
     source_path,
     target_format,
+    target_path,
 )
 from bp5.conversion._sources.bp import BpSource
 from bp5.conversion._targets.steps_to_bp import Decomposition, steps_to_bp, stored_blocks
@@ -31,8 +30,8 @@ _SHARED_FORMATS = ("bp5", "zarr")
 
 
 def convert(
-    source: str | os.PathLike[str],
-    target: str | os.PathLike[str],
+    source: PathLike,
+    target: PathLike,
     *,
     format: str | None = None,
     steps: str | slice | int | Iterable[int] | None = None,
@@ -46,6 +45,8 @@ def convert(
     timeout: float | None = None,
     comm: Any = None,
     progress: Callable[[float, float], None] | None = None,
+    storage_options: StorageOptions = None,
+    target_options: StorageOptions = None,
 ) -> Report:
     """Convert BP to HDF5, Zarr 3, NetCDF-4 or BP5, or HDF5 or Zarr to BP5.
 
@@ -79,10 +80,12 @@ def convert(
         An mpi4py communicator. Its ranks share the work for Zarr and BP5.
     progress
         Called with the steps that are done, as a fraction, and those that are known.
+    storage_options, target_options
+        fsspec's options for a source at a URL, and for a Zarr target at one.
     """
 
     def plan(team: Team) -> Task:
-        origin, path = source_path(source), named_path(target)
+        origin, path = source_path(source, storage_options), target_path(target, target_options)
         if (kind := target_format(path, format)) == "bp5" and chunks is not None:
             raise ValueError("chunks apply to HDF5, Zarr and NetCDF; for BP5, use reorganize")
         if timeout is not None and not follow:
@@ -96,8 +99,8 @@ def convert(
 
 class Task(NamedTuple):
     job: Job
-    source: Path
-    target: Path
+    source: Location
+    target: Location
     kind: str
     """The target's format."""
     plain: bool
@@ -111,7 +114,7 @@ def carry_out(plan: Callable[[Team], Task], comm: Any, force: bool) -> Report:
     with Team(comm) as team:
         task = team.each("checking the conversion", partial(plan, team))
         job = task.job
-        with atomic_target(task.source, task.target, force, team) as unfinished:
+        with _unfinished_target(task, force) as unfinished:
             if task.kind in _SHARED_FORMATS:
                 _run(job, task, unfinished)
             else:
@@ -124,7 +127,17 @@ def carry_out(plan: Callable[[Team], Task], comm: Any, force: bool) -> Report:
     return Report(task.target, task.kind, list(accounts[0][2]), total, accounts[0][3], findings)
 
 
-def _run(job: Job, task: Task, target: Path) -> None:
+def _unfinished_target(task: Task, force: bool) -> AbstractContextManager[Location]:
+    if not isinstance(task.target, Url):
+        return atomic_target(task.source, task.target, force, task.job.team)
+    if task.kind != "zarr":
+        raise bp5.UnsupportedError(f"{task.target}: only Zarr can be written to a URL")
+    from bp5.conversion._remote_target import remote_target
+
+    return remote_target(task.source, task.target, force, task.job.team)
+
+
+def _run(job: Job, task: Task, target: Location) -> None:
     source, kind, plain = task.source, task.kind, task.plain
     with ExitStack() as cleanup:
         is_series, opened = job.team.each(
@@ -153,7 +166,7 @@ def _run(job: Job, task: Task, target: Path) -> None:
     task.last_check()
 
 
-def _store(job: Job, kind: str, path: Path, *, openpmd: bool = False) -> Store:
+def _store(job: Job, kind: str, path: Location, *, openpmd: bool = False) -> Store:
     store_type: type[Store] = getattr(_library(kind), f"{kind.capitalize()}Store")
     return store_type(path, job.compression, openpmd=openpmd)
 
@@ -163,7 +176,7 @@ def _library(kind: str) -> Any:
 
 
 def _open(
-    job: Job, source: Path, target: Path, kind: str, plain: bool, cleanup: ExitStack
+    job: Job, source: Location, target: Location, kind: str, plain: bool, cleanup: ExitStack
 ) -> tuple[bool, Any]:
     """Whether the source is to be read as a series, and a `SeriesSource` or a `StepSource`."""
     if plain and is_file_based(source):
@@ -198,7 +211,7 @@ def _is_series(job: Job, reader: bp5.Reader) -> bool:
 
 
 def _open_tree(
-    job: Job, library: Any, source: Path, plain: bool, cleanup: ExitStack
+    job: Job, library: Any, source: Location, plain: bool, cleanup: ExitStack
 ) -> tuple[bool, Any]:
     from bp5.conversion._sources.tree import Tree, TreeSource
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import bp5
 from bp5._base.block_array import BlockArray
 from bp5._base.collective import Team
+from bp5._base.location import Location
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ _LEAST_MEMORY = 2**20
 class Report:
     """The result of `bp5.convert` or `bp5.reorganize`."""
 
-    target: Path
+    target: Location
     format: str
     steps: list[int]
     """The numbers of the source's steps that were converted, or of its iterations."""

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +10,18 @@ from pathlib import Path
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.location import PathLike, absolute, existing, is_pattern, with_extension
+from bp5._base.location import (
+    PART_NAME,
+    Location,
+    PathLike,
+    StorageOptions,
+    Url,
+    current_place,
+    has_index,
+    locate,
+    locate_file,
+)
+from bp5._base.patterns import existing, is_pattern, with_extension
 from bp5._trees.store import is_zarr
 
 FORMATS = {
@@ -26,17 +36,23 @@ FORMATS = {
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
-def named_path(path: PathLike) -> Path:
-    if (place := absolute(path)).name in ("", ".."):
-        raise ValueError(f"{os.fsdecode(path)!r} is no path of a dataset")
+def _named(place: Location) -> Location:
+    if place.name in ("", "..") and not isinstance(place, Url):
+        raise ValueError(f"{str(place)!r} is no path of a dataset")
     return place
 
 
-def source_path(path: PathLike) -> Path:
-    return with_extension(place) if is_pattern(place := named_path(path)) else place
+def target_path(path: PathLike, options: StorageOptions = None) -> Location:
+    return _named(locate_file(path, options))
 
 
-def target_format(path: Path, chosen: str | None) -> str:
+def source_path(path: PathLike, options: StorageOptions = None) -> Location:
+    if is_pattern(place := _named(locate(path, options))):
+        return with_extension(place)
+    return current_place(place) if isinstance(place, Url) else place
+
+
+def target_format(path: Location, chosen: str | None) -> str:
     if chosen is None and (chosen := FORMATS.get(path.suffix.lower())) is None:
         raise ValueError(f"{path}: name a format, or use one of the suffixes {', '.join(FORMATS)}")
     if (name := str(chosen).lower()) not in FORMATS.values():
@@ -44,30 +60,29 @@ def target_format(path: Path, chosen: str | None) -> str:
     return name
 
 
-def source_format(path: Path) -> str:
+def source_format(path: Location) -> str:
     """By content where that tells, since a target need not have its format's suffix."""
+    named = FORMATS.get(path.suffix.lower(), "bp5")
+    if is_pattern(path):
+        return named
+    if has_index(path):
+        return "bp5"
     if is_zarr(path):
         return "zarr"
-    if (path / "md.idx").exists():
-        return "bp5"
-    named = FORMATS.get(path.suffix.lower(), "bp5")
     if named != "netcdf" and path.is_file():
         with path.open("rb") as file:
             return "hdf5" if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else named
     return named
 
 
-def require_existing(path: Path) -> list[Path]:
+def require_existing(path: Location) -> list[Location]:
     if not (found := existing(path)):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     return found
 
 
-_BP_MEMBER = re.compile(r"md\.idx|(md|mmd|data)\.\d+|profiling\.json")
-
-
 @contextmanager
-def atomic_target(source: Path, target: Path, force: bool, team: Team) -> Iterator[Path]:
+def atomic_target(source: Location, target: Path, force: bool, team: Team) -> Iterator[Path]:
     """Gives the path to write in place of `target`. Collective."""
 
     def prepare() -> Path:
@@ -104,9 +119,13 @@ def _rename_all(moves: list[tuple[Path, Path]]) -> None:
         raise
 
 
-def _replaceable(source: Path, target: Path, force: bool) -> list[Path]:
+def _replaceable(source: Location, target: Path, force: bool) -> list[Path]:
     """What is in the way. Raises unless it may go."""
-    places = [path.resolve() for path in existing(source)] if source.parent.is_dir() else []
+    while isinstance(source, Url) and source.archive:
+        source = source.archive
+    places = []
+    if isinstance(source, Path) and source.parent.is_dir():
+        places = [path.resolve() for path in existing(source)]
     if any(target.parent.resolve().is_relative_to(place) for place in places):
         raise ValueError(f"the target {target} lies within the source")
     for path in (found := existing(target)):
@@ -121,7 +140,7 @@ def _replaceable(source: Path, target: Path, force: bool) -> list[Path]:
 
 def _require_idle_dataset(path: Path) -> None:
     for name in os.listdir(path):
-        if not _BP_MEMBER.fullmatch(name):
+        if not PART_NAME.fullmatch(name):
             cause = f"force replaces only a dataset, and {name!r} belongs to none"
             raise FileExistsError(errno.EEXIST, cause, str(path))
     state = "closed"

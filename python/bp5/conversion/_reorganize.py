@@ -1,23 +1,23 @@
 """`bp5.reorganize`: a conversion to BP5 that cuts the arrays anew."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from bp5._base.block_array import BlockArray
 from bp5._base.boxes import start_of, whole
 from bp5._base.collective import Team
+from bp5._base.location import PathLike, StorageOptions
 from bp5.conversion._chunking import written_boxes
 from bp5.conversion._convert import Task, carry_out
 from bp5.conversion._job import Job, Report
-from bp5.conversion._paths import FORMATS, named_path, source_path
+from bp5.conversion._paths import FORMATS, source_path, target_path
 from bp5.conversion._targets.steps_to_bp import Part
 from bp5.layouts import Layout
 
 
 def reorganize(
-    source: str | os.PathLike[str],
-    target: str | os.PathLike[str],
+    source: PathLike,
+    target: PathLike,
     *,
     decomposition: Sequence[int] | None = None,
     chunks: Sequence[int] | None = None,
@@ -29,6 +29,7 @@ def reorganize(
     plain: bool = False,
     comm: Any = None,
     progress: Callable[[float, float], None] | None = None,
+    storage_options: StorageOptions = None,
 ) -> Report:
     """Rewrite a dataset or an openPMD series as BP5 with regular blocks, by default contiguous.
 
@@ -47,7 +48,7 @@ def reorganize(
     """
 
     def plan(team: Team) -> Task:
-        origin, path = source_path(source), named_path(target)
+        origin, path = source_path(source, storage_options), target_path(target)
         if (kind := FORMATS.get(path.suffix.lower(), "bp5")) != "bp5":
             raise ValueError(f"{path}: reorganize writes BP5; convert writes {kind}")
         job = Job(team, steps, variables, compression, memory, progress)

@@ -16,7 +16,8 @@ import bp5
 from bp5._base.collective import Team
 from bp5._base.errors import printable, warn
 from bp5._base.exiting import before_closing_at_exit, fail_if_exiting, is_in_exit_handler
-from bp5._base.location import check_pattern, is_file_based, members_of, patterns_in, with_extension
+from bp5._base.location import Location, PathLike, StorageOptions, Url, locate, writable
+from bp5._base.patterns import check_pattern, is_file_based, members_of, patterns_in, with_extension
 from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
@@ -44,10 +45,10 @@ def is_series(reader: bp5.Reader) -> bool:
     return bool(reader.steps[0].attrs_set("/openPMD")) or "/openPMD" in reader.steps[0]
 
 
-def series_in(folder: str | os.PathLike[str]) -> list[Path]:
+def series_in(folder: PathLike) -> list[Location]:
     """The patterns of the file-based series in `folder`."""
 
-    def is_member(path: Path) -> bool:
+    def is_member(path: Location) -> bool:
         try:
             with bp5.open(path, config=False) as reader:
                 root = reader.steps[0].attrs_set("/iterationEncoding") if reader.steps else {}
@@ -55,7 +56,12 @@ def series_in(folder: str | os.PathLike[str]) -> list[Path]:
             return False
         return str(root.get("/iterationEncoding")) == "fileBased"
 
-    return [p for p in patterns_in(Path(folder)) if any(map(is_member, members_of(p).values()))]
+    place = (
+        locate(folder)
+        if isinstance(folder, Url) or "://" in str(folder)
+        else Path(os.fsdecode(folder))
+    )
+    return [p for p in patterns_in(place) if any(map(is_member, members_of(p).values()))]
 
 
 def _close_dropped(writer: SeriesWriter, team: Team, process: int) -> None:
@@ -115,6 +121,8 @@ class Series(Node):
         Reading: also verify the checksum tiles that a load covers only in part.
     resume_at
         Appending: drop the iterations after this one.
+    storage_options
+        Reading a URL: fsspec's options, such as credentials.
     **storage
         Writing: options of `bp5.open`.
     """
@@ -135,12 +143,12 @@ class Series(Node):
 
     iterations: ReadIterations | WriteIterations
     _access: Access
-    _pattern: Path
+    _pattern: Location
     _handled_at_opening = 0
 
     def __init__(
         self,
-        filepath: str | os.PathLike[str],
+        filepath: PathLike,
         access: Access | str = Access.read_only,
         comm: Any = None,
         options: Options = None,
@@ -149,6 +157,7 @@ class Series(Node):
         timeout: float | None = None,
         verify: bool = False,
         resume_at: int | None = None,
+        storage_options: StorageOptions = None,
         **storage: Any,
     ) -> None:
         if isinstance(comm, str | dict):
@@ -161,10 +170,14 @@ class Series(Node):
         self._team = team = Team(comm)
 
         def check() -> Settings:
-            self._access, self._pattern = _access_of(access), _pattern_of(filepath)
+            self._access = _access_of(access)
+            is_reading = self._access.name.startswith("read")
+            self._pattern = _pattern_of(
+                locate(filepath, storage_options) if is_reading else writable(filepath)
+            )
             if resume_at is not None and not self._access.name.startswith("append"):
                 raise ValueError("resume_at needs the access mode append")
-            if self._access.name.startswith("read"):
+            if is_reading:
                 if storage:
                     raise TypeError(f"unknown option for reading: {', '.join(storage)}")
             elif iterations is not None or timeout is not None or verify:
@@ -197,7 +210,7 @@ class Series(Node):
     def _open_writer(
         self, team: Team, settings: Settings, storage: dict[str, Any], resume_at: int | None
     ) -> SeriesWriter:
-        pattern, append = self._pattern, self._access.name.startswith("append")
+        pattern, append = writable(self._pattern), self._access.name.startswith("append")
         if pattern.suffix == ".bp4":
             raise bp5.UnsupportedError(f"{pattern}: bp5 reads BP4, but writes only BP5")
         if "events" in storage:
@@ -351,8 +364,7 @@ def list_series(series: Series, longer: bool = False) -> None:
         print(printable(f"{name}: {value}"))
 
 
-def _pattern_of(filepath: str | os.PathLike[str]) -> Path:
-    path = Path(filepath).absolute()
+def _pattern_of(path: Location) -> Location:
     if path.suffix in (".h5", ".hdf5"):
         advice = "`bp5 convert` turns such a series into BP5 and back"
         raise bp5.UnsupportedError(f"{path}: bp5 has no HDF5 backend; {advice}")
@@ -375,7 +387,7 @@ def _access_of(access: Access | str) -> Access:
     return access
 
 
-def _layout(pattern: Path, encoding: Iteration_Encoding | None) -> dict[str, Any]:
+def _layout(pattern: Location, encoding: Iteration_Encoding | None) -> dict[str, Any]:
     file_based = Iteration_Encoding.file_based
     usual = file_based if is_file_based(pattern) else Iteration_Encoding.variable_based
     encoding = encoding or usual

@@ -11,6 +11,7 @@ from mpi4py import MPI
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.location import writable
 from bp5._base.signals import postponed_signals
 from bp5.layouts import Layout
 from bp5.staging._earlier_run import EarlierRun
@@ -59,7 +60,7 @@ def open_staged(
         if not 1 <= operator.index(steps_in_flight) <= MOST_IN_FLIGHT:
             limits = f"from 1 to {MOST_IN_FLIGHT}"
             raise ValueError(f"steps_in_flight must be {limits}, not {steps_in_flight}")
-        return Path(os.fsdecode(path)).absolute(), Layout(decomposition, chunks)
+        return writable(path), Layout(decomposition, chunks)
 
     with ExitStack() as undo, Team(comm) as team:
         where, layout = team.each("starting to stage", check)

@@ -1,11 +1,11 @@
 """The chosen steps of a BP dataset, with the attributes that each brings."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import bp5
 from bp5._base.block_array import BlockArray
+from bp5._base.location import Location
 from bp5.conversion._job import Job
 
 
@@ -35,7 +35,7 @@ class BpSource:
         self._unwanted: set[str] = set()
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Location:
         return self._reader.path
 
     def batches(self) -> Iterator[Sequence[int]]:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -11,6 +10,7 @@ import numpy as np
 
 import bp5
 from bp5._base.block_array import BlockArray, SpanningArray
+from bp5._base.location import Location
 from bp5._trees.store import parents, require_shallow
 from bp5.conversion._job import Job
 from bp5.conversion._sources.tree import Tree, TreeArray, is_array
@@ -49,7 +49,7 @@ def chosen_entries(job: Job, entries: list[Entry]) -> list[Entry]:
 
 
 class BpSeries:
-    def __init__(self, job: Job, path: Path, cleanup: ExitStack) -> None:
+    def __init__(self, job: Job, path: Location, cleanup: ExitStack) -> None:
         self._job, self._path = job, path
         self._series = self._open()
         cleanup.callback(lambda: self._series.close())
@@ -117,11 +117,11 @@ def _entry(path: str, node: Any) -> Entry:
 class TreeSeries:
     """One file with a group for each iteration, or a file for each."""
 
-    def __init__(self, job: Job, library: ModuleType, files: list[Path], cleanup: ExitStack):
+    def __init__(self, job: Job, library: ModuleType, files: list[Location], cleanup: ExitStack):
         self._job, self._library, self._open_file = job, library, cleanup.enter_context(ExitStack())
-        self._files: dict[int, Path] = {}
+        self._files: dict[int, Location] = {}
         self._root: dict[str, Any] = {}
-        self._current: tuple[Path, Tree] | None = None
+        self._current: tuple[Location, Tree] | None = None
         for file in files:
             tree = self._tree(file)
             self._root |= tree.attrs(tree.root)[0]
@@ -136,7 +136,7 @@ class TreeSeries:
                     else:
                         job.remark(f"{file}: /{name}/{key} is left out: it is in no iteration")
 
-    def _tree(self, file: Path) -> Tree:
+    def _tree(self, file: Location) -> Tree:
         if self._current is None or self._current[0] != file:
             self._open_file.close()
             root = self._open_file.enter_context(self._library.open_tree(file))

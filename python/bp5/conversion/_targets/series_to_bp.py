@@ -1,11 +1,11 @@
 """Writes a series as BP5: file-based if the path has ``%T``, and otherwise variable-based."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bp5._base.location import Location
 from bp5.conversion._copy_loop import Copy
 from bp5.conversion._job import Job
 from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
@@ -23,7 +23,7 @@ _LAYOUT = ("iterationEncoding", "iterationFormat", "basePath")
 
 
 def series_to_bp(
-    job: Job, source: SeriesSource, path: Path, cut: Decomposition = stored_blocks
+    job: Job, source: SeriesSource, path: Location, cut: Decomposition = stored_blocks
 ) -> None:
     """Collective."""
     codec = parse_codec(job.compression)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bp5._base.location import is_file_based, member_path
+from bp5._base.location import Location
+from bp5._base.patterns import is_file_based, member_path
 from bp5._trees.store import Store, distinct, require_shallow
 from bp5.conversion._job import Job
 from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
@@ -23,7 +23,7 @@ _LISTS = ("position", "gridSpacing", "gridGlobalOffset", "axisLabels")
 
 
 def series_to_tree(
-    job: Job, source: SeriesSource, path: Path, store_at: Callable[[Path], Store]
+    job: Job, source: SeriesSource, path: Location, store_at: Callable[[Location], Store]
 ) -> None:
     """Collective."""
     if not is_file_based(path):

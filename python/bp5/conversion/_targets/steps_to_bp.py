@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 import bp5
 from bp5._base.block_array import BlockArray, Readable, places_of
 from bp5._base.boxes import Box, Shape, start_of, tiles, whole
+from bp5._base.location import Location
 from bp5.conversion._copy_loop import Copy, run_copies
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep, StepSource
@@ -57,7 +57,7 @@ def refusing(title: str) -> Iterator[None]:
 
 
 def steps_to_bp(
-    job: Job, source: StepSource, path: Path, cut: Decomposition = stored_blocks
+    job: Job, source: StepSource, path: Location, cut: Decomposition = stored_blocks
 ) -> None:
     """Collective."""
     codec = parse_codec(job.compression)

@@ -6,7 +6,8 @@ from pathlib import Path
 import bp5
 from bp5._base.draft import Draft, remains_in
 from bp5._base.file_locks import LockFile, is_locked
-from bp5._base.location import around_index, hidden, matching
+from bp5._base.location import Location, hidden
+from bp5._base.patterns import around_index, matching
 from bp5._options.options import CONVERTING_ENGINES, converted_path
 
 
@@ -21,8 +22,8 @@ def lock_series(pattern: Path) -> LockFile:
     return LockFile(_lock_path(pattern), pattern)
 
 
-def has_writer(pattern: Path) -> bool:
-    return is_locked(_lock_path(pattern))
+def has_writer(pattern: Location) -> bool:
+    return isinstance(pattern, Path) and is_locked(_lock_path(pattern))
 
 
 def clear_drafts(pattern: Path) -> None:

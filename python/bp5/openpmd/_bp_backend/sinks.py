@@ -14,7 +14,8 @@ from bp5._base.collective import Team
 from bp5._base.draft import remove
 from bp5._base.errors import describe
 from bp5._base.file_locks import LockFile
-from bp5._base.location import current_place, member_path, members_of, padded_like
+from bp5._base.location import current_place, has_index
+from bp5._base.patterns import member_path, members_of, padded_like
 from bp5._options.options import CONVERTING_ENGINES, converted_path
 from bp5.openpmd._bp_backend.flat_attrs import RESUMED_AT, SCHEMA
 from bp5.openpmd._bp_backend.iteration_index import differs
@@ -51,7 +52,7 @@ class _Earlier(NamedTuple):
 
 
 def _find_earlier(path: Path, append: bool, resume_at: int | None) -> _Earlier:
-    if not append or not (current_place(path) / "md.idx").exists():
+    if not append or not has_index(current_place(path)):
         return _Earlier({}, [], {})
     with bp5.open(path, config=False) as reader:
         if not reader.steps and not reader.closing_attrs:
@@ -248,7 +249,7 @@ class FileSink:
         with contextlib.suppress(*_NO_SOUND_COPY):
             return self.stored(index)
         converted = {converted_path(self._member(index), engine) for engine in CONVERTING_ENGINES}
-        is_there = any(path.exists() and not (path / "md.idx").exists() for path in converted)
+        is_there = any(path.exists() and not has_index(path) for path in converted)
         return StoredIteration({}, {}) if is_there else None
 
     def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None:

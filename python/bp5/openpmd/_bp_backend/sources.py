@@ -5,15 +5,15 @@ import errno
 import functools
 import pickle
 import warnings
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.location import has_dataset, is_file_based, members_of
+from bp5._base.location import STEPS_FILE, Location, Url, stored_size
+from bp5._base.patterns import has_dataset, is_file_based, members_of
 from bp5._base.polling import pauses
 from bp5.openpmd._bp_backend.flat_attrs import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
@@ -21,7 +21,7 @@ from bp5.openpmd._bp_backend.series_lock import has_writer
 from bp5.openpmd._bp_backend.step_listing import list_retired, list_steps, retired_attrs
 from bp5.openpmd._model.context import StoredIteration
 
-Seen: TypeAlias = dict[Path, bytes]
+Seen: TypeAlias = dict[Location, bytes]
 """A pickled reader of each member that has been opened."""
 
 _ROOT = ("/*", BOOLEAN + "/*", SCHEMA, GROUP_TABLE + "/")
@@ -150,7 +150,8 @@ class SingleSource:
     def follow(self, wait: bool, timeout: float | None) -> Iterator[int]:
         """Iterations in the order of writing. If `wait`, also those that a live writer adds."""
         yield from list(self.steps_of)
-        waiting = pauses(timeout)
+        patience = functools.partial(pauses, timeout, is_remote=isinstance(self.reader.path, Url))
+        waiting = patience()
         while wait:
             state = self.reader.refresh()
             new = self._scan()
@@ -158,7 +159,7 @@ class SingleSource:
             if state in ("closed", "dead") or (state == "unknown" and timeout is None):
                 return
             if new:
-                waiting = pauses(timeout)
+                waiting = patience()
             elif not next(waiting, False):
                 raise TimeoutError(f"{self.reader.path} has had no new iteration for {timeout} s")
 
@@ -171,12 +172,12 @@ class FileSource:
 
     def __init__(
         self,
-        pattern: Path,
-        members: dict[int, Path],
+        pattern: Location,
+        members: Mapping[int, Location],
         verify: bool = False,
         seen: Seen | None = None,
     ) -> None:
-        self._pattern, self._members = pattern, members
+        self._pattern, self._members = pattern, dict(members)
         self._root: dict[str, Any] = {}
         self.seen = seen or {}
         opening = functools.partial(_open_member, seen=self.seen, verify=verify)
@@ -222,7 +223,8 @@ class FileSource:
     def follow(self, wait: bool, timeout: float | None) -> Iterator[int]:
         seen = set(self._members)
         yield from self.indices
-        waiting, had_writer = pauses(timeout), False
+        patience = functools.partial(pauses, timeout, is_remote=isinstance(self._pattern, Url))
+        waiting, had_writer = patience(), False
         while wait:
             is_live = has_writer(self._pattern)
             had_writer |= is_live
@@ -239,7 +241,7 @@ class FileSource:
             if not is_live and (had_writer or timeout is None):
                 return
             if new:
-                waiting = pauses(timeout)
+                waiting = patience()
             elif not next(waiting, False):
                 raise TimeoutError(f"{self._pattern} has had no new iteration for {timeout} s")
 
@@ -255,7 +257,7 @@ class FileSource:
         self._open.cache_clear()
 
 
-def _reader_of(path: Path, seen: Seen, verify: bool) -> bp5.Reader:
+def _reader_of(path: Location, seen: Seen, verify: bool) -> bp5.Reader:
     """A member that has been seen before must still be of the same run."""
     reader: bp5.Reader
     if path in seen:
@@ -267,7 +269,7 @@ def _reader_of(path: Path, seen: Seen, verify: bool) -> bp5.Reader:
     return reader
 
 
-def _open_member(path: Path, index: int, seen: Seen, verify: bool) -> SingleSource:
+def _open_member(path: Location, index: int, seen: Seen, verify: bool) -> SingleSource:
     reader = _reader_of(path, seen, verify)
     if not reader.steps:
         raise bp5.DamagedError(f"{path} has no step")
@@ -277,14 +279,14 @@ def _open_member(path: Path, index: int, seen: Seen, verify: bool) -> SingleSour
     return source
 
 
-def _is_closed(path: Path) -> bool:
+def _is_closed(path: Location) -> bool:
     try:
         return bp5.open(path, config=False).refresh() in ("closed", "dead")
     except (bp5.Error, OSError):
         return False
 
 
-def _sound_members(members: dict[int, Path], seen: Seen, verify: bool) -> dict[int, Path]:
+def _sound_members(members: dict[int, Location], seen: Seen, verify: bool) -> dict[int, Location]:
     """Those that open. Each other one gives a warning."""
     errors: dict[int, Exception] = {}
 
@@ -292,7 +294,7 @@ def _sound_members(members: dict[int, Path], seen: Seen, verify: bool) -> dict[i
         """Returns the kind of storage, if the member opens."""
         path = members[index]
         try:
-            if (path / "md.0").stat().st_size <= _MOST_PROBED_BYTES:
+            if stored_size(path, STEPS_FILE) <= _MOST_PROBED_BYTES:
                 return _open_member(path, index, seen, verify).reader.storage
             if not (reader := _reader_of(path, seen, verify)).steps:
                 raise bp5.DamagedError(f"{path} has no step")
@@ -303,7 +305,7 @@ def _sound_members(members: dict[int, Path], seen: Seen, verify: bool) -> dict[i
         return reader.storage
 
     waiting = iter(members)
-    if any(probe(index) in ("network", "nfs") for index in waiting):
+    if any(probe(index) not in ("local", None) for index in waiting):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(_MEMBERS_SIDE_BY_SIDE) as threads:
@@ -317,15 +319,15 @@ Source = SingleSource | FileSource
 
 
 def open_source(
-    pattern: Path, team: Team, *, probe: bool, timeout: float | None, verify: bool
+    pattern: Location, team: Team, *, probe: bool, timeout: float | None, verify: bool
 ) -> Source:
     """Collective. With `probe`, the members of a file-based series are checked now."""
     if not is_file_based(pattern):
         reader = bp5.open(pattern, comm=team, timeout=timeout, verify=verify, config=False)
         return SingleSource(reader)
 
-    def find() -> tuple[dict[int, Path], Seen]:
-        waiting = pauses(timeout or 0)
+    def find() -> tuple[dict[int, Location], Seen]:
+        waiting = pauses(timeout or 0, is_remote=isinstance(pattern, Url))
         while not has_dataset(pattern) and not has_writer(pattern):
             if not next(waiting, False):
                 raise FileNotFoundError(errno.ENOENT, "no dataset matches", str(pattern))

@@ -1,0 +1,1 @@
+"""Files behind a URL or in an archive."""

@@ -1,0 +1,90 @@
+"""What a path or URL means, and what is refused."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+
+import bp5
+from support.remote_runs import assert_is_run, write_run
+from support.small_series import INDICES, write_series
+
+WITHOUT_FSSPEC = """
+import sys
+sys.modules["fsspec"] = None
+import bp5
+for place in sys.argv[1:]:
+    try:
+        print(len(bp5.open(place).steps))
+    except ImportError as error:
+        print(error)
+"""
+
+
+def test_file_urls_and_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    write_run("~/é 100%.bp")
+    write_run((tmp_path / "other.bp").as_uri())
+    assert sorted(child.name for child in tmp_path.iterdir()) == ["other.bp", "é 100%.bp"]
+    for place in ["~/other.bp", (tmp_path / "é 100%.bp").as_uri()]:
+        assert_is_run(run := bp5.open(place))
+        assert run.path.parent == tmp_path
+    write_series(f"file://localhost{tmp_path}/data_%06T.bp")
+    assert list(bp5.Series("~/data_%T.bp").iterations) == INDICES
+
+
+def test_a_folder_that_is_really_called_so_still_opens(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("~/run.bp", "s3:/b/run.bp", "run.tar"):
+        write_run(tmp_path / name)
+        assert_is_run(bp5.open(name))
+
+
+def test_only_urls_need_fsspec(python, path):
+    archive = shutil.make_archive(write_run(path).with_suffix(""), "tar", path.parent, path.name)
+    lines = python(WITHOUT_FSSPEC, path.as_uri(), archive, "memory://run.bp").splitlines()
+    assert lines[:2] == ["3", "3"]
+    assert "install bp5[remote]" in lines[2]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        *(lambda url, mode=mode: bp5.open(url, mode) for mode in "wxa"),
+        lambda url: bp5.open(url, "w", storage_options={"anon": True}),
+        lambda url: bp5.Series(url, "w"),
+        lambda url: bp5.Series(url.replace("out", "out_%T"), "a"),
+        bp5.repair,
+    ],
+)
+def test_writing_to_a_url_is_refused_and_creates_nothing(tmp_path, monkeypatch, web, write):
+    monkeypatch.chdir(tmp_path)
+    for url in ("memory://b/out.bp", f"{web.url}/out.bp", "tar://out.bp::all.tar"):
+        with pytest.raises(bp5.UnsupportedError, match="can only be read"):
+            write(url)
+    assert list(tmp_path.iterdir()) == web.requests == []
+
+
+@pytest.mark.parametrize(
+    ("place", "words"),
+    [
+        (Path("s3://b/out.bp"), "pass a str"),
+        ("file://elsewhere/run.bp", "no file of this machine"),
+        ("nonsense://b/run.bp", "Protocol not known"),
+    ],
+)
+def test_mistaken_urls(place, words):
+    with pytest.raises(ValueError, match=words):
+        bp5.open(place)
+
+
+def test_any_file_system_of_fsspec(path):
+    import fsspec
+
+    fsspec.filesystem("memory").put(str(write_run(path)), path.parent.name, recursive=True)
+    assert_is_run(run := bp5.open(f"memory://{path.parent.name}"))
+    assert run.storage == "remote"
+    assert_is_run(bp5.open(run.path))
+    assert_is_run(pickle.loads(pickle.dumps(run)))
