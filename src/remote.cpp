@@ -36,9 +36,9 @@ class RemoteFileSystem final : public FileSystem {
     return static_cast<std::ptrdiff_t>(size);
   }
 
-  bool confirm_unchanged(const std::vector<std::string>& paths) override {
+  bool confirm_unchanged(const std::vector<std::string>& paths, bool was_closed) override {
     const WithGil locked;
-    return call_python(files_->attr("confirm_unchanged"), to_texts(paths)).cast<bool>();
+    return call_python(files_->attr("confirm_unchanged"), to_texts(paths), was_closed).cast<bool>();
   }
 
   StorageTraits traits(const std::string& /*path*/) override {

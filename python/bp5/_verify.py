@@ -18,6 +18,7 @@ from bp5._base.location import (
     Location,
     PathLike,
     StorageOptions,
+    Url,
     current_place,
     locate,
     stored_size,
@@ -31,6 +32,9 @@ from bp5._tasks import await_queued
 
 Progress: TypeAlias = Callable[[float, float], None]
 """Called now and then with the work that is done, and the work in all."""
+
+_SMALL_BYTES = 2**22
+_MOST_SMALL_ARRAYS = 256
 
 _UNCLOSED = {
     "alive": "a writer has the dataset open",
@@ -80,23 +84,56 @@ def _stored_type(dtype: np.dtype[Any]) -> str:
     return {"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype.name)
 
 
+def _finding_for(error: DamagedError | UnsupportedError, step: int, name: str | None) -> Finding:
+    _raise_if_from_other_machine(error)
+    is_damage = isinstance(error, DamagedError) or name is None
+    return Finding("damage" if is_damage else "remark", str(error), step, name)
+
+
+def _is_small(stored: _core.StoredArray) -> bool:
+    cells = stored.counts.prod(axis=1, dtype=float).sum()
+    return bool(stored.block_count > 0 and cells * stored.dtype.itemsize < _SMALL_BYTES)
+
+
+def _check_together(
+    core: _core.Reader, arrays: list[_core.StoredArray], result: Verification
+) -> None:
+    """Empties `arrays`. One by one, each would cost a round trip."""
+    from bp5._base.remote.waiting import side_by_side
+
+    def check(stored: _core.StoredArray) -> tuple[int, int] | Finding:
+        try:
+            return core.verify(stored)
+        except (DamagedError, UnsupportedError) as error:
+            return _finding_for(error, stored.step, stored.name)
+
+    for outcome in side_by_side(check, arrays):
+        if isinstance(outcome, Finding):
+            result.findings.append(outcome)
+        else:
+            result.bytes_checked += outcome[0]
+            result.bytes_unchecked += outcome[1]
+    arrays.clear()
+
+
 def _check_step(
     core: _core.Reader,
     step: int,
     result: Verification,
     attribute_types: dict[str, str],
     doubts: list[str] | None = None,
+    later: list[_core.StoredArray] | None = None,
 ) -> Iterator[float]:
     """Add what is found to `result`, yielding the share of the step that is done.
 
     `doubts` gets the damage that may be none: a missing file, or a step from a later bp5.
+    `later` gets the small arrays, whose values are then not checked here.
     """
 
     def note(error: DamagedError | UnsupportedError, name: str | None) -> None:
-        _raise_if_from_other_machine(error)
-        is_damage = isinstance(error, DamagedError) or name is None
-        result.findings.append(Finding("damage" if is_damage else "remark", str(error), step, name))
-        if is_damage and doubts is not None and getattr(error, "_may_be_intact", False):
+        result.findings.append(finding := _finding_for(error, step, name))
+        is_doubtful = finding.severity == "damage" and getattr(error, "_may_be_intact", False)
+        if is_doubtful and doubts is not None:
             doubts.append(str(error))
 
     try:
@@ -111,6 +148,9 @@ def _check_step(
             stored = core.find(step, encode(name))
             assert stored is not None
             result.findings += check_blocks(stored)
+            if later is not None and _is_small(stored):
+                later.append(stored)
+                continue
             checked, unchecked = core.verify(stored)
         except (DamagedError, UnsupportedError) as error:
             note(error, name)
@@ -139,10 +179,13 @@ def verify(
     core, state = dataset.core, dataset.refresh()
     result = Verification(dataset.path, core.step_count())
     attribute_types: dict[str, str] = {}
+    small: list[_core.StoredArray] | None = [] if isinstance(dataset.path, Url) else None
     for step in range(result.steps):
-        for share in _check_step(core, step, result, attribute_types):
+        for share in _check_step(core, step, result, attribute_types, later=small):
             if progress:
                 progress(step + share, result.steps)
+        if small and (len(small) >= _MOST_SMALL_ARRAYS or step == result.steps - 1):
+            _check_together(core, small, result)
     try:
         result.findings += _note_types(AT_END, core.attributes_set_in(AT_END, []), attribute_types)
     except (DamagedError, UnsupportedError) as error:

@@ -87,6 +87,23 @@ def test_a_file_based_series(tmp_path, cli):
     archive = pack(write_series(tmp_path / "in/data_%T.bp").parent, "tar")
     assert list(bp5.Series(f"tar://data_%T.bp::{archive}").iterations) == INDICES
     assert "3 iterations" in cli("ls", archive).rows[0]
+    assert list(bp5.Series(pack(tmp_path / "in", "stored.zip", "out/diags/")).iterations) == INDICES
+
+
+def test_a_link_within_a_tar(folder):
+    (folder / "run.bp/data.0").rename(folder / "moved")
+    (folder / "run.bp/data.0").symlink_to("../moved")
+    assert_is_run(bp5.open(pack(folder, "tar")))
+
+
+def test_a_remote_archive_opens_again_after_it_was_replaced(folder, web):
+    for prefix in ("", "x" * 200 + "/"):
+        write_run(folder / "run.bp", steps=2 + bool(prefix))
+        url = f"tar://{prefix}run.bp::{web.url}/{pack(folder, 'tar', prefix).name}"
+        assert_is_run(bp5.open(url), 2 + bool(prefix))
+    write_run(folder / "run.bp", steps=5)
+    pack(folder, "tar", prefix)
+    assert_is_run(bp5.open(url), 5)
 
 
 @pytest.mark.parametrize("kind", ["tar.gz", "tar.bz2", "tar.xz"])

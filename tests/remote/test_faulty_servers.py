@@ -13,8 +13,10 @@ import numpy as np
 import pytest
 
 import bp5
+from support import DATA
 from support.arrays import assert_same
-from support.remote_runs import FIELD, assert_is_run, write_run
+from support.remote_runs import FIELD, assert_is_run, contents, write_run
+from support.small_series import write_series
 
 PASSING = [503, 500, 429, "reset", "cut body", "short body"]
 with_and_without_checksums = pytest.mark.parametrize("checksums", [True, False])
@@ -185,3 +187,52 @@ def test_ctrl_c_interrupts_requests_that_get_no_answer(web, large):
         finally:
             released.set()
             child.kill()
+
+
+def test_a_longer_object_that_begins_alike_is_no_growth_of_a_closed_dataset(web, path, tmp_path):
+    run = bp5.open(f"{web.url}/{write_run(path, checksums=False).name}")
+    run.steps[0]["E"][0]
+    with (path / "data.0").open("r+b") as file:
+        file.seek(FIELD.nbytes)
+        file.write(bytes(3 * FIELD.nbytes))
+    with pytest.raises(bp5.DamagedError, match="replaced"):
+        run.steps[1]["E"][0]
+
+
+def test_appending_is_growth(web, path):
+    run = bp5.open(f"{web.url}/{write_run(path, checksums=False).name}")
+    run.steps[0]["E"][0]
+    with bp5.open(path, "a", checksums=False) as out, out.step() as step:
+        step["E"] = FIELD
+    assert_same(run.steps[1]["E"][0], FIELD[0] + 1)
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_a_cache_does_not_hide_a_replacement(web, path, tmp_path, cache):
+    url = f"{cache}::{web.url}/{write_run(path, checksums=False).name}"
+    options = {cache: {"cache_storage": str(tmp_path / "cache")}}
+    run = bp5.open(url, storage_options=options)
+    write_run(path, 4, offset=100, checksums=False)
+    with pytest.raises(bp5.DamagedError, match="replaced"):
+        run["E"][:, 0]
+    assert bp5.open(url, storage_options=options)["time"][:].tolist() == [100, 101, 102, 103]
+
+
+@pytest.mark.parametrize("form", ["//me:hunter/2@{}", "//me:hunter 2@{}", "//{}?a=b::hunter2"])
+def test_odd_secrets(web, form):
+    with pytest.raises((OSError, ValueError)) as caught:
+        bp5.open("http:" + form.format(f"127.0.0.1:{web.server_port}/absent.bp"))
+    assert "hunter" not in str(caught.value)
+
+
+def test_bp3_where_missing_names_are_forbidden(web, tmp_path):
+    shutil.copy(original := DATA / "legacy/bp3_adios1.13_r1.bp", tmp_path / "old.bp")
+    web.fault = lambda request: None if request.path == "/old.bp" else 403
+    assert contents(f"{web.url}/old.bp") == contents(original)
+
+
+def test_a_member_that_the_server_refuses_is_not_skipped(web, tmp_path):
+    write_series(tmp_path / "my data_%T.bp")
+    web.lists, web.fault = True, lambda request: 403 if "_50" in request.path else None
+    with pytest.raises(PermissionError, match="data_50"):
+        bp5.Series(f"{web.url}/my data_%T.bp")

@@ -115,3 +115,19 @@ def test_targets_that_are_refused(bucket, path, name, options, words):
     with pytest.raises((bp5.Error, OSError, ValueError), match=words):
         bp5.convert(path, target, force=True, target_options=bucket.options, **options)
     assert bucket.objects() == before
+
+
+def test_a_failure_leaves_the_old_target_and_nothing_replaces_the_source(bucket, path):
+    target, options = f"{bucket.url}/run.zarr", {"target_options": bucket.options, "force": True}
+    bp5.convert(write_run(path), target, **options)
+    before = bucket.objects()
+    for source, mistake in [(path.with_name("absent.bp"), {}), (path, {"variables": "nothing"})]:
+        with pytest.raises((FileNotFoundError, ValueError)):
+            bp5.convert(source, target, **options, **mistake)
+    inside = f"s3a://{bucket.name}/run.zarr/in.bp"
+    for places in [(inside, target), (inside, f"{target}/in.bp/out.zarr")]:
+        with pytest.raises(ValueError, match="the source"):
+            bp5.convert(*places, storage_options=bucket.options, **options)
+    assert bucket.objects() == before
+    bp5.convert(path, target, **options)
+    assert bucket.objects() == before

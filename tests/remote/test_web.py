@@ -165,3 +165,13 @@ def test_a_pattern_says_that_it_needs_a_listing(web, tmp_path, status):
     with pytest.raises(FileNotFoundError, match="%T needs a listing"):
         bp5.Series(f"{web.url}/data_%T.bp")
     assert list(bp5.Series(f"{web.url}/data_50.bp").iterations) == [50]
+
+
+def test_verifying_many_small_arrays_takes_them_side_by_side(web, path):
+    with bp5.open(path, "w") as out:
+        for n in range(64):
+            with out.step() as step:
+                step["x"] = counting(8) + n
+    web.delay = LONG_DELAY
+    assert bp5.verify(f"{web.url}/run.bp").bytes_checked == 64 * counting(8).nbytes
+    assert web.round_trips < 32

@@ -98,6 +98,7 @@ class Bp3Files final : public LegacyFiles {
   const Dialect& dialect() const override { return footer_.dialect; }
   std::size_t step_count() const override { return step_count_; }
   bool is_column_major(std::size_t /*step*/) override { return column_major_; }
+  bool was_closed() const override { return true; }
   WriterState refresh() override { return WriterState::closed; }
   Fingerprint fingerprint() const override { return fingerprint_; }
 

@@ -44,6 +44,8 @@ class Bp4Files final : public LegacyFiles {
     return directory_.open_own_part(subfile_name(number), *index_file_);
   }
 
+  bool was_closed() const override { return !header_.active; }
+
   WriterState refresh() override {
     directory_.require_same_dataset(*index_file_);
     if (index_file_->size() < known_size()) fail_rewritten(directory_.path);

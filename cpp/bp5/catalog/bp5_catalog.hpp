@@ -36,6 +36,10 @@ class Bp5Catalog final : public Catalog {
   Fingerprint fingerprint() override;
   void require(const Fingerprint& fingerprint) override;
   std::vector<Attribute> closing_attributes() override;
+  bool was_closed() override {
+    const std::scoped_lock lock(mutex_);
+    return !header_.active;
+  }
   WriterState refresh() override;
   Bytes snapshot() override;
 

@@ -123,6 +123,8 @@ class Catalog {
 
   /// The attributes that were set after the last step.
   virtual std::vector<Attribute> closing_attributes() { return {}; }
+  /// Whether the writer had closed the dataset when its steps were last taken in.
+  virtual bool was_closed() = 0;
   /// Takes in the steps committed since. No more can follow if the writer is closed or dead.
   virtual WriterState refresh() = 0;
   /// What `open_catalog` can use on other ranks instead of reading the same files again.

@@ -37,6 +37,7 @@ class Flattened final : public Catalog {
 
   std::string_view format() const override { return steps_->format(); }
   u64 revision() const override { return steps_->revision(); }
+  bool was_closed() override { return steps_->was_closed(); }
   int creator_minor() const override { return steps_->creator_minor(); }
   std::size_t step_count() override { return std::min<std::size_t>(steps_->step_count(), 1); }
 

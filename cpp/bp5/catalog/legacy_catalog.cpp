@@ -82,6 +82,11 @@ class LegacyCatalog final : public Catalog {
 
   void require(const Fingerprint& fingerprint) override { files_->require(fingerprint); }
 
+  bool was_closed() override {
+    const std::scoped_lock lock(mutex_);
+    return files_->was_closed();
+  }
+
   WriterState refresh() override {
     const std::scoped_lock lock(mutex_);
     recent_.clear();

@@ -27,6 +27,7 @@ class LegacyFiles {
   virtual StepEntries entries(std::size_t step, EntryRole role) = 0;
   virtual bool is_column_major(std::size_t step) = 0;
   virtual std::unique_ptr<ReadFile> open_subfile(u64 number) const = 0;
+  virtual bool was_closed() const = 0;
   virtual WriterState refresh() = 0;
   // As in `Catalog`. `require` is thread-safe.
   virtual Fingerprint fingerprint() const = 0;

@@ -179,7 +179,7 @@ void Reader::require_same_run(std::span<const Source> sources) {
       const u64 number = source.place().subfile;
       if (numbers.insert(number).second) paths.push_back(catalog_->open_subfile(number)->path());
     }
-    if (file_system_->confirm_unchanged(paths)) return;
+    if (file_system_->confirm_unchanged(paths, catalog_->was_closed())) return;
   }
   catalog_->require(sources.back().array->fingerprint);
 }

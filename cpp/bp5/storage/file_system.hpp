@@ -107,7 +107,9 @@ class FileSystem {
   virtual void forget_absence(const std::string& /*path*/) {}
   /// For storage on which an open file may be replaced by another: throws `Fault::damaged` if one
   /// of these subfiles was. True if the metadata are known to be unchanged as well.
-  virtual bool confirm_unchanged(const std::vector<std::string>& /*paths*/) { return false; }
+  virtual bool confirm_unchanged(const std::vector<std::string>& /*paths*/, bool /*was_closed*/) {
+    return false;
+  }
 
   /// For the files that are made in `directory` from now on. False if the file system cannot.
   virtual bool set_striping(const std::string& /*directory*/, u64 /*count*/, u64 /*size*/) {

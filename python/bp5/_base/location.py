@@ -77,6 +77,10 @@ def writable(path: PathLike) -> Path:
     return place
 
 
+def is_archive_top(place: Location) -> bool:
+    return isinstance(place, Url) and place.archive is not None and not place.path
+
+
 def has_index(folder: Location) -> bool:
     """Whether it is a dataset in BP5 or BP4."""
     index = folder / INDEX_FILE
@@ -111,7 +115,7 @@ def dataset_in(folder: Place, candidates: list[Place]) -> Place:
 def current_place(place: Place) -> Place:
     """Where the dataset of that name is: within an archive, or where a kill has left it."""
     if isinstance(place, Url):
-        return _archived_dataset(place) if place.archive and not place.path else place
+        return _archived_dataset(place) if is_archive_top(place) else place
     if os.path.lexists(place) or not place.name:
         return place
     return old if os.path.lexists(old := hidden(place, "old")) else place

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 from bp5._base.location import ITERATION, Location, Place, has_index, hidden
 from bp5._base.remote.url import Url
@@ -38,7 +39,7 @@ def _names_beside(pattern: Location) -> list[str]:
         return os.listdir(pattern.parent)
     try:
         if names := [child.name for child in pattern.parent.iterdir()]:
-            return names
+            return [*names, *set(map(unquote, names)) - set(names)]  # A web page quotes them.
         cause = "it is empty"
     except (FileNotFoundError, PermissionError) as error:
         cause = str(error.strerror)

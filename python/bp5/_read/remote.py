@@ -13,13 +13,12 @@ from bp5._base.errors import DamagedError
 from bp5._base.location import FORMATS_FILE, INDEX_FILE, STEPS_FILE
 from bp5._base.remote.source import RETRY_PAUSES, Entry, transfer_watchers
 from bp5._base.remote.url import Url
-from bp5._base.remote.waiting import in_background, result_of
+from bp5._base.remote.waiting import in_background, result_of, side_by_side
 
 _ROUND_TRIP_BYTES = 2**20
 """Fetching this much costs about as much as one more request."""
 _MOST_HELD_BYTES = 2**26
 _SAMPLE_BYTES = 2**16
-_MOST_SIDE_BY_SIDE = 32
 
 
 class _Sample(NamedTuple):
@@ -51,6 +50,7 @@ class RemoteFiles:
         self._label, self._path, self._source = dataset.label, dataset.path, dataset.source
         self._metadata = [f"{self._label}/{n}" for n in (INDEX_FILE, STEPS_FILE, FORMATS_FILE)]
         self._index, self._steps = self._metadata[:2]
+        self._is_archived = dataset.archive is not None
         self._files: dict[str, _File] = {}
         self._large: set[str] = set()
         self._accepted: tuple[str, Entry] | None = None
@@ -63,8 +63,15 @@ class RemoteFiles:
         for path in self._metadata:
             self._files.pop(path, None)
         fetching = [in_background(self._hold_if_small, path) for path in self._metadata]
-        with suppress(FileNotFoundError):  # The core says what is there instead.
+        try:
             result_of(fetching[0])
+        except FileNotFoundError:
+            pass  # The core says what is there instead.
+        except PermissionError:  # A bucket that may not be listed says so of any missing name.
+            if not self._is_one_file():
+                raise
+            self._files[self._index] = missing = _File(Future())
+            missing.first_entry.set_exception(OSError(errno.ENOENT, "it is missing"))
         for future in fetching[1:]:
             with suppress(OSError):  # The older formats lack them.
                 result_of(future)
@@ -73,7 +80,14 @@ class RemoteFiles:
         with suppress(OSError):
             self._accepted = path, self._first_entry(path)
 
+    def _is_one_file(self) -> bool:
+        with suppress(OSError):
+            return self.kind(self._label) == "file"
+        return False
+
     def _hold_if_small(self, path: str) -> None:
+        if self._is_archived:
+            self._first_entry(path)  # That renews the table, if the archive has been replaced.
         if path in self._large:
             self._file(path)
         elif len(data := self._fetch(path, 0, _ROUND_TRIP_BYTES)) < _ROUND_TRIP_BYTES:
@@ -93,7 +107,8 @@ class RemoteFiles:
         was_sized, file.was_sized, held = file.was_sized, True, file.held
         if held is not None and (path == self._index or not was_sized):
             return len(held)
-        return (self._entry(path) if was_sized else self._first_entry(path)).size
+        may_have_grown = was_sized and path != self._label
+        return (self._entry if may_have_grown else self._first_entry)(path).size
 
     def read(self, path: str, start: int, stop: int) -> bytes:
         """Fewer bytes only at the end of the file."""
@@ -110,14 +125,11 @@ class RemoteFiles:
             file.sample = _Sample(start, start + len(sample), zlib.crc32(sample))
         return data
 
-    def confirm_unchanged(self, paths: list[str]) -> bool:
+    def confirm_unchanged(self, paths: list[str], was_closed: bool) -> bool:
         """As `FileSystem::confirm_unchanged` in the core."""
         accepted = self._accepted
         metadata = in_background(self._entry, accepted[0]) if accepted else None
-        for first in range(0, len(paths), _MOST_SIDE_BY_SIDE):
-            some = paths[first : first + _MOST_SIDE_BY_SIDE]
-            for future in [in_background(self._require_same, path) for path in some]:
-                result_of(future)
+        side_by_side(lambda path: self._require_same(path, was_closed), paths)
         with suppress(FileNotFoundError):
             if accepted and metadata and result_of(metadata) == accepted[1] and accepted[1].version:
                 return True
@@ -126,7 +138,7 @@ class RemoteFiles:
                 file.held, file.requests = None, 0
         return False
 
-    def _require_same(self, path: str) -> None:
+    def _require_same(self, path: str, was_closed: bool) -> None:
         file = self._file(path)
         try:
             before, now = file.grown_entry or self._first_entry(path), self._entry(path)
@@ -134,9 +146,17 @@ class RemoteFiles:
             return  # Reading it has failed then, or was over before it went.
         if now == before:
             return
-        if now.size <= before.size or not self._has_sample(path, file.sample):
+        has_grown = now.size > before.size and self._has_sample(path, file.sample)
+        # A writer that appends changes the index first.
+        if not has_grown or (was_closed and not self._has_index_changed()):
             raise DamagedError(f"{path} was cut back or replaced after it was opened")
         file.grown_entry = now
+
+    def _has_index_changed(self) -> bool:
+        with suppress(FileNotFoundError):
+            before = self._first_entry(self._index)
+            return before.version is None or self._entry(self._index) != before
+        return False
 
     def _has_sample(self, path: str, sample: _Sample | None) -> bool:
         return sample is None or zlib.crc32(self._fetch(path, *sample[:2])) == sample.checksum

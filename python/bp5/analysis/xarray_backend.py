@@ -12,7 +12,7 @@ import xarray
 from xarray.backends import BackendEntrypoint
 
 import bp5
-from bp5._base.location import StorageOptions, locate
+from bp5._base.location import StorageOptions, Url, locate
 from bp5.analysis._snapshots import Choice, open_snapshots
 from bp5.analysis._xarray_parts import Request
 from bp5.analysis._xarray_plain import plain_dataset, plain_groups
@@ -21,6 +21,12 @@ from bp5.analysis._xarray_series import series_dataset, series_groups
 
 def _located(source: Any, storage_options: StorageOptions) -> Any:
     return locate(source, storage_options) if isinstance(source, str | os.PathLike) else source
+
+
+def _with_source(dataset: xarray.Dataset, source: Any) -> xarray.Dataset:
+    if isinstance(source, Url):
+        dataset.encoding["source"] = str(source)  # xarray would put the URL with its secrets.
+    return dataset
 
 
 class Backend(BackendEntrypoint):
@@ -58,8 +64,8 @@ class Backend(BackendEntrypoint):
         with open_snapshots(source, steps) as snapshots:
             request = Request.of(snapshots, steps, drop_variables)
             if isinstance(opened := snapshots.source, bp5.Reader):
-                return plain_dataset(opened, request)
-            return series_dataset(opened, request)
+                return _with_source(plain_dataset(opened, request), source)
+            return _with_source(series_dataset(opened, request), source)
 
     def open_groups_as_dict(
         self,
@@ -93,5 +99,7 @@ class Backend(BackendEntrypoint):
         with open_snapshots(path, steps) as snapshots:
             request = Request.of(snapshots, steps, dropped)
             if isinstance(source := snapshots.source, bp5.Reader):
-                return plain_groups(source, request)
-            return series_groups(source, request, wanted)
+                groups = plain_groups(source, request)
+            else:
+                groups = series_groups(source, request, wanted)
+        return {name: _with_source(group, path) for name, group in groups.items()}

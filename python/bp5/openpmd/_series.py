@@ -16,7 +16,16 @@ import bp5
 from bp5._base.collective import Team
 from bp5._base.errors import printable, warn
 from bp5._base.exiting import before_closing_at_exit, fail_if_exiting, is_in_exit_handler
-from bp5._base.location import Location, PathLike, StorageOptions, Url, locate, writable
+from bp5._base.location import (
+    Location,
+    PathLike,
+    StorageOptions,
+    Url,
+    is_archive_top,
+    is_plain_folder,
+    locate,
+    writable,
+)
 from bp5._base.patterns import check_pattern, is_file_based, members_of, patterns_in, with_extension
 from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
@@ -56,11 +65,14 @@ def series_in(folder: PathLike) -> list[Location]:
             return False
         return str(root.get("/iterationEncoding")) == "fileBased"
 
-    place = (
-        locate(folder)
-        if isinstance(folder, Url) or "://" in str(folder)
-        else Path(os.fsdecode(folder))
-    )
+    place = locate(folder)
+    if isinstance(place, Path) and not isinstance(folder, Url) and os.path.isdir(folder):
+        place = Path(os.fsdecode(folder))  # A relative folder gives relative patterns.
+    while isinstance(place, Url) and place.archive:
+        children = list(place.iterdir())
+        if len(children) != 1 or not is_plain_folder(children[0]):
+            break
+        place = children[0]  # An archive mostly wraps its contents in a folder.
     return [p for p in patterns_in(place) if any(map(is_member, members_of(p).values()))]
 
 
@@ -370,6 +382,8 @@ def _pattern_of(path: Location) -> Location:
         raise bp5.UnsupportedError(f"{path}: bp5 has no HDF5 backend; {advice}")
     if path.suffix in (".json", ".toml", ".sst", ".ssc"):
         raise bp5.UnsupportedError(f"{path}: bp5 has no {path.suffix[1:].upper()} backend")
+    if is_archive_top(path) and len(patterns := series_in(path)) == 1:
+        return patterns[0]
     check_pattern(path)
     return with_extension(path)
 

@@ -101,13 +101,15 @@ class _Tar(_Contents):
             )
         self._tar = tarfile.TarFile(fileobj=self._file)
         members: dict[str, _Member] = {}
+        links = {}
         for info in self._tar:
             name = _normal(info.name)
             if info.isfile():
                 members[name] = _Member(info.size, info)
-            elif info.islnk() and (first := members.get(_normal(info.linkname))):
-                members[name] = first
-        return members
+            elif info.islnk() or info.issym():
+                folder = posixpath.dirname(name) if info.issym() else ""
+                links[name] = _normal(posixpath.join(folder, info.linkname))
+        return members | {name: members[to] for name, to in links.items() if to in members}
 
     def _start_of(self, info: object) -> int | None:
         assert isinstance(info, tarfile.TarInfo)
@@ -129,7 +131,9 @@ class _Zip(_Contents):
         if info.compress_type != zipfile.ZIP_STORED or info.flag_bits & 1:
             return None
         end = info.header_offset + _ZIP_HEADER.size
-        lengths = _ZIP_HEADER.unpack(self._source.read(self._path, info.header_offset, end))
+        with open_file(self._source, self._path, end) as file:  # It reads on after a short body.
+            file.seek(info.header_offset)
+            lengths = _ZIP_HEADER.unpack(file.read())
         return end + int(sum(lengths))
 
     def _open(self, info: object) -> IO[bytes]:

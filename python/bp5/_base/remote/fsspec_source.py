@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from bp5._base.extras import load
-from bp5._base.remote.secrets import redacted
+from bp5._base.remote.secrets import login_of, redacted, without_login
 from bp5._base.remote.source import FOLDER, RETRY_PAUSES, Entry
 from bp5._base.remote.waiting import in_background, result_of
 from bp5._core import heed_interrupts
@@ -122,8 +122,30 @@ class FsspecSource:
         return in_background(alone)
 
     def _failure(self, code: int, text: str, path: str) -> OSError:
-        text = os.strerror(code) if code == errno.ENOENT else redacted(text, self._options)
-        return OSError(code, text, redacted(f"{self._prefix}{path}{self._query}"))
+        secrets = self._options, self._query[1:], login_of(self._prefix).split(":")
+        text = os.strerror(code) if code == errno.ENOENT else redacted(text, secrets)
+        return OSError(code, text, without_login(self._prefix) + path)
+
+
+class CachedSource(FsspecSource):
+    """fsspec's caches would go on giving the bytes of a file that has been replaced."""
+
+    def __init__(self, files: Any, prefix: str, query: str, options: Mapping[str, Any]) -> None:
+        super().__init__(files, prefix, query, options)
+        self._origin = FsspecSource(files.fs, prefix, query, options)
+        self._cached: dict[str, Entry] = {}
+
+    def entry(self, path: str) -> Entry:
+        return self._origin.entry(path)
+
+    def read(self, path: str, start: int, stop: int) -> bytes:
+        entry = self.entry(path)
+        with self._one_at_a_time:
+            if self._cached.setdefault(path, entry) != entry:
+                self._cached[path] = entry
+                if copy := self.files._check_file(self.key_of(path)):
+                    os.unlink(copy if isinstance(copy, str) else copy[1])
+        return super().read(path, start, stop)
 
 
 class WebSource(FsspecSource):
@@ -180,9 +202,13 @@ def connect(
         return WebSource(fsspec.filesystem(protocol, **own), head, query, options)
     try:
         files, _ = fsspec.core.url_to_fs(f"{head}{path}{query}{rest}", **options)
-        return FsspecSource(files, head.rpartition("::")[2], query, options)
+        kind = CachedSource if hasattr(type(files), "pop_from_cache") else FsspecSource
+        return kind(files, head.rpartition("::")[2], query, options)
     except ImportError:
         raise
     except Exception as error:
-        code, text = _code_of(error), redacted(f"{head}{path}{query}{rest}: {error}", options)
+        code, text = (
+            _code_of(error),
+            redacted(f"{without_login(head)}{path}{rest}: {error}", options),
+        )
     raise ValueError(text) if code == errno.EINVAL else OSError(code, text)

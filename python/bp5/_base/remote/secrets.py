@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"\?(?:(?!::)[^\s'\"])+")
@@ -18,14 +17,19 @@ def _texts_in(value: object) -> Iterator[str]:
             yield from _texts_in(item)
 
 
-def without_login(url: str) -> str:
-    return _LOGIN.sub("", url)
+def login_of(head: str) -> str:
+    """`head` is a URL up to its host."""
+    return head.partition("://")[2].removesuffix("@")
 
 
-def redacted(text: str, options: Mapping[str, Any] | None = None) -> str:
-    """Without the logins and queries of URLs, and without any text from `options`."""
+def without_login(head: str) -> str:
+    return head.partition("://")[0] + "://"
+
+
+def redacted(text: str, secrets: object = None) -> str:
+    """Without the logins and queries of URLs, and without any text nested in `secrets`."""
     text = _QUERY.sub("?***", _LOGIN.sub("***@", text))
-    for secret in sorted(_texts_in(options), key=len, reverse=True):
+    for secret in sorted(_texts_in(secrets), key=len, reverse=True):
         if len(secret) >= _LEAST_SECRET_LENGTH:
             text = text.replace(secret, "***")
     return text

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from bp5._base.forks import fork_safe_lock
-from bp5._base.remote.secrets import redacted, without_login
+from bp5._base.remote.secrets import login_of, redacted, without_login
 from bp5._base.remote.source import Entry, LocalSource, Source, open_file
 
 ARCHIVES = ("tar", "zip")
@@ -47,13 +47,18 @@ class Url:
         parts = re.fullmatch(r"(.*?://(?:[^/]*@)?)((?:\[[^\]]*\])?.*?)(::.*)?", text, re.DOTALL)
         assert parts is not None
         head, path, rest = parts[1], parts[2], parts[3] or ""
-        is_web = re.search(r"(?i)(^|::)https?://", head)
-        path, mark, query = path.partition("#")[0].partition("?") if is_web else (path, "", "")
-        return cls(head, path.rstrip("/"), mark + query, rest, None, options)
+        if re.match(r"[^/\[]*:(?![0-9]*(/|$)).*@", path):
+            raise ValueError("a slash in the password of a URL must be written as %2F")
+        if not re.search(r"(?i)(^|::)https?://", head):
+            return cls(head, path.rstrip("/"), "", rest, None, options)
+        path, mark, query = (path + rest).partition("#")[0].partition("?")
+        return cls(head, path.rstrip("/"), mark + query, "", None, options)
 
     def __str__(self) -> str:
-        own = redacted(f"{self.head}{self.path}{self.query}{self.rest}")
-        return own if self.archive is None else f"{own}::{self.archive}"
+        if self.archive is not None:
+            return f"{self.head}{self.path}::{self.archive}" if self.path else str(self.archive)
+        login, query = "***@" * bool(login_of(self.head)), "?***" * bool(self.query)
+        return f"{without_login(self.head)}{login}{self.path}{query}{redacted(self.rest)}"
 
     def __repr__(self) -> str:
         return f"<bp5 URL {str(self)!r}>"

@@ -1,14 +1,17 @@
 """Requests that the caller can stop waiting for, whichever thread it is on."""
 
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from bp5._core import heed_interrupts
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
+_MOST_SIDE_BY_SIDE = 32
 _PAUSE_SECONDS = 0.05
 
 
@@ -34,3 +37,14 @@ def result_of(future: Future[T]) -> T:
     while not future.done() and wait([future], _PAUSE_SECONDS).not_done:
         heed_interrupts()
     return future.result()
+
+
+def side_by_side(work: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
+    """As `map`, with a bounded number under way."""
+    under_way: deque[Future[T]] = deque()
+    results = []
+    for item in items:
+        if len(under_way) == _MOST_SIDE_BY_SIDE:
+            results.append(result_of(under_way.popleft()))
+        under_way.append(in_background(work, item))
+    return [*results, *map(result_of, under_way)]

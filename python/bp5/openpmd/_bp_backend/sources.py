@@ -299,6 +299,8 @@ def _sound_members(members: dict[int, Location], seen: Seen, verify: bool) -> di
             if not (reader := _reader_of(path, seen, verify)).steps:
                 raise bp5.DamagedError(f"{path} has no step")
         except (bp5.Error, OSError) as error:
+            if isinstance(path, Url) and not isinstance(error, bp5.Error | FileNotFoundError):
+                raise  # The server's fault says nothing about the member.
             seen.pop(path, None)
             errors[index] = error.with_traceback(None)  # Its frames would keep the files open.
             return None
