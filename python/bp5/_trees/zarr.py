@@ -1,34 +1,15 @@
-"""Zarr 3, through zarr."""
+"""Writing Zarr 3, through zarr."""
 
-import json
-import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
 from zarr.storage import FsspecStore, LocalStore
 
-from bp5._base.errors import NotADatasetError, UnsupportedError
-from bp5._base.extras import load
 from bp5._base.location import Location, Url
-from bp5._base.remote.fsspec_source import FsspecSource
-from bp5._trees.store import UNFINISHED_ROOT, ArraySpec, Store, is_zarr, plain_part
-
-_TYPES = "bp5_types"
-
-
-def _store_at(place: Location, *, read_only: bool = False) -> LocalStore | FsspecStore:
-    if not isinstance(place, Url):
-        return LocalStore(place, read_only=read_only)
-    if not isinstance(source := place.source, FsspecSource):
-        raise UnsupportedError(f"{place}: unpack the archive to convert its Zarr")
-    # zarr runs its own event loop, so it reaches the file system's through threads.
-    wrapper = load("fsspec.implementations.asyn_wrapper", "a URL", extra="remote")
-    files = wrapper.AsyncFileSystemWrapper(source.files, asynchronous=True)
-    return FsspecStore(files, read_only, source.key_of(place.path))
+from bp5._trees.store import UNFINISHED_ROOT, ArraySpec, Store, plain_part
+from bp5._trees.zarr_common import encode_attrs, store_at
 
 
 class ZarrStore(Store):
@@ -61,7 +42,7 @@ class ZarrStore(Store):
 
     # Opening each node by its own folder spares zarr a visit to all its parents.
     def _at(self, path: str) -> LocalStore | FsspecStore:
-        return _store_at(self.path / path)
+        return store_at(self.path / path)
 
     def add_group(self, path: str) -> None:
         self._made[path] = zarr.create_group(self._at(path), zarr_format=3)
@@ -98,58 +79,3 @@ class ZarrStore(Store):
 
     def close(self) -> None:
         self._made = {}
-
-
-def encode_attrs(attrs: Mapping[str, Any]) -> dict[str, Any]:
-    """Strict JSON, with the dtypes of the numbers beside it."""
-    types = {n: v.dtype.name for n, v in attrs.items() if not isinstance(v, str | list)}
-    encoded = {n: _encode(v.tolist()) if n in types else v for n, v in attrs.items()}
-    return encoded | {_TYPES: types} if types else encoded
-
-
-def decode_attrs(encoded: Mapping[str, Any]) -> dict[str, Any]:
-    attrs = dict(encoded)
-    types = attrs.pop(_TYPES, {})
-    return {name: _decode(value, types.get(name)) for name, value in attrs.items()}
-
-
-def _encode(value: Any) -> Any:
-    if isinstance(value, complex):
-        value = [value.real, value.imag]
-    if isinstance(value, list):
-        return [_encode(item) for item in value]
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _decode(value: Any, type_name: str | None) -> Any:
-    """What is neither text nor numbers becomes its JSON text."""
-    if type_name is not None:
-        dtype = np.dtype(type_name)
-        if dtype.kind == "c":
-            return np.array(value, np.finfo(dtype).dtype).view(dtype)[..., 0][()]
-        return np.array(value, dtype)[()]
-    items = value if isinstance(value, list) else [value]
-    if items and all(isinstance(item, str) for item in items):
-        return value
-    is_numbers = all(isinstance(item, int | float) for item in items)
-    return np.array(value)[()] if is_numbers else json.dumps(value)
-
-
-@contextmanager
-def open_tree(path: Location) -> Iterator[Any]:
-    if not is_zarr(path):
-        raise NotADatasetError(f"{path} is no Zarr store")
-    yield zarr.open(_store_at(path, read_only=True), mode="r")
-
-
-def children(group: Any) -> list[tuple[str, Any]]:
-    return sorted(group.members(), key=lambda member: str(member[0]))
-
-
-def attrs_of(owner: Any) -> dict[str, Any]:
-    return decode_attrs(owner.attrs.asdict())
-
-
-def readable(array: Any) -> tuple[Any, np.dtype[Any]]:
-    """Something to index, and the dtype of its values."""
-    return array, np.dtype(object) if array.dtype.kind in "UT" else array.dtype

@@ -139,6 +139,7 @@ def _unfinished_target(task: Task, force: bool) -> AbstractContextManager[Locati
 
 def _run(job: Job, task: Task, target: Location) -> None:
     source, kind, plain = task.source, task.kind, task.plain
+    job.target = target
     with ExitStack() as cleanup:
         is_series, opened = job.team.each(
             "opening the source", lambda: _open(job, source, target, kind, plain, cleanup)
@@ -167,12 +168,10 @@ def _run(job: Job, task: Task, target: Location) -> None:
 
 
 def _store(job: Job, kind: str, path: Location, *, openpmd: bool = False) -> Store:
-    store_type: type[Store] = getattr(_library(kind), f"{kind.capitalize()}Store")
+    store_type: type[Store] = getattr(
+        import_module(f"bp5._trees.{kind}"), f"{kind.capitalize()}Store"
+    )
     return store_type(path, job.compression, openpmd=openpmd)
-
-
-def _library(kind: str) -> Any:
-    return import_module(f"bp5._trees.{kind}")
 
 
 def _open(
@@ -186,7 +185,7 @@ def _open(
             raise bp5.UnsupportedError(f"{source}: bp5 does not convert {origin} to {kind}")
         if job.follow:
             raise ValueError(f"only BP can be followed, and {source} is {origin}")
-        return _open_tree(job, _library(origin), source, plain, cleanup)
+        return _open_tree(job, import_module(f"bp5._trees.{origin}_source"), source, plain, cleanup)
     if not is_file_based(source):
         reader = bp5.open(source, timeout=job.timeout, verify=True, config=False)
         cleanup.enter_context(reader)

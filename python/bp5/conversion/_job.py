@@ -1,10 +1,13 @@
 """What a conversion is asked to do, and what it has to tell."""
 
+import errno
 import operator
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import bp5
@@ -51,6 +54,8 @@ class Job:
     follow: bool = False
     timeout: float | None = None
 
+    target: Location | None = None
+    """Where the work is being written."""
     converted: list[int] = field(default_factory=list)
     bytes_copied: int = 0
     renamed: dict[str, str] = field(default_factory=dict)
@@ -79,6 +84,15 @@ class Job:
         )
         self.has_match |= is_chosen
         return is_chosen
+
+    def require_room(self, size: float) -> None:
+        """Raises if `size` more bytes of values cannot fit. With compression nobody can tell."""
+        if isinstance(self.target, Path) and self.compression in (None, False, "none"):
+            free = shutil.disk_usage(self.target.parent).free
+            if size > free:
+                lack = f"the values take {size / 2**30:,.1f} GiB, and {free / 2**30:,.1f} are free"
+                advice = "choose steps or variables, or compress"
+                raise OSError(errno.ENOSPC, f"{lack}: {advice}", self.target.name)
 
     def from_root(self, items: Iterator[T]) -> Iterator[T]:
         """What rank 0 finds as it goes through a source that may be live. Collective."""
