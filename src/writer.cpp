@@ -18,11 +18,29 @@ bool describe_input(const py::array& array, InputArray& input) {
   return true;
 }
 
+const char* advice_for(char kind) {
+  switch (kind) {
+    case 'M':
+    case 'm':
+      return "store astype('int64') with the unit in an attribute, or use bp5.from_xarray";
+    case 'U':
+    case 'S':
+    case 'T':
+      return "store one str, or a list of str as an attribute, or use bp5.from_xarray";
+    case 'V':
+      return "store each field by itself, or raw bytes as view('uint8')";
+    case 'c':
+      return "store astype('complex128'), or the real and the imaginary part";
+    default:
+      return "convert it to an array of numbers";
+  }
+}
+
 void require_input(const py::array& array, InputArray& input, std::string_view what,
                    std::string_view name) {
   if (describe_input(array, input)) return;
   fail(Fault::bad_type, what, " '", name, "': BP5 cannot store the dtype ",
-       std::string(py::str(array.dtype())));
+       std::string(py::str(array.dtype())), "; ", advice_for(array.dtype().kind()));
 }
 
 bool put_through(GuardedWriter& guarded, Put& put, py::handle data) {

@@ -145,7 +145,7 @@ def test_a_write_that_outlasts_the_store_reaches_no_other_file(tmp_path):
     """An exception from a signal's handler can leave a worker behind."""
     with Hdf5Store(tmp_path / "out.h5", None) as store:
         store.create()
-        store.add_array("a", ArraySpec((2**21,), np.dtype("f8"), None, ("x",), grows=False))
+        store.add_array("a", ArraySpec((2**21,), np.dtype("f8"), None, ("x",)))
         array = store.array("a")
     with ExitStack() as files:
         others = [files.enter_context((tmp_path / str(n)).open("wb")) for n in range(20)]

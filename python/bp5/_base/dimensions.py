@@ -1,11 +1,13 @@
 """The attributes that name a variable's axes. docs/format.md specifies them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from bp5._base.values import LOCAL
 
 NAMES = "__xarray_dimensions__"
 STEP_AXIS = "__xarray_step_axis__"
@@ -38,13 +40,16 @@ class Labels(NamedTuple):
         return attrs
 
 
-def checked_names(dims: str | Iterable[str], ndim: int, title: str) -> tuple[str, ...]:
-    names = (dims,) if isinstance(dims, str) or not isinstance(dims, Iterable) else tuple(dims)
-    if not all(isinstance(name, str) and name for name in names):
-        raise TypeError(f"{title}: the names of dimensions must be texts, not {dims!r}")
+def names_attribute(name: str, dims: Any, data: Any, shape: Any) -> dict[str, list[str]]:
+    """What a put with these arguments stores."""
+    names = list(dims) if isinstance(dims, Sequence) and not isinstance(dims, str) else [dims]
+    if not all(isinstance(one, str) and one and "\0" not in one for one in names):
+        raise TypeError(f"variable {name!r}: dims must be a text for each axis, not {dims!r}")
+    own_shape = getattr(data, "shape", None)  # Converting a device array would fail.
+    ndim = max(np.ndim(data) if own_shape is None else len(own_shape), shape is LOCAL)
     if len(names) != ndim:
-        raise ValueError(f"{title} has {ndim} axes, but {len(names)} names for them: {names}")
-    return names
+        raise ValueError(f"variable {name!r} has {ndim:d} axes, but the dims {tuple(names)}")
+    return {f"{name}/{NAMES}": names} if names else {}
 
 
 def names_in(attrs: Mapping[str, Any], ndim: int) -> tuple[str, ...] | None:
@@ -53,8 +58,9 @@ def names_in(attrs: Mapping[str, Any], ndim: int) -> tuple[str, ...] | None:
         names = [names]  # ADIOS2's older formats keep no list of one.
     elif names is None and isinstance(names := attrs.get(FOREIGN_NAMES), str):
         names = names.split() if all(word.isidentifier() for word in names.split()) else None
-    is_fit = isinstance(names, list) and len(names) == ndim and all(names)
-    return tuple(names) if is_fit and ndim else None
+    return (
+        tuple(names) if isinstance(names, list) and len(names) == ndim > 0 and all(names) else None
+    )
 
 
 def labels_of(name: str, attrs: Mapping[str, Any], ndim: int, *, is_single: bool) -> Labels:
@@ -68,6 +74,12 @@ def labels_of(name: str, attrs: Mapping[str, Any], ndim: int, *, is_single: bool
 
 def is_coordinate(name: str, names: Sequence[str] | None) -> bool:
     return names is not None and tuple(names) in ((name,), (name.rpartition("/")[2],))
+
+
+def is_repeated_coordinate(name: str, attrs: Mapping[str, Any], root: Mapping[str, Any]) -> bool:
+    """xarray-adios2 writes the same coordinates in every step."""
+    is_foreign = FOREIGN_STEP_NAME in root and STEP_NAME not in root and NAMES not in attrs
+    return is_foreign and is_coordinate(name, names_in(attrs, 1))
 
 
 def step_name_in(attrs: Mapping[str, Any]) -> str | None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bp5 import _core
 from bp5._base.block_array import MinMax
+from bp5._base.dimensions import names_in
 from bp5._base.forks import cached_property
 from bp5._base.indexing import Axis, indices_of, parse_index
 from bp5._base.values import lookup_key
@@ -56,6 +57,11 @@ class Array(LazyArray):
     def attrs(self) -> Mapping[str, Any]:
         """The attributes named ``NAME/...``, as of this step."""
         return Attributes(self._dataset, self._stored.step, f"{self.name}/")
+
+    @property
+    def dims(self) -> tuple[str, ...] | None:
+        """The names of the axes, if the writer gave any."""
+        return names_in(self.attrs, self.ndim)
 
     @cached_property
     def blocks(self) -> "list[Block]":

@@ -9,8 +9,11 @@ from typing import Any, ClassVar
 import h5py  # type: ignore[import-untyped]
 import numpy as np
 
+from bp5._base.boxes import Shape
 from bp5._base.location import writable
 from bp5._trees.hdf5_direct import LARGE_BYTES, Descriptor, DirectArray, suits
+from bp5._trees.hdf5_objects import OpenArray, create_contiguous, set_attribute
+from bp5._trees.hdf5_scales import attach_scales
 from bp5._trees.store import ArraySpec, Store
 
 # Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
@@ -33,8 +36,95 @@ FILE_OPTIONS = {"driver": "bp5", "rdcc_nbytes": 0}
 """Whole chunks are written, so a cache would only take memory, and hold writes back."""
 
 
-class Hdf5BasedStore(Store):
+SCALE_ATTRIBUTES = ("CLASS", "DIMENSION_LIST", "NAME", "REFERENCE_LIST")
+_TEXT = h5py.string_dtype()
+
+
+class Hdf5Store(Store):
     """Raises the system's refusal of a write as `open` would, not in HDF5's many words."""
+
+    title = "HDF5"
+    levels: ClassVar[Mapping[str, range]] = {"gzip": range(10), "lzf": range(0)}
+    holds_structs: ClassVar[bool] = True
+    is_netcdf: ClassVar[bool] = False
+
+    _file: Any = None
+    _descriptor: Descriptor | None = None
+
+    def clean_attribute_name(self, name: str) -> str:
+        name = super().clean_attribute_name(name)
+        is_reserved = name in (*SCALE_ATTRIBUTES, "DIMENSION_LABELS", "_Netcdf4Dimid")
+        return f"x{name}" if is_reserved and self.is_labelled else name
+
+    def create(self) -> None:
+        self.close()
+        self._file = h5py.File(
+            self.path,
+            "w",
+            libver=_VERSIONS,
+            alignment_threshold=LARGE_BYTES,
+            alignment_interval=_ALIGNMENT,
+            track_order=self.is_netcdf,  # NetCDF's library changes no file that lacks it.
+            **FILE_OPTIONS,
+        )
+
+    def add_group(self, path: str) -> None:
+        self._file.create_group(path, track_order=self.is_netcdf)
+
+    def add_array(self, path: str, spec: ArraySpec) -> None:
+        shape, dtype = spec.shape, _TEXT if spec.dtype.kind == "O" else spec.dtype
+        # In NetCDF, a dimension without items is an unlimited one.
+        most = [
+            None if axis == spec.growing_axis or (self.is_netcdf and not length) else length
+            for axis, length in enumerate(shape)
+        ]
+        if spec.chunks is not None or None in most:
+            options = _chunk_options(self, spec.chunks or tuple(max(1, n) for n in shape), dtype)
+            options |= {"fillvalue": spec.fill_value, "track_order": self.is_netcdf}
+            self._file.create_dataset(path, shape, dtype, maxshape=tuple(most), **options)
+        elif suits(shape, dtype) and not self.is_netcdf:
+            self._descriptor = self._descriptor or Descriptor(writable(self.path))
+            self.direct[path] = DirectArray.create(self._file, self._descriptor, path, shape, dtype)
+        else:
+            layout = shape, dtype, spec.fill_value
+            create_contiguous(self._file.id, path, *layout, is_ordered=self.is_netcdf)
+
+    def _opened(self, path: str) -> Any:
+        open_it = h5py.h5d.open if path in self.specs else h5py.h5g.open
+        return open_it(self._file.id, (path or "/").encode())
+
+    def grow(self, path: str, length: int) -> None:
+        self._file[path].resize(length, axis=0)
+
+    def array(self, path: str) -> Any:
+        return self.direct.get(path) or OpenArray(self._opened(path), self.specs[path].shape)
+
+    def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
+        owner = self._opened(path)
+        for name, value in attrs.items():
+            is_bool = not isinstance(value, str | list) and value.dtype.kind == "b"
+            if is_bool and self.openpmd:
+                _set_openpmd_bool(owner, name, value)
+            else:
+                set_attribute(owner, name, self._stored_attribute(name, value))
+
+    def _stored_attribute(self, name: str, value: Any) -> Any:
+        if not isinstance(value, str | list):
+            return value
+        if not self.openpmd or self.is_netcdf:
+            return np.array(value, _TEXT)
+        # openPMD's tools need strings of a fixed length.
+        return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
+
+    def finish(self) -> None:
+        if self.is_netcdf or self.is_labelled:
+            attach_scales(self._file, self.specs, self._opened, is_netcdf=self.is_netcdf)
+
+    def close(self) -> None:
+        self.direct.clear()
+        file, self._file, self._descriptor = self._file, None, None
+        if file is not None:
+            close_file(file)
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         try:
@@ -51,68 +141,6 @@ class Hdf5BasedStore(Store):
             raise OSError(code, os.strerror(code), str(self.path)) from error
 
 
-class Hdf5Store(Hdf5BasedStore):
-    title = "HDF5"
-    levels: ClassVar[Mapping[str, range]] = {"gzip": range(10), "lzf": range(0)}
-    holds_structs = True
-
-    _file: Any = None
-    _descriptor: Descriptor | None = None
-
-    def create(self) -> None:
-        self.close()
-        self._file = h5py.File(
-            self.path,
-            "w",
-            libver=_VERSIONS,
-            alignment_threshold=LARGE_BYTES,
-            alignment_interval=_ALIGNMENT,
-            **FILE_OPTIONS,
-        )
-
-    def add_group(self, path: str) -> None:
-        self._file.create_group(path)
-
-    def add_array(self, path: str, spec: ArraySpec) -> None:
-        shape, dtype = spec.shape, h5py.string_dtype() if spec.dtype.kind == "O" else spec.dtype
-        if spec.chunks is None and suits(shape, dtype):
-            self._descriptor = self._descriptor or Descriptor(writable(self.path))
-            self.direct[path] = DirectArray.create(self._file, self._descriptor, path, shape, dtype)
-        else:
-            most = (None, *shape[1:]) if spec.grows else None
-            self._file.create_dataset(
-                path, shape, dtype, maxshape=most, **chunk_options(self, spec)
-            )
-
-    def grow(self, path: str, length: int) -> None:
-        self._file[path].resize(length, axis=0)
-
-    def array(self, path: str) -> Any:
-        return self.direct.get(path) or self._file[path]
-
-    def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
-        owner = self._file[path or "/"]
-        for name, value in attrs.items():
-            if isinstance(value, str | list):
-                owner.attrs[name] = self._text(value)
-            elif self.openpmd and value.dtype.kind == "b":
-                _set_openpmd_bool(owner, name, value)
-            else:
-                owner.attrs[name] = value
-
-    def _text(self, value: str | list[str]) -> Any:
-        """openPMD's tools need strings of a fixed length."""
-        if not self.openpmd:
-            return np.array(value, h5py.string_dtype())
-        return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
-
-    def close(self) -> None:
-        self.direct.clear()
-        file, self._file, self._descriptor = self._file, None, None
-        if file is not None:
-            close_file(file)
-
-
 def close_file(file: Any) -> None:
     """An `h5py.File` that fails to close stays half open, and any use of it crashes."""
     try:
@@ -124,13 +152,11 @@ def close_file(file: Any) -> None:
         raise
 
 
-def chunk_options(store: Store, spec: ArraySpec) -> dict[str, Any]:
-    if spec.chunks is None:
-        return {}
-    if store.codec is None or spec.dtype.kind == "O":
-        return {"chunks": spec.chunks}
+def _chunk_options(store: Store, chunks: Shape, dtype: np.dtype[Any]) -> dict[str, Any]:
+    if store.codec is None or dtype.kind == "O":
+        return {"chunks": chunks}
     codec = {"compression": store.codec, "compression_opts": store.level, "shuffle": True}
-    return {"chunks": spec.chunks} | codec
+    return {"chunks": chunks} | codec
 
 
 def _set_openpmd_bool(owner: Any, name: str, value: Any) -> None:
@@ -140,4 +166,4 @@ def _set_openpmd_bool(owner: Any, name: str, value: Any) -> None:
     kind.enum_insert(b"FALSE", 0)
     flags = np.array(value, "i1")
     space = h5py.h5s.create_simple(flags.shape)
-    h5py.h5a.create(owner.id, name.encode(), kind, space).write(flags, mtype=kind)
+    h5py.h5a.create(owner, name.encode(), kind, space).write(flags, mtype=kind)

@@ -28,8 +28,9 @@ class ArraySpec(NamedTuple):
     dtype: np.dtype[Any]
     chunks: Shape | None
     dimensions: tuple[str, ...]
-    grows: bool
-    """Along axis 0."""
+    growing_axis: int | None = None
+    fill_value: Any = None
+    """What marks a missing value, in the dtype."""
 
 
 class Store(ABC):
@@ -42,6 +43,9 @@ class Store(ABC):
     substitutes: ClassVar[Mapping[str, str]] = {}
     """For the dtypes that it lacks, by their character codes."""
     needs_chunks: ClassVar[bool] = False
+    has_unlimited_dimensions: ClassVar[bool] = False
+    default_fills: ClassVar[Mapping[str, float]] = {}
+    """What its usual readers take for missing in an array without a fill value, by dtype."""
 
     def __init__(self, path: Location, compression: Any, *, openpmd: bool = False) -> None:
         """Touches no file."""
@@ -49,6 +53,10 @@ class Store(ABC):
         self.codec, self.level = self._parse(compression)
         self.direct: dict[str, DirectArray] = {}
         """The arrays that threads may write beside any other write."""
+        self.specs: dict[str, ArraySpec] = {}
+        """As they are now. Every rank keeps them up to date."""
+        self.is_labelled = False
+        """Whether the source has named any dimension."""
 
     def _parse(self, compression: Any) -> tuple[str | None, int | None]:
         if compression in (None, False, "none"):
@@ -78,7 +86,8 @@ class Store(ABC):
         """Its parent exists."""
 
     @abstractmethod
-    def add_array(self, path: str, spec: ArraySpec) -> None: ...
+    def add_array(self, path: str, spec: ArraySpec) -> None:
+        """It joins `specs` afterwards."""
 
     @abstractmethod
     def grow(self, path: str, length: int) -> None: ...
@@ -90,6 +99,10 @@ class Store(ABC):
     @abstractmethod
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
         """Called at most once for a path."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """All arrays and attributes are there."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -125,19 +138,19 @@ def plain_part(part: str, forbidden: str = "/") -> str:
     return f"_{part}" if not part.strip(".") or part.startswith(OWN_PREFIX) else part
 
 
-def _numbered(name: str) -> Iterator[str]:
+def numbered(name: str) -> Iterator[str]:
     return itertools.chain([name], (f"{name}_{n}" for n in itertools.count(1)))
 
 
 def unused(name: str, taken: Container[str]) -> str:
-    return next(option for option in _numbered(name) if option not in taken)
+    return next(option for option in numbered(name) if option not in taken)
 
 
 def distinct(wanted: dict[str, str], taken: Container[str] = ()) -> dict[str, str]:
     """Numbers the values that collide. A name that needed no change comes first."""
     free = {name: name for name, new in wanted.items() if name == new and name not in taken}
     used, others = set(free), {}
-    options = {new: _numbered(new) for name, new in wanted.items() if name not in free}
+    options = {new: numbered(new) for name, new in wanted.items() if name not in free}
     for name in sorted(wanted.keys() - used):
         others[name] = next(n for n in options[wanted[name]] if n not in used and n not in taken)
         used.add(others[name])

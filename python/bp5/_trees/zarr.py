@@ -1,15 +1,35 @@
-"""Writing Zarr 3, through zarr."""
+"""Writing Zarr 3.
 
+zarr makes the metadata and encodes the chunks. But each call of it costs milliseconds, so the
+metadata are kept here until the end, and an array of one plain chunk goes straight to its file.
+"""
+
+import base64
+import json
+import os
+import struct
 from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import zarr
+from numpy.typing import NDArray
 from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
-from zarr.storage import FsspecStore, LocalStore
+from zarr.core.buffer import default_buffer_prototype
+from zarr.storage import MemoryStore, StorePath
 
+from bp5._base.boxes import Box
+from bp5._base.dimensions import FILL_VALUE
 from bp5._base.location import Location, Url
+from bp5._base.remote.fsspec_source import FsspecSource
+from bp5._base.remote.waiting import side_by_side
 from bp5._trees.store import UNFINISHED_ROOT, ArraySpec, Store, plain_part
 from bp5._trees.zarr_common import encode_attrs, store_at
+
+_GROUP = {"zarr_format": 3, "node_type": "group"}
+_INLINE = {"kind": "inline", "must_understand": False}
 
 
 class ZarrStore(Store):
@@ -26,8 +46,8 @@ class ZarrStore(Store):
 
     def __init__(self, path: Location, compression: Any, *, openpmd: bool = False) -> None:
         super().__init__(path, compression, openpmd=openpmd)
-        self._made: dict[str, Any] = {}
-        """The nodes that still await their attributes. Opening one costs as much as making it."""
+        self._attrs: dict[str, dict[str, Any]] = {}
+        """Of every node, encoded."""
 
     def clean_part(self, part: str) -> str:
         part = plain_part(part, forbidden="/\\")
@@ -35,47 +55,124 @@ class ZarrStore(Store):
         return f"x{part}" if part.startswith("__") else part
 
     def create(self) -> None:
+        self._attrs = {"": {}}
         if isinstance(self.path, Url):
             self.path.remove()
         root = UNFINISHED_ROOT if isinstance(self.path, Url) else ""
-        self._made = {"": zarr.create_group(self._at(root), zarr_format=3, overwrite=True)}
-
-    # Opening each node by its own folder spares zarr a visit to all its parents.
-    def _at(self, path: str) -> LocalStore | FsspecStore:
-        return store_at(self.path / path)
+        zarr.create_group(store_at(self.path / root), zarr_format=3, overwrite=True)
 
     def add_group(self, path: str) -> None:
-        self._made[path] = zarr.create_group(self._at(path), zarr_format=3)
+        self._attrs[path] = {}
 
     def add_array(self, path: str, spec: ArraySpec) -> None:
-        self._made[path] = zarr.create_array(
-            self._at(path),
-            shape=spec.shape,
-            dtype=str if spec.dtype.kind == "O" else spec.dtype,
-            chunks=spec.chunks or tuple(max(1, n) for n in spec.shape),
-            compressors=self._compressor(),
-            dimension_names=spec.dimensions,
-            zarr_format=3,
-        )
-
-    def _compressor(self) -> Any:
-        level = 1 if self.level is None else self.level
-        if self.codec == "blosc":
-            return BloscCodec(cname="lz4", clevel=level, shuffle="shuffle")
-        return self.codec and {"zstd": ZstdCodec, "gzip": GzipCodec}[self.codec](level=level)
+        self._attrs[path] = {}
 
     def grow(self, path: str, length: int) -> None:
-        array = self._made[path]
-        array.resize((length, *array.shape[1:]))
+        """Only the metadata tell the length."""
+
+    def _metadata(self, path: str) -> dict[str, Any]:
+        if (spec := self.specs.get(path)) is None:
+            return dict(_GROUP)
+        fill = None if spec.fill_value is None else spec.fill_value.tobytes()
+        chunks = spec.chunks or [max(1, n) for n in spec.shape]
+        return _template(spec.dtype, fill, self.codec, self.level) | {
+            "shape": spec.shape,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunks}},
+            "dimension_names": spec.dimensions,
+        }
 
     def array(self, path: str) -> Any:
-        if (array := self._made.get(path)) is None:
-            array = zarr.open_array(self._at(path), mode="r+", zarr_format=3)
+        spec = self.specs[path]
+        is_one_chunk = (spec.chunks or spec.shape) == spec.shape and spec.growing_axis is None
+        if (
+            is_one_chunk
+            and not self.codec
+            and spec.dtype.kind != "O"
+            and isinstance(self.path, Path)
+        ):
+            return _OneChunk(f"{self.path}/{path}", spec)
+        array = zarr.Array.from_dict(StorePath(store_at(self.path / path)), self._metadata(path))
         # Looking for chunks of zeros costs a pass over the values.
         return array.with_config({"write_empty_chunks": True})
 
     def set_attrs(self, path: str, attrs: Mapping[str, Any]) -> None:
-        self._made.pop(path).update_attributes(encode_attrs(attrs))
+        if (spec := self.specs.get(path)) is None or spec.fill_value is None:
+            self._attrs[path] = encode_attrs(attrs)
+            return
+        others = {name: value for name, value in attrs.items() if name != FILL_VALUE}
+        self._attrs[path] = encode_attrs(others) | {FILL_VALUE: _as_xarray_has(spec.fill_value)}
+
+    def finish(self) -> None:
+        # zarr expects the children of a group to follow each other.
+        paths = sorted(self._attrs, key=lambda path: (path.count("/"), path.split("/")))
+        nodes = {path: self._metadata(path) | {"attributes": self._attrs[path]} for path in paths}
+        texts = {path: json.dumps(node) for path, node in nodes.items() if path}
+        root = nodes.pop("")
+        for node in nodes.values():
+            if node["node_type"] == "group":
+                node["consolidated_metadata"] = _INLINE | {"metadata": {}}
+        root["consolidated_metadata"] = _INLINE | {"metadata": nodes}
+        if isinstance(self.path, Url):
+            top, files = self.path, self.path.source
+            assert isinstance(files, FsspecSource)
+            texts[UNFINISHED_ROOT] = json.dumps(root)
+            places = {(top / path / "zarr.json").path: text for path, text in texts.items()}
+            side_by_side(lambda at: files.request("pipe_file", at, places[at].encode()), places)
+            return
+        for path, text in (texts | {"": json.dumps(root)}).items():
+            _write_file(f"{self.path}/{path}", "zarr.json", text.encode())
 
     def close(self) -> None:
-        self._made = {}
+        self._attrs = {}
+
+
+@lru_cache(maxsize=64)
+def _template(
+    dtype: np.dtype[Any], fill: bytes | None, codec: str | None, level: int | None
+) -> dict[str, Any]:
+    """The metadata that do not depend on an array's axes."""
+    level = 1 if level is None else level
+    compressor: Any = None
+    if codec == "blosc":
+        compressor = BloscCodec(cname="lz4", clevel=level, shuffle="shuffle")
+    elif codec:
+        compressor = {"zstd": ZstdCodec, "gzip": GzipCodec}[codec](level=level)
+    array = zarr.create_array(
+        MemoryStore(),
+        shape=(),
+        dtype=str if dtype.kind == "O" else dtype,
+        fill_value=None if fill is None else np.frombuffer(fill, dtype)[0],
+        compressors=compressor,
+        chunk_key_encoding={"name": "default", "separator": "/"},
+        zarr_format=3,
+    )
+    stored = array.metadata.to_buffer_dict(default_buffer_prototype())["zarr.json"]
+    template: dict[str, Any] = json.loads(stored.to_bytes())
+    return template
+
+
+def _as_xarray_has(fill: Any) -> Any:
+    """It takes the bytes of a double for a real number, since JSON has no NaN."""
+    if fill.dtype.kind == "c":
+        return [_as_xarray_has(fill.real), _as_xarray_has(fill.imag)]
+    if fill.dtype.kind == "f":
+        return base64.standard_b64encode(struct.pack("<d", fill)).decode()
+    return fill.item()
+
+
+class _OneChunk:
+    """An array that is assigned to once, and whole."""
+
+    def __init__(self, folder: str, spec: ArraySpec) -> None:
+        self._folder, self._spec = folder, spec
+
+    def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
+        cells = np.ascontiguousarray(values, self._spec.dtype.newbyteorder("<"))
+        path = self._folder + "/c" + "/0" * len(self._spec.shape)
+        _write_file(*os.path.split(path), cells.reshape(-1).view(np.uint8).data)
+
+
+def _write_file(folder: str, name: str, content: bytes | memoryview) -> None:
+    os.makedirs(folder, exist_ok=True)
+    with open(f"{folder}/{name}", "wb") as file:
+        file.write(content)

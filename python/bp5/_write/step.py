@@ -1,9 +1,10 @@
 """One step that is being written."""
 
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from bp5 import _core
+from bp5._base.dimensions import names_attribute
 from bp5._base.errors import warn
 from bp5._base.values import (
     Extents,
@@ -69,6 +70,7 @@ class StepWriter(Transaction):
         compression: CodecChoice = None,
         copy: bool = True,
         memory: Memory = None,
+        dims: str | Sequence[str] | None = None,
     ) -> None:
         """Add one block of a variable, or a value. Not collective.
 
@@ -90,7 +92,22 @@ class StepWriter(Transaction):
             copy where one would be needed.
         memory
             ``"host"`` or ``"device"``: from where to reach managed or pinned memory.
+        dims
+            A name for each axis, for xarray, plots and conversions. They hold from this step on.
         """
+        if dims is not None:
+            names = names_attribute(name, dims, data, shape)
+            self.put(
+                name,
+                data,
+                shape=shape,
+                start=start,
+                compression=compression,
+                copy=copy,
+                memory=memory,
+            )
+            self.attrs.update(names)
+            return
         is_plain = copy and compression is None and memory is None
         if is_plain and self._plain_put(name, data, shape, start):
             return

@@ -6,6 +6,7 @@ The xarray backend is in `bp5.analysis.xarray_backend`, which only xarray import
 from bp5.analysis._coordinates import Grid
 from bp5.analysis._dask import to_dask, to_dask_dataframe
 from bp5.analysis._field import Field, pieces
+from bp5.analysis._from_xarray import from_xarray
 from bp5.analysis._query import Query, query
 from bp5.analysis._search import Candidates, Cells
 from bp5.analysis._snapshots import Snapshot, Snapshots, open_snapshots
@@ -18,6 +19,7 @@ __all__ = [
     "Query",
     "Snapshot",
     "Snapshots",
+    "from_xarray",
     "open_snapshots",
     "pieces",
     "query",

@@ -34,7 +34,9 @@ class Grid:
     labels: tuple[str, ...] = ()
     """A name for each axis, or nothing."""
     coordinates: dict[str, NDArray[np.float64]] = field(default_factory=dict)
-    """In metres, for the labels that have them."""
+    """For the labels that have them."""
+    coordinate_units: dict[str, str] = field(default_factory=dict)
+    """Of those that are not in metres."""
 
 
 def units_of(attrs: Mapping[str, Any]) -> str:

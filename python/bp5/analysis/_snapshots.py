@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import bp5
 from bp5._base.forks import cached_property
+from bp5._base.indexing import slice_of
 from bp5._base.location import Location, StorageOptions, Url, is_plain_folder, locate
 from bp5._base.patterns import is_pattern
 from bp5.analysis._coordinates import Grid, mesh_grid, seconds_of, units_of
@@ -46,8 +47,8 @@ class Snapshot(ABC):
 
 
 class _Step(Snapshot):
-    def __init__(self, step: bp5.Step) -> None:
-        self._step, self.number = step, step.index
+    def __init__(self, step: bp5.Step, reader: bp5.Reader) -> None:
+        self._step, self._reader, self.number = step, reader, step.index
 
     def names(self) -> Iterable[str]:
         return self._step
@@ -57,7 +58,23 @@ class _Step(Snapshot):
         return None if array is None else Field.of(array)
 
     def grid(self, name: str, cells: Ranges | None = None) -> Grid:
-        return Grid(units_of(self._step[name].attrs))
+        array = self._step[name]
+        grid = Grid(units_of(array.attrs), array.dims or ())
+        for axis, label in enumerate(grid.labels if array.shape else ()):
+            found = self._coordinate(label)
+            if found and found.shape == (array.shape or ())[axis : axis + 1]:
+                index = ... if cells is None else slice_of(cells[axis])
+                grid.coordinates[label] = found[index].astype(float)
+                grid.coordinate_units[label] = units_of(found.attrs)
+        return grid
+
+    def _coordinate(self, label: str) -> bp5.Array | None:
+        """This step's, or one that was written only once."""
+        found = self._step.get(label)
+        if found is None and label in self._reader and len(self._reader[label]) == 1:
+            found = self._reader[label].first
+        is_fit = found is not None and found.dims == (label,) and found.dtype.kind in "iuf"
+        return found if is_fit else None
 
 
 class _Iteration(Snapshot):
@@ -169,7 +186,7 @@ def _snapshots(source: "bp5.Reader | Series", steps: Choice) -> Snapshots:
     if isinstance(source, bp5.Reader):
         known = {step.index: step for step in source.steps}
         numbers = _chosen(list(known), steps, "step")
-        return Snapshots(source, "step", numbers, lambda number: _Step(known[number]))
+        return Snapshots(source, "step", numbers, lambda number: _Step(known[number], source))
     if not isinstance(source, bp5.Series):
         raise TypeError(f"a path, a Reader or a Series is needed, not {type(source).__name__}")
     iterations = source.iterations

@@ -14,7 +14,7 @@ from xarray.backends import BackendEntrypoint
 import bp5
 from bp5._base.location import StorageOptions, Url, locate
 from bp5.analysis._snapshots import Choice, open_snapshots
-from bp5.analysis._xarray_parts import Request
+from bp5.analysis._xarray_parts import DECODING, Request
 from bp5.analysis._xarray_plain import plain_dataset, plain_groups
 from bp5.analysis._xarray_series import series_dataset, series_groups
 
@@ -33,11 +33,15 @@ class Backend(BackendEntrypoint):
     """Opens a dataset or an openPMD series lazily.
 
     `steps` chooses the steps or iterations, as in `bp5.open`; one integer leaves out their axis.
-    `group` chooses a node of the tree that `xarray.open_datatree` gives.
+    `group` chooses a node of the tree that `xarray.open_datatree` gives. The keywords for
+    decoding are xarray's own.
     """
 
     description = "Open BP5, BP4 and BP3 datasets and openPMD series"
     supports_groups = True
+    open_dataset_parameters = (
+        "filename_or_obj", "drop_variables", "steps", "group", "storage_options", *DECODING,
+    )  # fmt: skip
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
         try:
@@ -53,16 +57,17 @@ class Backend(BackendEntrypoint):
         steps: Choice = None,
         group: str | None = None,
         storage_options: StorageOptions = None,
+        **decoding: Any,
     ) -> xarray.Dataset:
         source = _located(filename_or_obj, storage_options)
         if group is not None:
             path = "/" + group.strip("/")
-            groups = self._groups(source, drop_variables, steps, path)
+            groups = self._groups(source, drop_variables, steps, path, decoding)
             if path not in groups:
                 raise KeyError(f"{source} has no group {group!r}")
             return groups[path]
         with open_snapshots(source, steps) as snapshots:
-            request = Request.of(snapshots, steps, drop_variables)
+            request = Request.of(snapshots, steps, drop_variables, decoding)
             if isinstance(opened := snapshots.source, bp5.Reader):
                 return _with_source(plain_dataset(opened, request), source)
             return _with_source(series_dataset(opened, request), source)
@@ -74,8 +79,11 @@ class Backend(BackendEntrypoint):
         drop_variables: str | Iterable[str] | None = None,
         steps: Choice = None,
         storage_options: StorageOptions = None,
+        **decoding: Any,
     ) -> dict[str, xarray.Dataset]:
-        return self._groups(_located(filename_or_obj, storage_options), drop_variables, steps, "/")
+        return self._groups(
+            _located(filename_or_obj, storage_options), drop_variables, steps, "/", decoding
+        )
 
     def open_datatree(
         self,
@@ -84,20 +92,26 @@ class Backend(BackendEntrypoint):
         drop_variables: str | Iterable[str] | None = None,
         steps: Choice = None,
         storage_options: StorageOptions = None,
+        **decoding: Any,
     ) -> xarray.DataTree:
         groups = self._groups(
-            _located(filename_or_obj, storage_options), drop_variables, steps, "/"
+            _located(filename_or_obj, storage_options), drop_variables, steps, "/", decoding
         )
         tree = xarray.DataTree.from_dict(groups)
         tree.set_close(groups["/"].close)
         return tree
 
     def _groups(
-        self, path: Any, dropped: str | Iterable[str] | None, steps: Choice, wanted: str
+        self,
+        path: Any,
+        dropped: str | Iterable[str] | None,
+        steps: Choice,
+        wanted: str,
+        decoding: dict[str, Any],
     ) -> dict[str, xarray.Dataset]:
         """At least the groups from `wanted` down."""
         with open_snapshots(path, steps) as snapshots:
-            request = Request.of(snapshots, steps, dropped)
+            request = Request.of(snapshots, steps, dropped, decoding)
             if isinstance(source := snapshots.source, bp5.Reader):
                 groups = plain_groups(source, request)
             else:

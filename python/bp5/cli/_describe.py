@@ -22,9 +22,10 @@ def attribute_type(value: object) -> str:
     return "string" if isinstance(value, str | list) else type_name(np.asarray(value).dtype)
 
 
-def shape_text(shape: Sequence[int | None]) -> str:
-    """Such as ``(*, 3)``, where the star is a length that varies."""
-    return "(" + ", ".join("*" if n is None else str(n) for n in shape) + ")"
+def shape_text(shape: Sequence[int | None], dims: Sequence[str] | None = None) -> str:
+    """Such as ``(*, 3)`` or ``(y: *, x: 3)``, where the star is a length that varies."""
+    lengths = ("*" if n is None else str(n) for n in shape)
+    return f"({', '.join(map('{}: {}'.format, dims, lengths) if dims else lengths)})"
 
 
 def place_text(start: Sequence[int] | None, shape: Sequence[int]) -> str:

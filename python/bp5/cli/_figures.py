@@ -32,7 +32,7 @@ class _Scale(NamedTuple):
         if self.unit:
             axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(EngFormatter(self.unit))
-        else:
+        elif self.places.dtype.kind != "f":
             axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
@@ -102,7 +102,10 @@ def _scale(part: Part, axis: int) -> _Scale:
     grid, indices = _grid(part, axis), np.array(part.ranges[axis])
     label = grid.labels[axis] if axis < len(grid.labels) else f"axis {axis}"
     if label in grid.coordinates:
-        return _Scale(label, grid.coordinates[label], "m")
+        places, unit = grid.coordinates[label], grid.coordinate_units.get(label, "m")
+        if unit == "m":
+            return _Scale(label, places, unit)
+        return _Scale(f"{label} ({unit})" if unit else label, places)
     return _Scale(label, indices)
 
 

@@ -1,6 +1,7 @@
 """Summarizes a dataset's variables from its metadata, in one pass over the steps."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 import bp5
 from bp5._base.block_array import MinMax, ValueRange
+from bp5._base.dimensions import FOREIGN_NAMES, NAMES, names_in
 
 
 class BlockSummary(NamedTuple):
@@ -27,6 +29,7 @@ class Summary(ValueRange):
     shape: tuple[int | None, ...]
     """An axis is None if its length changes, or if the array is local."""
     steps: list[int] = field(default_factory=list)
+    dims: tuple[str, ...] | None = None
     value: object = None
     """A scalar's last value."""
     blocks: dict[int, list[BlockSummary]] = field(default_factory=dict)
@@ -68,6 +71,11 @@ def summarize(
             summary = summaries[name]
             summary.add_step(step.index, _shape(array))
             summary.add_detail(step.index, array, values=values, blocks=blocks)
+    with suppress(bp5.DamagedError):  # That lies in a step which was not asked for.
+        attrs = reader.steps[-1].attrs if reader.steps else {}
+        for name, summary in summaries.items():
+            own = {key: attrs.get(f"{name}/{key}") for key in (NAMES, FOREIGN_NAMES)}
+            summary.dims = names_in(own, len(summary.shape))
     return dict(sorted(summaries.items()))
 
 

@@ -187,7 +187,7 @@ def _variable_lines(
 def _layout(variable: Summary) -> str:
     if variable.kind == "scalar":
         return "scalar"
-    shape = shape_text(variable.shape)
+    shape = shape_text(variable.shape, variable.dims)
     return shape if variable.kind == "global" else f"{shape} {variable.kind}"
 
 
@@ -223,6 +223,8 @@ def _record(variable: Summary, *, long: bool) -> dict[str, object]:
         "shape": variable.shape,
         "steps": variable.steps,
     }
+    if variable.dims:
+        record["dims"] = variable.dims
     if long:
         record["minmax"] = variable.minmax
         if variable.kind == "scalar":

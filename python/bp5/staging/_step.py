@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import bp5
+from bp5._base.dimensions import names_attribute
 from bp5._base.values import as_extents
 from bp5._base.writing import AttributeWriter, Transaction
 from bp5.staging._sender import Sender
@@ -40,6 +41,7 @@ class StagedStep(Transaction):
         start: Any = None,
         compression: Any = None,
         copy: bool = True,
+        dims: Any = None,
     ) -> None:
         """As `bp5.StepWriter.put`. `copy=False` lends `data` until `wait` or `close`."""
         values: Any = data
@@ -50,7 +52,9 @@ class StagedStep(Transaction):
             raise TypeError(f"variable {name!r}: staging cannot store a string for each rank")
         if compression is not None:
             self._sender.check_codec(name, values, compression)
+        names = {} if dims is None else names_attribute(name, dims, data, shape)
         self._checked.put(name, data, shape=shape, start=start)
+        self.attrs.update(names)
         own = self._sender.data
         if is_value:
             (own.local_values if shape is bp5.LOCAL else own.scalars)[name] = values

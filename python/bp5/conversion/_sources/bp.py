@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import bp5
 from bp5._base.block_array import BlockArray
+from bp5._base.dimensions import FOREIGN_NAMES, NAMES, STEP_AXIS, TEXT_SHAPE, labels_of
 from bp5._base.location import Location
 from bp5.conversion._job import Job
 
@@ -33,6 +34,8 @@ class BpSource:
         self._job, self._reader = job, reader
         self._next = 0
         self._unwanted: set[str] = set()
+        self.constants: dict[str, BlockArray] = {}
+        """The variables without a step axis that lie in steps which are left out."""
 
     @property
     def path(self) -> Location:
@@ -75,12 +78,29 @@ class BpSource:
     def step(self, number: int) -> SourceStep:
         steps = self._reader.steps
         attrs: dict[str, Any] = {}
+        constants: dict[str, BlockArray] = {}
         for step in steps[self._next : number + 1]:
-            attrs |= step.attrs_set()
+            attrs |= (own := step.attrs_set())
+            if step.index != number:
+                constants |= self._constants_in(step, own)
         self._next = number + 1
+        self.constants |= constants
+        arrays = {**constants, **steps[number]} if constants else steps[number]
         if self._job.patterns is not None:
-            self._unwanted.update(name for name in steps[number] if not self._job.wants(name))
-        return SourceStep(number, steps[number], self._wanted(attrs))
+            texts = (n.rpartition("/")[0] for n in attrs if n.endswith(f"/{TEXT_SHAPE}"))
+            self._unwanted.update(name for name in texts if not self._job.wants(name))
+            self._unwanted.update(name for name in arrays if not self._job.wants(name))
+        return SourceStep(number, arrays, self._wanted(attrs))
+
+    def _constants_in(self, step: bp5.Step, attrs: dict[str, Any]) -> dict[str, BlockArray]:
+        found: dict[str, BlockArray] = {}
+        for name, _, key in (name.rpartition("/") for name in attrs):
+            if key in (NAMES, STEP_AXIS, FOREIGN_NAMES) and name in step:
+                array = step[name]
+                labels = labels_of(name, array.attrs, array.ndim, is_single=True)
+                if labels.step_axis is None and len(self._reader[name]) == 1:
+                    found[name] = array
+        return found
 
     def closing_attrs(self) -> dict[str, Any]:
         self._reader.refresh()
@@ -88,4 +108,9 @@ class BpSource:
 
     def _wanted(self, attrs: dict[str, Any]) -> dict[str, Any]:
         """Without those of the variables that are left out."""
-        return {n: v for n, v in attrs.items() if n.rpartition("/")[0] not in self._unwanted}
+        return {
+            name: value
+            for name, value in attrs.items()
+            if name.rpartition("/")[0] not in self._unwanted
+            and not (name in self._unwanted and f"{name}/{TEXT_SHAPE}" in self._reader.attrs)
+        }

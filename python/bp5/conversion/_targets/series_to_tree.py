@@ -51,6 +51,7 @@ def _write_file(
         empty = [f"{b}/{_path_of(f, store)}" for b in bases for f in folders if f]
         attrs: dict[str, Any] = {path: {} for path in ["data", *empty]}
         tree.annotate(attrs | {"": _standard(root | layout | {"basePath": "/data/%T/"})}, {})
+        tree.finish()
 
 
 def _path_of(path: str, store: Store) -> str:

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bp5._base.block_array import BlockArray, Readable
-from bp5._base.boxes import Box, Shape, whole
-from bp5._trees.store import ArraySpec, Store, distinct, parents, unused
+from bp5._base.boxes import Box, Shape, shape_of, whole
+from bp5._base.dimensions import FILL_VALUE, fill_value_in
+from bp5._trees.store import ArraySpec, Store, distinct, numbered, parents, unused
 from bp5.conversion._chunking import (
     Blocking,
     blocking_of,
@@ -43,6 +44,9 @@ class TargetArray(NamedTuple):
     """How many steps the array has already."""
     row: Callable[[int], BlockArray] | None = None
     """If axis 0 is the step, gives the source's array for an index along it."""
+    dimensions: tuple[str | None, ...] = ()
+    """The names that the source gives to the axes after that of `step_dimension`."""
+    fill_value: Any = None
 
     @property
     def step_shape(self) -> Shape:
@@ -62,16 +66,24 @@ class TreeWriter:
     def __init__(self, job: Job, store: Store) -> None:
         self._job, self.store = job, store
         self._groups: set[str] = set()
-        self._specs: dict[str, ArraySpec] = {}
+        self._specs = store.specs
+        self._lengths: dict[tuple[str, str], int | None] = {}
+        """Of the dimensions that a group has. None is that of the steps."""
+        self.group_paths: set[str] = set()
+        """The groups that there will be, whose names no dimension beside them can have."""
+        self.unlimited: str | None = None
+        """The dimension that is to stay open for more steps, where the store has such."""
         self.taken_names: set[str] = set()
         """What a dimension cannot be called."""
 
     def begin(self) -> None:
-        self._groups, self._specs = {""}, {}
+        self._groups, self._lengths = {""}, {}
+        self._specs.clear()
         self._job.team.from_root("creating the target", self.store.create, aborts=True)
 
     def write(self, targets: Sequence[TargetArray], steps: int) -> None:
         team = self._job.team
+        team.each("looking for room", lambda: self._job.require_room(sum(map(_size, targets))))
         team.each("creating arrays", lambda: list(map(self._prepare, targets)))
         total = sum(math.prod(t.values.shape) * t.values.dtype.itemsize for t in targets)
         copies = itertools.chain.from_iterable(map(self._copies, targets))
@@ -90,6 +102,9 @@ class TreeWriter:
 
         self._job.team.from_root("copying attributes", annotate_all, aborts=True)
 
+    def finish(self) -> None:
+        self._job.team.from_root("finishing the target", self.store.finish, aborts=True)
+
     def _add_groups(self, paths: Iterable[str]) -> None:
         for path in paths:
             if path not in self._groups:
@@ -99,23 +114,48 @@ class TreeWriter:
     def _prepare(self, target: TargetArray) -> None:
         is_root = self._job.team.rank == 0
         if target.first_row == 0:
-            self._specs[target.path] = spec = self._spec(target)
+            spec = self._spec(target)
             if is_root:
                 self._add_groups(parents(target.path))
                 self.store.add_array(target.path, spec)
-        elif is_root:
-            self.store.grow(target.path, target.first_row + target.values.shape[0])
+        else:
+            spec, length = self._specs[target.path], target.first_row + target.values.shape[0]
+            spec = spec._replace(shape=(length, *spec.shape[1:]))
+            if is_root:
+                self.store.grow(target.path, length)
+        self._specs[target.path] = spec
 
     def _spec(self, target: TargetArray) -> ArraySpec:
         shape, dtype = target.values.shape, target.values.dtype
         dtype = np.dtype(self.store.substitutes.get(dtype.char, dtype))
         step = () if target.step_dimension is None else (target.step_dimension,)
-        # Arrays of one shape share their dimensions, so that xarray combines them cell by cell.
-        axes = (f"axis{axis}_{n}" for axis, n in enumerate(shape[len(step) :]))
-        dimensions = (*step, *(unused(name, self.taken_names) for name in axes))
-        grows = self._job.follow and bool(step) and all(shape)
-        chunks = self._chunks(target, dtype.itemsize, grows)
-        return ArraySpec(shape, dtype, chunks, dimensions, grows)
+        names = target.dimensions or (None,) * len(target.step_shape)
+        axes = enumerate(zip(names, target.step_shape, strict=True))
+        dimensions = (*step, *(self._dimension(target.path, at, *axis) for at, axis in axes))
+        growing_axis = 0 if self._job.follow and step and all(shape) else None
+        if self.unlimited in dimensions and self.store.has_unlimited_dimensions:
+            growing_axis = dimensions.index(self.unlimited)
+        chunks = self._chunks(target, dtype.itemsize, growing_axis is not None)
+        fill = None if target.fill_value is None else target.fill_value.astype(dtype)
+        return ArraySpec(shape, dtype, chunks, dimensions, growing_axis, fill)
+
+    def reserve_dimension(self, path: str, name: str) -> None:
+        """For the steps, beside the array at `path`."""
+        self._lengths[path.rpartition("/")[0], name] = None
+
+    def _dimension(self, path: str, axis: int, given: str | None, length: int) -> str:
+        if given is None:
+            # Arrays of one shape share their dimensions, so that xarray combines them cell by cell.
+            return unused(f"axis{axis}_{length}", self.taken_names)
+        group, wanted = path.rpartition("/")[0], self.store.clean_part(given)
+        for name in numbered(wanted):
+            is_group = f"{group}/{name}".lstrip("/") in self.group_paths
+            known = self._lengths.setdefault((group, name), length)
+            if not is_group and (known == length or (known is None and name == self.unlimited)):
+                break
+        if name != given:
+            self._job.remark(f"the dimension {given!r} of {path!r} is stored as {name!r}")
+        return name
 
     def _chunks(self, target: TargetArray, itemsize: int, grows: bool) -> Shape | None:
         job, shape = self._job, target.values.shape
@@ -135,7 +175,7 @@ class TreeWriter:
         if target.step_dimension is None:
             return chunks
         rows = max(1, _ROWS_BYTES // (math.prod(inner) * itemsize))
-        return (min(rows, _MOST_GROWING_ROWS if grows else shape[0]), *chunks)
+        return (min(rows, _MOST_GROWING_ROWS if job.follow else shape[0]), *chunks)
 
     def _copies(self, target: TargetArray) -> Iterator[Copy | Stream]:
         direct, most = self.store.direct.get(target.path), self._job.largest_piece
@@ -161,9 +201,16 @@ class TreeWriter:
             )
         stored = cache(partial(self.store.array, target.path))
         in_any_order = target.path in self.store.direct
+        masked = self.store.default_fills.get(spec.dtype.name) if spec.fill_value is None else None
+        masked = None if masked is None else spec.dtype.type(masked)
 
         def write(box: Box, values: NDArray[Any]) -> None:
-            stored()[box] = self._fit(values, f"variable {target.path!r}")
+            stored()[box] = values = self._fit(values, f"variable {target.path!r}")
+            if masked is not None and (values == masked).any():
+                advice = f"give it a {FILL_VALUE}, or read with set_auto_mask(False)"
+                self._job.remark(
+                    f"netCDF4 takes the {masked} in {target.path!r} for missing: {advice}"
+                )
 
         region = _moved(whole(shape), offset)
         written = None if target.written is None else (_moved(b, offset) for b in target.written())
@@ -171,12 +218,23 @@ class TreeWriter:
             yield Copy(target.values, _moved(box, -offset), partial(write, box), in_any_order)
 
     def _fit_attrs(self, path: str, attrs: Mapping[str, Any], own: Mapping[str, Any]) -> Any:
-        names = distinct({name: self.store.clean_attribute_name(name) for name in attrs})
+        wanted = {name: self.store.clean_attribute_name(name) for name in attrs}
         title = f"of {path or '/'!r}"
+        if FILL_VALUE in attrs and path in self._specs:
+            spec = self._specs[path]
+            if (fill := fill_value_in(attrs, spec.dtype)) is None:
+                wanted[FILL_VALUE] = f"x{FILL_VALUE}"  # Readers would fail on it.
+            else:
+                attrs = {**attrs, FILL_VALUE: fill}
+                # A live source may name it only after the array has been made.
+                self._specs[path] = spec._replace(fill_value=fill)
+        names = distinct(wanted)
         fitted = {names[n]: self._fit(v, f"attribute {n!r} {title}") for n, v in attrs.items()}
         fitted |= {name: self._fit(value, None) for name, value in own.items()}
         if changed := {new: name for name, new in names.items() if new != name}:
             fitted["bp5_attribute_names"] = json.dumps(changed)
+            for new, name in changed.items():
+                self._job.remark(f"attribute {name!r} {title} is stored as {new!r}")
         return fitted
 
     def _fit(self, value: Any, title: str | None) -> Any:
@@ -198,6 +256,14 @@ class TreeWriter:
             lack = f"{self.store.title} has no {value.dtype}"
             self._job.remark(f"{title} is rounded to {narrow.dtype}, since {lack}")
         return narrow
+
+
+def _size(target: TargetArray) -> int:
+    """The bytes of its values, of which gaps take none."""
+    cells = math.prod(target.values.shape)
+    if target.written is not None:
+        cells = min(cells, sum(math.prod(shape_of(box)) for box in target.written()))
+    return int(cells * target.values.dtype.itemsize)
 
 
 def _steps_of(target: TargetArray) -> Iterator[tuple[Shape, Readable, Blocking]]:
