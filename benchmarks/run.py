@@ -17,6 +17,7 @@ USUAL = (
     "network",
     "remote",
     "conversion",
+    "small_variables",
     "compression",
     "aggregation",
     "overlap",

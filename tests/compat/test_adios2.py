@@ -5,6 +5,7 @@ import pytest
 
 import bp5
 from support.arrays import NATIVE_DTYPES, assert_same, sample, write_steps
+from support.labelled import climate
 from support.model import PlannedStep, predict, write_plan
 from support.plans import PLANS, dataset_name, layouts
 
@@ -166,3 +167,13 @@ def test_bp5_reads_two_ranks_of_adios2(full_adios2, path, tmp_path, subfiles, op
         ]
         assert last.is_compressed == bool(operator)
         np.testing.assert_allclose(run["a"][...], values, rtol=0, atol=error)
+
+
+def test_adios2_reads_an_xarray_dataset(each_adios2, path):
+    bp5.from_xarray(climate(), path, "time")
+    [steps] = each_adios2("read_step_by_step", path)
+    variables, attrs = steps[3]
+    assert variables["T"][0].tolist() == [[12, -32768, 20], [24, 28, 32]]
+    assert steps[0][0]["lat"][0].tolist() == [0, 60]
+    assert list(attrs["T/__xarray_dimensions__"]) == ["lat", "lon"]
+    assert list(attrs["station"]) == ["Köln", "Oslo"]

@@ -13,7 +13,7 @@ from bp5._base.boxes import Shape
 from bp5._base.location import writable
 from bp5._trees.hdf5_direct import LARGE_BYTES, Descriptor, DirectArray, suits
 from bp5._trees.hdf5_objects import OpenArray, create_contiguous, set_attribute
-from bp5._trees.hdf5_scales import attach_scales
+from bp5._trees.hdf5_scales import Scales
 from bp5._trees.store import ArraySpec, Store
 
 # Before 1.8, an attribute cannot exceed 64 KiB. Later formats would shut out older readers.
@@ -67,12 +67,15 @@ class Hdf5Store(Store):
             track_order=self.is_netcdf,  # NetCDF's library changes no file that lacks it.
             **FILE_OPTIONS,
         )
+        self._scales = Scales(self._file, self.specs, self._opened, self.is_netcdf)
+        self._unmade: set[str] = set()
+        """Arrays that are made when they are first used, which spares opening them."""
 
     def add_group(self, path: str) -> None:
         self._file.create_group(path, track_order=self.is_netcdf)
 
     def add_array(self, path: str, spec: ArraySpec) -> None:
-        shape, dtype = spec.shape, _TEXT if spec.dtype.kind == "O" else spec.dtype
+        shape, dtype = spec.shape, _stored_dtype(spec)
         # In NetCDF, a dimension without items is an unlimited one.
         most = [
             None if axis == spec.growing_axis or (self.is_netcdf and not length) else length
@@ -86,10 +89,14 @@ class Hdf5Store(Store):
             self._descriptor = self._descriptor or Descriptor(writable(self.path))
             self.direct[path] = DirectArray.create(self._file, self._descriptor, path, shape, dtype)
         else:
-            layout = shape, dtype, spec.fill_value
-            create_contiguous(self._file.id, path, *layout, is_ordered=self.is_netcdf)
+            self._unmade.add(path)
 
     def _opened(self, path: str) -> Any:
+        if path in self._unmade:
+            self._unmade.remove(path)
+            spec = self.specs[path]
+            layout = spec.shape, _stored_dtype(spec), spec.fill_value
+            return create_contiguous(self._file.id, path, *layout, is_ordered=self.is_netcdf)
         open_it = h5py.h5d.open if path in self.specs else h5py.h5g.open
         return open_it(self._file.id, (path or "/").encode())
 
@@ -107,6 +114,8 @@ class Hdf5Store(Store):
                 _set_openpmd_bool(owner, name, value)
             else:
                 set_attribute(owner, name, self._stored_attribute(name, value))
+        if path in self.specs and (self.is_netcdf or self.is_labelled):
+            self._scales.attach(path, owner)
 
     def _stored_attribute(self, name: str, value: Any) -> Any:
         if not isinstance(value, str | list):
@@ -117,8 +126,10 @@ class Hdf5Store(Store):
         return np.array(value.encode() if isinstance(value, str) else [t.encode() for t in value])
 
     def finish(self) -> None:
+        for path in sorted(self._unmade):
+            self._opened(path)
         if self.is_netcdf or self.is_labelled:
-            attach_scales(self._file, self.specs, self._opened, is_netcdf=self.is_netcdf)
+            self._scales.finish()
 
     def close(self) -> None:
         self.direct.clear()
@@ -139,6 +150,10 @@ class Hdf5Store(Store):
         if found := re.search(pattern, str(error), re.DOTALL):
             code = int(found[1] or found[2])
             raise OSError(code, os.strerror(code), str(self.path)) from error
+
+
+def _stored_dtype(spec: ArraySpec) -> Any:
+    return _TEXT if spec.dtype.kind == "O" else spec.dtype
 
 
 def close_file(file: Any) -> None:

@@ -3,7 +3,6 @@
 `attach_scale` rewrites a scale's list of users for each one, so this writes each list once.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,7 +10,7 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 from bp5._trees.hdf5_objects import set_attribute
-from bp5._trees.store import ArraySpec, parents, unused
+from bp5._trees.store import ArraySpec, numbered, parents
 
 _PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable."
 _NOT_COORDINATE = "_nc4_non_coord_"
@@ -23,64 +22,82 @@ def _joined(group: str, name: str) -> str:
     return f"{group}/{name}" if group else name
 
 
-def attach_scales(
-    file: Any, specs: Mapping[str, ArraySpec], opened: Callable[[str], Any], *, is_netcdf: bool
-) -> None:
-    """`opened` gives the identifier of an array. In a group, one name has one length."""
-    scales: dict[tuple[str, str], Any] = {}
-    """The dataset for a dimension of a group."""
-    users: dict[Any, list[tuple[Any, int]]] = defaultdict(list)
-    lists: dict[tuple[str, tuple[str, ...]], Any] = {}
-    displaced: dict[str, Any] = {}
+class Scales:
+    """In a group, one name of a dimension has one length. `opened` gives an array's identifier."""
 
-    def scale_for(group: str, name: str, length: int, grows: bool) -> Any:
-        if (group, name) not in scales:
-            above = (_joined(g, name) for g in reversed(["", *parents(f"{group}/")]))
-            path = next((p for p in above if _is_scale(p, specs, length)), None)
-            scales[group, name] = opened(path) if path else placeholder(group, name, length, grows)
-        return scales[group, name]
+    def __init__(
+        self,
+        file: Any,
+        specs: Mapping[str, ArraySpec],
+        opened: Callable[[str], Any],
+        is_netcdf: bool,
+    ) -> None:
+        self._file, self._specs, self._opened, self._is_netcdf = file, specs, opened, is_netcdf
+        self._attached: set[str] = set()
+        self._lists: dict[tuple[str, tuple[str, ...]], tuple[list[str], Any]] = {}
+        """For the dimensions of an array in a group: the paths of the scales, and references."""
+        self._placeholders: dict[str, str] = {}
+        """Where each lies, by the path that its dimension's name would give it."""
+        self._users: dict[str, list[tuple[Any, int]]] = {}
 
-    def placeholder(group: str, name: str, length: int, grows: bool) -> Any:
-        path = _joined(group, name)
-        if is_netcdf and path in specs:
-            displaced[path] = opened(path)
-            file.move(path, _joined(group, _NOT_COORDINATE + name))
-        growth = {"maxshape": (None,), "chunks": (1,)} if grows or not length else {}
-        made = file.create_dataset(unused(path, file), (length,), ">f4", **growth)
-        made.make_scale(f"{_PLACEHOLDER}{length:10}")
-        return made.id
-
-    for path, spec in specs.items():
-        group, _, name = path.rpartition("/")
+    def attach(self, path: str, array: Any) -> None:
+        """Once all arrays in its group and above are there."""
+        spec, (group, _, name) = self._specs[path], path.rpartition("/")
+        self._attached.add(path)
         if not spec.shape:
-            continue
-        array = displaced.get(path) or opened(path)
-        if not is_netcdf:
+            return
+        if not self._is_netcdf:
             set_attribute(array, "DIMENSION_LABELS", np.array(spec.dimensions, h5py.string_dtype()))
-        if _is_scale(path, specs, spec.shape[0]):
+        if self._is_scale(path, spec.shape[0]):
             h5py.h5ds.set_scale(array, name.encode())
-            users.setdefault(array, [])
-            continue
-        axes = enumerate(zip(spec.dimensions, spec.shape, strict=True))
-        own = [scale_for(group, *axis, spec.growing_axis == at) for at, axis in axes]
-        if (group, spec.dimensions) not in lists:
-            lists[group, spec.dimensions] = references = np.empty(len(own), _SCALES)
-            for axis, scale in enumerate(own):
-                references[axis] = np.array([_reference(scale)], h5py.ref_dtype)
-        set_attribute(array, "DIMENSION_LIST", lists[group, spec.dimensions])
+            self._users.setdefault(path, [])
+            return
+        if (group, spec.dimensions) not in self._lists:
+            self._lists[group, spec.dimensions] = self._list_for(group, spec)
+        scales, references = self._lists[group, spec.dimensions]
+        set_attribute(array, "DIMENSION_LIST", references)
         reference = _reference(array)
-        for axis, scale in enumerate(own):
-            users[scale].append((reference, axis))
-    for number, (scale, own) in enumerate(users.items()):
-        set_attribute(scale, "_Netcdf4Dimid", np.int32(number))
-        if own:
-            set_attribute(scale, "REFERENCE_LIST", np.array(own, _USERS))
+        for axis, scale in enumerate(scales):
+            self._users.setdefault(scale, []).append((reference, axis))
 
+    def _is_scale(self, path: str, length: int) -> bool:
+        spec, name = self._specs.get(path), path.rpartition("/")[2]
+        return spec is not None and (spec.dimensions, spec.shape) == ((name,), (length,))
 
-def _is_scale(path: str, specs: Mapping[str, ArraySpec], length: int) -> bool:
-    spec = specs.get(path)
-    name = path.rpartition("/")[2]
-    return spec is not None and (spec.dimensions, spec.shape) == ((name,), (length,))
+    def _list_for(self, group: str, spec: ArraySpec) -> tuple[list[str], Any]:
+        scales, references = [], np.empty(len(spec.shape), _SCALES)
+        for axis, (name, length) in enumerate(zip(spec.dimensions, spec.shape, strict=True)):
+            above = (_joined(g, name) for g in reversed(["", *parents(f"{group}/")]))
+            scale = next((path for path in above if self._is_scale(path, length)), None)
+            grows = spec.growing_axis == axis or not length
+            scales.append(scale or self._placeholder(_joined(group, name), length, grows))
+            target = self._opened(scale) if scale else self._file[scales[-1]].id
+            references[axis] = np.array([_reference(target)], h5py.ref_dtype)
+        return scales, references
+
+    def _placeholder(self, path: str, length: int, grows: bool) -> str:
+        if path not in self._placeholders:
+            names = (name for name in numbered(path) if name not in self._specs)
+            self._placeholders[path] = place = next(n for n in names if n not in self._file)
+            growth = {"maxshape": (None,), "chunks": (1,)} if grows else {}
+            made = self._file.create_dataset(place, (length,), ">f4", **growth)
+            made.make_scale(f"{_PLACEHOLDER}{length:10}")
+        return self._placeholders[path]
+
+    def finish(self) -> None:
+        for path in self._specs:
+            if path not in self._attached:
+                self.attach(path, self._opened(path))
+        for number, (path, users) in enumerate(self._users.items()):
+            scale = self._file[path].id
+            set_attribute(scale, "_Netcdf4Dimid", np.int32(number))
+            if users:
+                set_attribute(scale, "REFERENCE_LIST", np.array(users, _USERS))
+        for path, place in self._placeholders.items():
+            if self._is_netcdf and place != path:  # There the dimension has the first claim.
+                group, _, name = path.rpartition("/")
+                self._file.move(path, _joined(group, _NOT_COORDINATE + name))
+                self._file.move(place, path)
 
 
 def _reference(array: Any) -> Any:

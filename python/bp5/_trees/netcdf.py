@@ -25,15 +25,18 @@ class NetcdfStore(Hdf5Store):
     holds_structs = False
     has_unlimited_dimensions = True
     # netCDF4 does not mask bytes unless they have a fill value.
-    default_fills: ClassVar[Mapping[str, float]] = {
-        "int16": -32767,
-        "uint16": 65535,
-        "int32": -2147483647,
-        "uint32": 4294967295,
-        "int64": -9223372036854775806,
-        "uint64": 18446744073709551614,
-        "float32": _REAL_FILL,
-        "float64": _REAL_FILL,
+    default_fills: ClassVar[Mapping[np.dtype[Any], Any]] = {
+        fill.dtype: fill
+        for fill in (
+            np.int16(-32767),
+            np.uint16(65535),
+            np.int32(-2147483647),
+            np.uint32(4294967295),
+            np.int64(-9223372036854775806),
+            np.uint64(18446744073709551614),
+            np.float32(_REAL_FILL),
+            np.float64(_REAL_FILL),
+        )
     }
     is_netcdf = True
 

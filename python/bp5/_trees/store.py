@@ -4,6 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -44,7 +45,7 @@ class Store(ABC):
     """For the dtypes that it lacks, by their character codes."""
     needs_chunks: ClassVar[bool] = False
     has_unlimited_dimensions: ClassVar[bool] = False
-    default_fills: ClassVar[Mapping[str, float]] = {}
+    default_fills: ClassVar[Mapping[np.dtype[Any], Any]] = {}
     """What its usual readers take for missing in an array without a fill value, by dtype."""
 
     def __init__(self, path: Location, compression: Any, *, openpmd: bool = False) -> None:
@@ -131,6 +132,7 @@ def require_shallow(depth: int, name: str) -> None:
         raise UnsupportedError(f"{name[:60]!r}... lies more than {_MOST_DEPTH} groups deep")
 
 
+@lru_cache(maxsize=256)  # Every array has the same few attributes.
 def plain_part(part: str, forbidden: str = "/") -> str:
     """What every tree asks of one part of a path."""
     part = "".join(c if c.isprintable() and c not in forbidden else "_" for c in part)
@@ -148,6 +150,8 @@ def unused(name: str, taken: Container[str]) -> str:
 
 def distinct(wanted: dict[str, str], taken: Container[str] = ()) -> dict[str, str]:
     """Numbers the values that collide. A name that needed no change comes first."""
+    if not taken and all(name == new for name, new in wanted.items()):
+        return wanted
     free = {name: name for name, new in wanted.items() if name == new and name not in taken}
     used, others = set(free), {}
     options = {new: numbered(new) for name, new in wanted.items() if name not in free}

@@ -10,6 +10,7 @@ import os
 import struct
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -120,7 +121,9 @@ class ZarrStore(Store):
             side_by_side(lambda at: files.request("pipe_file", at, places[at].encode()), places)
             return
         for path, text in (texts | {"": json.dumps(root)}).items():
-            _write_file(f"{self.path}/{path}", "zarr.json", text.encode())
+            _make_folder(folder := f"{self.path}/{path}")
+            with open(f"{folder}/zarr.json", "wb") as file:
+                file.write(text.encode())
 
     def close(self) -> None:
         self._attrs = {}
@@ -168,11 +171,18 @@ class _OneChunk:
 
     def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
         cells = np.ascontiguousarray(values, self._spec.dtype.newbyteorder("<"))
-        path = self._folder + "/c" + "/0" * len(self._spec.shape)
-        _write_file(*os.path.split(path), cells.reshape(-1).view(np.uint8).data)
+        *folders, name = self._folder, "c", *"0" * len(self._spec.shape)
+        for folder in accumulate(folders, "{}/{}".format):
+            _make_folder(folder)
+        with open(f"{folder}/{name}", "wb") as file:
+            file.write(cells.reshape(-1).view(np.uint8).data)
 
 
-def _write_file(folder: str, name: str, content: bytes | memoryview) -> None:
-    os.makedirs(folder, exist_ok=True)
-    with open(f"{folder}/{name}", "wb") as file:
-        file.write(content)
+def _make_folder(path: str) -> None:
+    """Its parent mostly exists, which `os.makedirs` would spend a call on asking."""
+    try:
+        os.mkdir(path)
+    except FileExistsError:
+        pass
+    except FileNotFoundError:
+        os.makedirs(path, exist_ok=True)

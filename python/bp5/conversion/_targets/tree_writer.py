@@ -194,28 +194,29 @@ class TreeWriter:
     def _pieces(self, target: TargetArray) -> Iterator[Copy]:
         shape, itemsize = target.values.shape, target.values.dtype.itemsize
         spec, offset = self._specs[target.path], target.first_row
+        in_any_order = target.path in self.store.direct
+        is_small = 0 < math.prod(shape) * itemsize <= _ROWS_BYTES
+        if is_small and target.written is None and not offset:
+            write = partial(self._write, target.path, partial(self.store.array, target.path))
+            yield Copy(target.values, box := whole(shape), partial(write, box))
+            return
         piece = spec.chunks or (1,) * len(shape)
         if target.written is None:
             piece = choose_piece(
                 shape, spec.chunks, target.blocks, itemsize, self._job.largest_piece
             )
-        stored = cache(partial(self.store.array, target.path))
-        in_any_order = target.path in self.store.direct
-        masked = self.store.default_fills.get(spec.dtype.name) if spec.fill_value is None else None
-        masked = None if masked is None else spec.dtype.type(masked)
-
-        def write(box: Box, values: NDArray[Any]) -> None:
-            stored()[box] = values = self._fit(values, f"variable {target.path!r}")
-            if masked is not None and (values == masked).any():
-                advice = f"give it a {FILL_VALUE}, or read with set_auto_mask(False)"
-                self._job.remark(
-                    f"netCDF4 takes the {masked} in {target.path!r} for missing: {advice}"
-                )
-
+        write = partial(self._write, target.path, cache(partial(self.store.array, target.path)))
         region = _moved(whole(shape), offset)
         written = None if target.written is None else (_moved(b, offset) for b in target.written())
         for box in pieces(region, piece, written):
             yield Copy(target.values, _moved(box, -offset), partial(write, box), in_any_order)
+
+    def _write(self, path: str, stored: Callable[[], Any], box: Box, values: NDArray[Any]) -> None:
+        stored()[box] = values = self._fit(values, f"variable {path!r}")
+        masked = self.store.default_fills.get(values.dtype)
+        if masked is not None and self._specs[path].fill_value is None and masked in values:
+            advice = f"give it a {FILL_VALUE}, or read with set_auto_mask(False)"
+            self._job.remark(f"netCDF4 takes the {masked} in {path!r} for missing: {advice}")
 
     def _fit_attrs(self, path: str, attrs: Mapping[str, Any], own: Mapping[str, Any]) -> Any:
         wanted = {name: self.store.clean_attribute_name(name) for name in attrs}
