@@ -10,7 +10,7 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 from bp5._trees.hdf5_objects import set_attribute
-from bp5._trees.store import ArraySpec, numbered, parents
+from bp5._trees.store import OWN_PREFIX, ArraySpec, parents
 
 _PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable."
 _NOT_COORDINATE = "_nc4_non_coord_"
@@ -77,8 +77,9 @@ class Scales:
 
     def _placeholder(self, path: str, length: int, grows: bool) -> str:
         if path not in self._placeholders:
-            names = (name for name in numbered(path) if name not in self._specs)
-            self._placeholders[path] = place = next(n for n in names if n not in self._file)
+            group, _, name = path.rpartition("/")
+            place = _joined(group, OWN_PREFIX + name) if path in self._specs else path
+            self._placeholders[path] = place
             growth = {"maxshape": (None,), "chunks": (1,)} if grows else {}
             made = self._file.create_dataset(place, (length,), ">f4", **growth)
             made.make_scale(f"{_PLACEHOLDER}{length:10}")
