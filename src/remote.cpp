@@ -27,13 +27,16 @@ class RemoteFileSystem final : public FileSystem {
     return call("size", path).cast<u64>();
   }
 
-  std::ptrdiff_t read(const std::string& path, u64 position, MutableBytes out) {
+  struct Fetched {
+    std::shared_ptr<py::object> owner;
+    ByteSpan bytes;
+  };
+
+  Fetched fetch(const std::string& path, u64 position, u64 size) {
     const WithGil locked;
-    const py::bytes fetched = call("read", path, position, position + out.size());
+    const py::bytes fetched = call("read", path, position, position + size);
     const ByteSpan bytes = bytes_of(std::string_view(fetched));
-    const std::size_t size = std::min(bytes.size(), out.size());
-    without_gil([&] { std::ranges::copy(bytes.first(size), out.begin()); });
-    return static_cast<std::ptrdiff_t>(size);
+    return {keep_alive(fetched), bytes.first(std::min<u64>(bytes.size(), size))};
   }
 
   bool confirm_unchanged(const std::vector<std::string>& paths, bool was_closed) override {
@@ -75,7 +78,14 @@ class RemoteFile final : public File {
 
   u64 size() const override { return files_->size(path()); }
   std::ptrdiff_t read_some(u64 position, MutableBytes out) const override {
-    return files_->read(path(), position, out);
+    const auto fetched = files_->fetch(path(), position, out.size());
+    std::ranges::copy(fetched.bytes, out.begin());
+    return std::ssize(fetched.bytes);
+  }
+  std::shared_ptr<const std::byte> borrow(u64 position, u64 size) const override {
+    const auto fetched = files_->fetch(path(), position, size);
+    if (fetched.bytes.size() < size) return nullptr;  // `read` says what is wrong.
+    return {fetched.owner, fetched.bytes.data()};
   }
   /// An object has no identity but its name. Fingerprints and `confirm_unchanged` stand in for it.
   bool is_replaced() const override { return false; }

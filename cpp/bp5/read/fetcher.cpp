@@ -117,9 +117,15 @@ void Fetcher::fetch(std::span<const Need> needs, const Consumer& consume) {
       }
       std::byte* const direct = direct_target(needs, numbers);
       const u64 size = request.range.size;
-      const MutableBytes bytes =
-          direct != nullptr ? MutableBytes(direct, size) : worker.buffer.take(size);
-      worker.file->read(request.range.position, bytes);
+      const auto borrowed =
+          direct == nullptr ? worker.file->borrow(request.range.position, size) : nullptr;
+      ByteSpan bytes(borrowed.get(), borrowed ? size : 0);
+      if (!borrowed) {
+        const MutableBytes room =
+            direct != nullptr ? MutableBytes(direct, size) : worker.buffer.take(size);
+        worker.file->read(request.range.position, room);
+        bytes = room;
+      }
       serve(needs, numbers, worker, [&](std::size_t number, FetchWorker& server) {
         const Need& need = needs[number];
         const ByteSpan own = bytes.subspan(need.position - request.range.position, need.size);

@@ -42,6 +42,11 @@ class ReadFile {
   /// One request: the bytes transferred, which may be fewer than asked for, or `-errno`.
   virtual std::ptrdiff_t read_some(u64 position, MutableBytes out) const = 0;
 
+  /// A whole range in the storage's own memory, which spares a copy. Null if it has to be `read`.
+  virtual std::shared_ptr<const std::byte> borrow(u64 /*position*/, u64 /*size*/) const {
+    return nullptr;
+  }
+
   virtual LockState lock_state() const { return LockState::unsupported; }
   /// Whether `path()` has been deleted, or now names another file.
   virtual bool is_replaced() const = 0;
