@@ -32,6 +32,7 @@ nav:
       - gpu.md
       - analysis.md
       - conversion.md
+      - foreign.md
       - cli.md
       - migrating.md
   - Speed:

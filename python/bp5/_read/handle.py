@@ -139,9 +139,16 @@ def await_dataset(path: Location, settings: ReadSettings, timeout: float) -> Rea
     while True:
         try:
             return ReadHandle(path, settings)
-        except (FileNotFoundError, NotADatasetError):
-            if not next(waiting, False):
-                raise
+        except (FileNotFoundError, NotADatasetError) as error:
+            if next(waiting, False):
+                continue
+            # A web server need not know of a folder, such as a Zarr store.
+            if isinstance(error, NotADatasetError) or isinstance(path, Url):
+                from bp5._base.other_formats import told_as_other
+
+                if message := told_as_other(path):
+                    raise NotADatasetError(message) from None
+            raise
 
 
 class Attributes(Mapping[str, Any]):

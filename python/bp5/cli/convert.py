@@ -24,7 +24,7 @@ from bp5.cli._copying import force_option, memory_option, plain_option, run_copy
     "--timeout", type=float, metavar="SECONDS", help="How long --follow waits for a step."
 )
 def convert(**options: Any) -> None:
-    """Convert to HDF5, Zarr, NetCDF-4 or BP5. HDF5 and Zarr sources go only to BP5.
+    """Convert to HDF5, Zarr, NetCDF-4 or BP5. Sources that are not BP go only to BP5.
 
     TARGET ends in .h5, .zarr, .nc or .bp. The path of a series may have %T.
 

@@ -48,7 +48,7 @@ def convert(
     storage_options: StorageOptions = None,
     target_options: StorageOptions = None,
 ) -> Report:
-    """Convert BP to HDF5, Zarr 3, NetCDF-4 or BP5, or HDF5 or Zarr to BP5.
+    """Convert BP to HDF5, Zarr 3, NetCDF-4 or BP5, or any of those three to BP5.
 
     The target appears only when it is complete. An openPMD series stays one, and in its path
     ``%T`` stands for the iteration. With `comm` this is collective.
@@ -181,11 +181,14 @@ def _open(
     if plain and is_file_based(source):
         raise ValueError(f"{source} names a series, which cannot be one plain dataset")
     if (origin := source_format(source)) != "bp5":
-        if origin == "netcdf" or kind != "bp5":
-            raise bp5.UnsupportedError(f"{source}: bp5 does not convert {origin} to {kind}")
+        if kind != "bp5":
+            raise bp5.UnsupportedError(
+                f"{source}: bp5 does not convert {origin} to {kind}; go through BP5"
+            )
         if job.follow:
             raise ValueError(f"only BP can be followed, and {source} is {origin}")
-        return _open_tree(job, import_module(f"bp5._trees.{origin}_source"), source, plain, cleanup)
+        library = import_module(f"bp5._trees.{'zarr' if origin == 'zarr' else 'hdf5'}_source")
+        return _open_tree(job, library, source, plain, cleanup)
     if not is_file_based(source):
         reader = bp5.open(source, timeout=job.timeout, verify=True, config=False)
         cleanup.enter_context(reader)
@@ -212,13 +215,14 @@ def _is_series(job: Job, reader: bp5.Reader) -> bool:
 def _open_tree(
     job: Job, library: Any, source: Location, plain: bool, cleanup: ExitStack
 ) -> tuple[bool, Any]:
-    from bp5.conversion._sources.tree import Tree, TreeSource
+    from bp5.conversion._sources.open_tree import Tree
+    from bp5.conversion._sources.tree import TreeSource
 
     files = require_existing(source)
     if not is_file_based(source):
-        root = cleanup.enter_context(library.open_tree(source))
-        if plain or "openPMD" not in root.attrs or "bp5_steps" in root.attrs:
-            return False, TreeSource(job, Tree(job, library, root))
+        reader = cleanup.enter_context(library.open_tree(source, job.remark))
+        if plain or "openPMD" not in reader.root.attrs or "bp5_steps" in reader.root.attrs:
+            return False, TreeSource(job, Tree(job, reader))
     from bp5.conversion._sources.series import TreeSeries
 
     return True, TreeSeries(job, library, files, cleanup)

@@ -18,9 +18,12 @@ from bp5._base.location import (
     Url,
     current_place,
     has_index,
+    is_archive_top,
+    is_dataset,
     locate,
     locate_file,
 )
+from bp5._base.other_formats import other_format, way_to_bp5
 from bp5._base.patterns import existing, is_pattern, with_extension
 from bp5._trees.store import is_zarr
 
@@ -33,7 +36,6 @@ FORMATS = {
     ".nc": "netcdf",
     ".nc4": "netcdf",
 }
-_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 def _named(place: Location) -> Location:
@@ -49,6 +51,8 @@ def target_path(path: PathLike, options: StorageOptions = None) -> Location:
 def source_path(path: PathLike, options: StorageOptions = None) -> Location:
     if is_pattern(place := _named(locate(path, options))):
         return with_extension(place)
+    if is_archive_top(place) and is_zarr(place):
+        return place
     return current_place(place) if isinstance(place, Url) else place
 
 
@@ -69,10 +73,12 @@ def source_format(path: Location) -> str:
         return "bp5"
     if is_zarr(path):
         return "zarr"
-    if named != "netcdf" and path.is_file():
-        with path.open("rb") as file:
-            return "hdf5" if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else named
-    return named
+    if (named == "bp5" and is_dataset(path)) or not path.is_file():
+        return named
+    if (found := other_format(path)) == "NetCDF-3":
+        way = way_to_bp5(path, found)
+        raise bp5.UnsupportedError(f"{path} is NetCDF-3, which bp5 does not read; use: {way}")
+    return {"HDF5": "hdf5", "NetCDF-4": "netcdf"}.get(found or "", named)
 
 
 def require_existing(path: Location) -> list[Location]:

@@ -13,7 +13,8 @@ from bp5._base.block_array import BlockArray, SpanningArray
 from bp5._base.location import Location
 from bp5._trees.store import parents, require_shallow
 from bp5.conversion._job import Job
-from bp5.conversion._sources.tree import Tree, TreeArray, is_array
+from bp5.conversion._sources.open_tree import Tree, is_array
+from bp5.conversion._sources.tree_array import TreeArray
 from bp5.openpmd import Access, Series
 
 
@@ -29,6 +30,9 @@ class Entry(NamedTuple):
 class SeriesSource(Protocol):
     def indices(self) -> Iterator[int]:
         """Collective."""
+
+    def known_indices(self) -> list[int]:
+        """Those that are chosen among the iterations that exist by now."""
 
     def root_attrs(self) -> dict[str, Any]: ...
 
@@ -70,10 +74,16 @@ class BpSeries:
             self._job.converted.append(index)
             yield index
 
-    def _own_indices(self) -> Iterator[int]:
+    def _choose(self) -> tuple[Any, list[int]]:
         job, known = self._job, sorted(self._series.iterations)
         choice = bp5.step_filter(job.steps, known, noun="iteration", may_grow=job.follow)
-        chosen = [index for index in known if index in choice]
+        return choice, [index for index in known if index in choice]
+
+    def known_indices(self) -> list[int]:
+        return self._choose()[1]
+
+    def _own_indices(self) -> Iterator[int]:
+        job, (choice, chosen) = self._job, self._choose()
         job.steps_known = len(chosen)
         if not job.follow:
             yield from chosen
@@ -110,7 +120,7 @@ def _entry(path: str, node: Any) -> Entry:
     if node.constant:
         return Entry(path, node.attrs | {"shape": np.array(node.shape, "u8")})
     if (arrays := node.arrays)[-1].ndim == 0:
-        return Entry(path, node.attrs, TreeArray(node.read(), node.dtype, (1,), "global"))
+        return Entry(path, node.attrs, TreeArray.holding(path, np.reshape(node.read(), 1)))
     return Entry(path, node.attrs, node.array or SpanningArray(arrays))
 
 
@@ -139,14 +149,17 @@ class TreeSeries:
     def _tree(self, file: Location) -> Tree:
         if self._current is None or self._current[0] != file:
             self._open_file.close()
-            root = self._open_file.enter_context(self._library.open_tree(file))
-            self._current = file, Tree(self._job, self._library, root)
+            reader = self._open_file.enter_context(self._library.open_tree(file, self._job.remark))
+            self._current = file, Tree(self._job, reader)
         return self._current[1]
 
+    def known_indices(self) -> list[int]:
+        choice = bp5.step_filter(self._job.steps, known := sorted(self._files), noun="iteration")
+        return [index for index in known if index in choice]
+
     def indices(self) -> Iterator[int]:
-        job, known = self._job, sorted(self._files)
-        choice = bp5.step_filter(job.steps, known, noun="iteration")
-        job.converted = [index for index in known if index in choice]
+        job = self._job
+        job.converted = self.known_indices()
         job.steps_known = len(job.converted)
         return iter(job.converted)
 
@@ -158,7 +171,12 @@ class TreeSeries:
 
         def walk(path: str, node: Any) -> Iterator[Entry]:
             require_shallow(path.count("/"), path)
-            yield Entry(path, tree.attrs(node)[0], tree.array(node) if is_array(node) else None)
+            attrs, own = tree.attrs(node)
+            if is_array(node):
+                array = tree.array(tree.describe(node), dtype=own.get("bp5_dtype"))
+                yield Entry(path, tree.completed(array, attrs), array)
+            else:
+                yield Entry(path, attrs)
             for name, child in tree.children(node):
                 yield from walk(f"{path}/{name}" if path else name, child)
 

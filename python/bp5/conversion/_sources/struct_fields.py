@@ -24,7 +24,19 @@ class StructField:
         self.shape = None if whole.shape is None else (*whole.shape, *self._axes)
 
     @property
+    def is_labelled(self) -> bool:
+        return getattr(self.whole, "is_labelled", False)
+
+    @property
+    def refusal(self) -> str | None:
+        return getattr(self.whole, "refusal", None)
+
+    @property
     def kind(self) -> str:
+        if self.dtype.kind == "O" and self.shape:
+            if self.is_labelled:
+                return "text"
+            return "local values" if len(self.shape) == 1 else "global"
         is_value = self.whole.kind in ("scalar", "local values")
         return "global" if is_value and self._axes else str(self.whole.kind)
 

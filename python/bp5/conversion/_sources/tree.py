@@ -1,114 +1,54 @@
-"""Reads HDF5 and Zarr: as the steps that they were converted from, or else as one step."""
+"""Reads a tree as steps: those that it was converted from, the records of NetCDF, or else one."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from types import ModuleType
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import bp5
-from bp5._base.block_index import BlockBoxes
-from bp5._base.boxes import Box, Shape
+from bp5._base.dimensions import FILL_VALUE, STEP_NAME, TEXT_TYPE, Labels
+from bp5._trees.source import Dimension, StoredArray, unnamed
 from bp5._trees.store import HISTORY, require_shallow
-from bp5.conversion._chunking import slices
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep
+from bp5.conversion._sources.netcdf import NetcdfModel
+from bp5.conversion._sources.open_tree import Tree, fill_of, is_array
+from bp5.conversion._sources.struct_fields import struct_fields
+from bp5.conversion._sources.tree_array import LocalArray, TreeArray
+
+_GENERATED = re.compile(r"axis\d+_\d+(_\d+)?")
 
 
-@dataclass
-class TreeArray:
-    """A `BlockArray` of one block, and that block."""
+class _Stack(NamedTuple):
+    """A variable with the steps along one of its axes."""
 
-    stored: Any
-    dtype: np.dtype[Any]
-    shape: Shape
-    kind: str
-    row: tuple[int, ...] = ()
-    minmax = None
-
-    @property
-    def block_boxes(self) -> BlockBoxes:
-        return _from_zero([self.shape])
-
-    def block(self, index: int) -> "TreeArray":
-        return self
-
-    def check(self) -> list[bp5.Finding]:
-        return []
-
-    def read(self, box: Box, *, out: Any = None) -> None:
-        chunks = getattr(self.stored, "chunks", None)
-        unit = chunks[len(self.row) :] if chunks else (1,) * len(box)
-        for part, place in slices(box, unit, self.dtype.itemsize, out.nbytes):
-            values = self.stored[(*self.row, *part)]
-            out[place] = np.asarray(values, object) if self.dtype.kind == "O" else values
+    array: TreeArray
+    axis: int
+    rows: Mapping[int, int]
+    """By step."""
 
 
-class _LocalArray:
-    """As a local `BlockArray`."""
+class _StepArrays(Mapping[str, Any]):
+    """Makes each row on use, so that all steps can be held at once."""
 
-    kind, shape = "local", None
+    def __init__(self, number: int, stacks: Mapping[str, _Stack], own: Mapping[str, Any]) -> None:
+        self._number, self._stacks, self._own = number, stacks, own
 
-    def __init__(self, blocks: list[TreeArray]) -> None:
-        self.block, self.block_boxes = blocks.__getitem__, _from_zero([b.shape for b in blocks])
-        self.dtype = blocks[0].dtype if blocks else np.dtype("f8")
+    def __getitem__(self, name: str) -> Any:
+        if name in self._own:
+            return self._own[name]
+        array, axis, rows = self._stacks[name]
+        return array.row(axis, rows[self._number])
 
+    def __iter__(self) -> Iterator[str]:
+        yield from (name for name, stack in self._stacks.items() if self._number in stack.rows)
+        yield from self._own
 
-def _from_zero(shapes: list[Shape]) -> BlockBoxes:
-    table = np.array(shapes, np.int64)
-    return np.zeros_like(table), table
-
-
-class Tree:
-    """An open tree. `library` is the module of its format."""
-
-    def __init__(self, job: Job, library: ModuleType, root: Any) -> None:
-        self._job, self._library, self.root = job, library, root
-
-    def children(self, node: Any) -> Iterator[tuple[str, Any]]:
-        for name, child in () if is_array(node) else self._library.children(node):
-            if child is None or (is_array(child) and child.shape is None):
-                self._job.remark(f"{name!r} in {node.name} is left out: it leads to no values")
-            else:
-                yield name, child
-
-    def attrs(self, node: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The source's attributes under their original names, and those of a conversion."""
-        stored = self._library.attrs_of(node)
-        own = {name: stored.pop(name) for name in _OWN if name in stored}
-        names, attrs = json.loads(own.get("bp5_attribute_names", "{}")), {}
-        for name, value in stored.items():
-            title = f"attribute {name!r} of {node.name}"
-            if not isinstance(value, str | list):
-                if (value := np.asarray(value)).dtype.kind not in "biufc":
-                    self._job.remark(f"{title} is left out: BP5 cannot hold its type")
-                    continue
-                if value.ndim > 1:
-                    self._job.remark(f"{title} is flattened from the shape {value.shape}")
-                    value = value.ravel()
-            attrs[names.get(name, name)] = value
-        return attrs, own
-
-    def array(self, node: Any, kind: str | None = None, dtype: str | None = None) -> TreeArray:
-        stored, own_dtype = self._library.readable(node)
-        if kind is None:
-            is_texts = own_dtype.kind == "O" and len(node.shape) == 1
-            kind = "local values" if is_texts else "global" if node.shape else "scalar"
-        if dtype is not None and own_dtype.kind == "f":
-            own_dtype = np.dtype(dtype)
-        return TreeArray(stored, own_dtype, tuple(node.shape), kind)
-
-
-_OWN = (
-    "bp5_attribute_names", "bp5_dtype", "bp5_kind", "bp5_max", "bp5_min", "bp5_name", "bp5_steps",
-)  # fmt: skip
-
-
-def is_array(node: Any) -> bool:
-    return hasattr(node, "dtype")
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class TreeSource:
@@ -118,20 +58,32 @@ class TreeSource:
         self._job, self._tree = job, tree
         self._attrs, own = tree.attrs(tree.root)
         self._is_converted = "bp5_steps" in own
-        self._numbers: list[int] = np.ravel(own.get("bp5_steps", 0)).tolist()
-        self._stacks: dict[int, list[tuple[str, TreeArray, int]]] = defaultdict(list)
-        """By step: the variables that only some steps hold, each with its row."""
-        self._full_stacks: dict[str, TreeArray] = {}
-        self._rows = {number: row for row, number in enumerate(self._numbers)}
+        self._number_steps(np.ravel(own.get("bp5_steps", 0)).tolist())
+        self._stacks: dict[str, _Stack] = {}
         self._arrays: dict[int, dict[str, Any]] = defaultdict(dict)
+        self._timeless: dict[str, TreeArray] = {}
+        """For the first step that is converted."""
+        self._foreign: dict[str, tuple[StoredArray, dict[str, Any]]] = {}
         self._changes: dict[str, dict[str, Any]] = {}
         self._next = 0
+        if "bp5_step_dimension" in own:
+            self._attrs[STEP_NAME] = own["bp5_step_dimension"]
         if is_array(tree.root):
-            self._arrays[0]["data"] = tree.array(tree.root)
+            fill = {n: value for n, value in self._attrs.items() if n == FILL_VALUE}
+            self._foreign["data"] = tree.describe(tree.root), fill
         self._visit(tree.root, "")
+        self._add_foreign()
         for changed in self._changes.values():
             for name in changed:
                 self._attrs.pop(name, None)
+        for stack in self._stacks.values():
+            stack.array.read_ahead(stack.axis, job.largest_piece // len(self._stacks))
+
+    def _number_steps(self, numbers: list[int]) -> None:
+        self._numbers, self._rows = numbers, {number: row for row, number in enumerate(numbers)}
+
+    def _annotate(self, name: str, attrs: Mapping[str, Any]) -> None:
+        self._attrs |= {f"{name}/{attr}": value for attr, value in attrs.items()}
 
     def _visit(self, group: Any, prefix: str) -> None:
         tree = self._tree
@@ -142,40 +94,108 @@ class TreeSource:
             require_shallow(prefix.count("/"), prefix + key)
             attrs, own = tree.attrs(node)
             name = json.loads(own["bp5_name"]) if "bp5_name" in own else prefix + key
-            is_variable = is_array(node) or "bp5_kind" in own
-            if not is_variable or self._job.wants(name):
-                self._attrs |= {f"{name}/{attr}": value for attr, value in attrs.items()}
-            if not is_variable:
-                self._visit(node, f"{prefix}{key}/")
-            elif self._is_converted and "bp5_kind" in own:
-                self._add_variable(name, node, own)
-            elif self._numbers:
-                self._arrays[self._numbers[0]][name] = tree.array(node)
+            if self._is_converted and "bp5_kind" in own:
+                if self._job.wants(name):
+                    self._add_converted(name, node, attrs, own)
+            elif is_array(node):
+                self._foreign[name] = tree.describe(node), attrs
             else:
-                self._job.remark(f"{name!r} is left out: there is no step to hold it")
+                self._annotate(name, attrs)
+                self._visit(node, f"{prefix}{key}/")
 
-    def _add_variable(self, name: str, node: Any, own: dict[str, Any]) -> None:
-        tree, dtype = self._tree, own.get("bp5_dtype")
-        if is_array(node):
-            rows = self._rows
-            if "bp5_steps" in own:
-                rows = {number: row for row, number in enumerate(own["bp5_steps"].tolist())}
-            if node.shape[:1] != (len(rows),):
-                raise bp5.DamagedError(f"{node.name} does not have the {len(rows)} steps it names")
-            stack = tree.array(node, own["bp5_kind"], dtype)
-            if rows is self._rows:
-                self._full_stacks[name] = stack
-                return
-            for step, row in rows.items():
-                self._stacks[step].append((name, stack, row))
+    def _label(self, name: str, array: TreeArray, names: Sequence[str], axis: int | None) -> None:
+        """`names` lack the step's."""
+        for field_name, field in struct_fields(name, array):
+            inner = field.shape[len(array.shape) :]
+            more = [unnamed(k, n).name for k, n in enumerate(inner, len(names)) if names]
+            self._annotate(field_name, Labels((*names, *more), axis).as_attrs())
+
+    def _add_foreign(self) -> None:
+        variables, steps = self._foreign, set[Dimension]()
+        is_netcdf = self._tree.is_netcdf and not self._is_converted
+        if is_netcdf:
+            model = NetcdfModel(self._job, {name: v[0] for name, v in variables.items()})
+            variables = {name: (model.as_meant(*v), v[1]) for name, v in variables.items()}
+            steps, count = model.steps([stored for stored, _ in variables.values()])
+            self._number_steps(list(range(count)))
+            if steps:
+                self._attrs[STEP_NAME] = min(steps).name
+        has_names = any(stored.dimensions is not None for stored, _ in variables.values())
+        for name, (stored, attrs) in variables.items():
+            if not self._job.wants(name):
+                continue
+            if not self._numbers:
+                self._job.remark(f"{name!r} is left out: there is no step to hold it")
+                continue
+            array = self._tree.array(stored)
+            self._annotate(name, self._tree.completed(array, attrs))
+            # A scalar has no axis that could show that it belongs with named ones.
+            if is_netcdf or stored.dimensions is not None or (has_names and not stored.shape):
+                self._add_labelled(name, array, steps)
+            else:
+                self._timeless[name] = array
+        for name, array in self._timeless.items():
+            if array.dtype.kind == "O" and array.shape and name in self._attrs:
+                self._job.remark(f"attribute {name!r} gives way to the texts of that name")
+
+    def _add_labelled(self, name: str, array: TreeArray, steps: set[Dimension]) -> None:
+        dimensions = array.stored.dimensions or ()
+        axis = next((k for k, dimension in enumerate(dimensions) if dimension in steps), None)
+        has_axes = len(array.shape) > (axis is not None)
+        array.kind = "scalar" if not has_axes else "text" if array.dtype.kind == "O" else "global"
+        array.is_labelled = True
+        self._label(name, array, [d.name for k, d in enumerate(dimensions) if k != axis], axis)
+        if axis is None:
+            self._timeless[name] = array
+        else:
+            self._stacks[name] = _Stack(array, axis, self._rows)
+
+    def _add_converted(
+        self, name: str, node: Any, attrs: dict[str, Any], own: dict[str, Any]
+    ) -> None:
+        self._annotate(name, attrs)
+        if "bp5_text_type" in own:
+            self._attrs[f"{name}/{TEXT_TYPE}"] = own["bp5_text_type"]
+        axis: int | None = int(np.ravel(own.get("bp5_step_axis", 0))[0])
+        axis = None if axis == -1 else axis
+        if not is_array(node):
+            self._add_members(name, node, own.get("bp5_dtype"), axis)
             return
-        for number, child in tree.children(node):
+        array = self._converted_array(node, own["bp5_kind"], own.get("bp5_dtype"))
+        if self._tree.is_netcdf and (fill := fill_of(attrs, array.dtype)) is not None:
+            self._attrs[f"{name}/{FILL_VALUE}"] = fill
+        self._label(name, array, _given_names(array, axis), axis)
+        rows = self._rows
+        if "bp5_steps" in own:
+            rows = {number: row for row, number in enumerate(np.ravel(own["bp5_steps"]).tolist())}
+        if axis is None and "bp5_steps" not in own:
+            self._timeless[name] = array
+        elif axis is None and len(rows) == 1:
+            self._arrays[next(iter(rows))][name] = array
+        elif axis is not None and axis >= 0 and array.shape[axis : axis + 1] == (len(rows),):
+            self._stacks[name] = _Stack(array, axis, rows)
+        else:
+            raise bp5.DamagedError(f"{node.name} does not have the {len(rows)} steps it names")
+
+    def _converted_array(self, node: Any, kind: str | None, dtype: str | None) -> TreeArray:
+        array = self._tree.array(self._tree.describe(node), kind, dtype)
+        if array.kind == "global":  # What was not written was a gap, whatever marks it.
+            array.keep_gaps(0, 0 if (fill := array.stored.fill()) is None else fill)
+        return array
+
+    def _add_members(self, name: str, group: Any, dtype: str | None, axis: int | None) -> None:
+        """One for each step."""
+        tree, latest = self._tree, None
+        for number, child in tree.children(group):
             if is_array(child):
-                array: Any = tree.array(child, tree.attrs(child)[1].get("bp5_kind"), dtype)
+                array = self._converted_array(child, tree.attrs(child)[1].get("bp5_kind"), dtype)
+                if (names := _given_names(array, None)) or latest is None:
+                    self._label(name, array, latest := names, axis)
+                self._arrays[int(number)][name] = array
             else:
                 parts = sorted(tree.children(child), key=lambda part: int(part[0]))
-                array = _LocalArray([tree.array(block, "local", dtype) for _, block in parts])
-            self._arrays[int(number)][name] = array
+                blocks = [self._converted_array(block, "local", dtype) for _, block in parts]
+                self._arrays[int(number)][name] = LocalArray(blocks)
 
     def batches(self) -> Iterator[Sequence[int]]:
         job, choice = self._job, bp5.step_filter(self._job.steps, self._numbers)
@@ -188,12 +208,14 @@ class TreeSource:
         for earlier in self._numbers[self._next : self._rows[number] + 1]:
             attrs |= self._changes.get(str(earlier), {})
         self._next = self._rows[number] + 1
-        full = [(name, stack, self._rows[number]) for name, stack in self._full_stacks.items()]
-        arrays = {
-            name: replace(stack, shape=stack.shape[1:], row=(row,))
-            for name, stack, row in full + self._stacks[number]
-        }
-        return SourceStep(number, arrays | self._arrays[number], attrs)
+        own, self._timeless = self._arrays.get(number, {}) | self._timeless, {}
+        return SourceStep(number, _StepArrays(number, self._stacks, own), attrs)
 
     def closing_attrs(self) -> dict[str, Any]:
         return self._attrs | self._changes.get("end", {})
+
+
+def _given_names(array: TreeArray, step_axis: int | None) -> list[str]:
+    """Without the step's, and none if a conversion has made them all up."""
+    names = [d.name for k, d in enumerate(array.stored.dimensions or ()) if k != step_axis]
+    return [] if all(map(_GENERATED.fullmatch, names)) else names

@@ -1,10 +1,12 @@
 """Writes a series as BP5: file-based if the path has ``%T``, and otherwise variable-based."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from bp5._base.block_array import BlockArray
 from bp5._base.location import Location
 from bp5.conversion._copy_loop import Copy
 from bp5.conversion._job import Job
@@ -14,6 +16,7 @@ from bp5.conversion._targets.steps_to_bp import (
     copy_share,
     parse_codec,
     refusing,
+    require_room,
     require_storable,
     stored_blocks,
 )
@@ -34,7 +37,11 @@ def series_to_bp(
             _set_attrs(job, series, {n: v for n, v in root.items() if n not in _LAYOUT})
 
         job.team.each("copying the root attributes", copy_root)
+        if not job.follow:
+            require_room(job, _arrays_of(job, source, series))
         for index in source.indices():
+            if job.follow:
+                require_room(job, _arrays_of(job, source, series, [index]))
             # A live source may have added to it.
             job.team.each("copying the root attributes", copy_root)
             title = f"iteration {index} does not fit the series"
@@ -43,6 +50,17 @@ def series_to_bp(
                 for entry in chosen_entries(job, source.entries(index)):
                     copies += _declare(job, series, iteration, entry, cut)
                 copy_share(job, copies.__iter__)
+
+
+def _arrays_of(
+    job: Job, source: SeriesSource, series: Series, indices: Iterable[int] | None = None
+) -> Iterator[tuple[str, BlockArray]]:
+    """By default of all chosen iterations."""
+    for index in source.known_indices() if indices is None else indices:
+        for path, _, array in chosen_entries(job, source.entries(index)):
+            is_kept = f"{path}/".startswith((series.meshes_path, series.particles_path))
+            if is_kept and array is not None and array.shape:
+                yield path, array
 
 
 def _find(series: Series, iteration: Iteration, path: str) -> Any:

@@ -1,5 +1,7 @@
 """Writes any source of steps as BP5."""
 
+import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 import bp5
 from bp5._base.block_array import BlockArray, Readable, places_of
 from bp5._base.boxes import Box, Shape, start_of, tiles, whole
+from bp5._base.dimensions import text_attrs
 from bp5._base.location import Location
 from bp5.conversion._copy_loop import Copy, run_copies
 from bp5.conversion._job import Job
@@ -22,6 +25,11 @@ Part: TypeAlias = tuple[Readable, Box, Shape]
 
 Decomposition: TypeAlias = Callable[[BlockArray, int], Iterator[Part]]
 """Gives the parts of an array that has a shape, from the array and the most bytes in a part."""
+
+_UNSTORABLE = {
+    "O": "strings in several dimensions without names",
+    "V": "its type (references, sequences of varying length or opaque bytes)",
+}
 
 
 def stored_blocks(array: BlockArray, most_bytes: int) -> Iterator[Part]:
@@ -63,12 +71,40 @@ def steps_to_bp(
     codec = parse_codec(job.compression)
     with bp5.open(path, "x", comm=job.team, compression=codec, config=False) as out:
         for numbers in source.batches():
-            for number in numbers:
-                with refusing(f"step {number} does not fit BP5"), out.step() as step:
-                    _write_step(job, source.step(number), step, cut)
+            steps = job.team.each("surveying steps", partial(_steps_of, source, numbers))
+            require_room(job, _arrays_of(job, steps))
+            for chosen in steps:
+                with refusing(f"step {chosen.number} does not fit BP5"), out.step() as step:
+                    _write_step(job, chosen, step, cut)
         job.team.from_root(
             "copying attributes", lambda: out.attrs.update(source.closing_attrs()), aborts=True
         )
+
+
+def _steps_of(source: StepSource, numbers: Iterable[int]) -> list[SourceStep]:
+    return [source.step(number) for number in numbers]
+
+
+def _arrays_of(job: Job, steps: Iterable[SourceStep]) -> Iterator[tuple[str, BlockArray]]:
+    for step in steps:
+        yield from (chosen[1:] for chosen in chosen_arrays(job, step.arrays, split=True))
+
+
+def require_room(job: Job, arrays: Iterable[tuple[str, BlockArray]]) -> None:
+    """Raises unless the arrays can be stored, and their blocks fit. Collective."""
+
+    def size_of(name: str, array: BlockArray) -> float:
+        require_storable(name, array)
+        if array.kind == "scalar":
+            return array.dtype.itemsize
+        shapes = array.block_boxes[1]
+        cells = math.prod(shapes[0].tolist()) if len(shapes) == 1 else shapes.prod(-1, float).sum()
+        return float(cells) * array.dtype.itemsize
+
+    def survey() -> None:
+        job.require_room(sum(itertools.starmap(size_of, arrays)))
+
+    job.team.from_root("surveying the source", survey, aborts=True)
 
 
 def _write_step(job: Job, source: SourceStep, step: bp5.StepWriter, cut: Decomposition) -> None:
@@ -82,9 +118,11 @@ def _write_step(job: Job, source: SourceStep, step: bp5.StepWriter, cut: Decompo
 
 
 def require_storable(name: str, array: BlockArray) -> None:
-    is_text = array.dtype.kind == "O" and array.kind in ("scalar", "local values")
+    if refusal := getattr(array, "refusal", None):
+        raise bp5.UnsupportedError(f"variable {name!r}: {refusal}, or leave it out")
+    is_text = array.dtype.kind == "O" and array.kind in ("scalar", "local values", "text")
     if not is_text and (array.dtype.kind not in "biufc" or array.dtype.char == "G"):
-        what = "strings in several dimensions" if array.dtype.kind == "O" else "its type"
+        what = _UNSTORABLE.get(array.dtype.kind, f"its type {array.dtype}")
         raise bp5.UnsupportedError(f"variable {name!r}: BP5 cannot hold {what}; leave it out")
 
 
@@ -100,6 +138,8 @@ def _copies(
 
     if array.kind == "scalar":
         yield Copy(array, (), lambda value: step.put(name, value[()]))
+    elif array.kind == "text":
+        yield Copy(array, whole(array.shape), lambda t: step.attrs.update(text_attrs(name, t)))
     elif array.dtype.kind == "O":
         yield Copy(array, whole(array.shape), put_texts)
     elif array.kind == "local":
