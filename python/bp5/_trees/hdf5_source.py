@@ -44,7 +44,7 @@ class Hdf5Reader:
         self.root, self._remark = file, remark
         self._is_converted = "bp5_steps" in file.attrs
         self.is_netcdf = is_named_netcdf or "_NCProperties" in file.attrs
-        self._scales: dict[Any, scales.Scales] = {}
+        self._files: dict[Any, tuple[Any, scales.Scales]] = {}
 
     def children(self, group: Any) -> Iterator[tuple[str, Any]]:
         for key in group:
@@ -86,7 +86,7 @@ class Hdf5Reader:
         except (TypeError, ValueError) as error:
             return StoredArray.refused(title, f"h5py cannot read its type ({error})", dataset.shape)
         shape, chunks, inner = dataset.shape + dtype.shape, dataset.chunks, dtype.shape
-        closed = _ClosedDataset(dataset, title)
+        closed = _ClosedDataset(dataset, title, self._file_of(dataset)[0])
         return StoredArray(
             title,
             closed.read,
@@ -100,11 +100,15 @@ class Hdf5Reader:
             layout.lack_of(dataset),
         )
 
+    def _file_of(self, dataset: Any) -> tuple[Any, scales.Scales]:
+        """An external link leads to another."""
+        if (number := dataset.id.fileno) not in self._files:
+            self._files[number] = dataset.file.id, scales.Scales(dataset.file)
+        return self._files[number]
+
     def _dimensions(self, dataset: Any, shape: tuple[int, ...]) -> tuple[Dimension, ...] | None:
-        if (known := self._scales.get(number := dataset.id.fileno)) is None:
-            known = self._scales[number] = scales.Scales(dataset.file)
         try:
-            return known.dimensions_of(dataset, shape)
+            return self._file_of(dataset)[1].dimensions_of(dataset, shape)
         except (*_H5PY_ERRORS, AttributeError):
             self._remark(f"the dimensions of {dataset.name} stay unnamed: its scales are lost")
             return None
@@ -153,8 +157,8 @@ def _flags(dtype: np.dtype[Any]) -> dict[str, Any]:
 class _ClosedDataset:
     """Opens it for each use. An open one takes some 30 KiB, and a file may have millions."""
 
-    def __init__(self, dataset: Any, title: str) -> None:
-        self._file, self._reference, self._title = dataset.file.id, dataset.ref, title
+    def __init__(self, dataset: Any, title: str, file: Any) -> None:
+        self._file, self._reference, self._title = file, dataset.ref, title
         self._ndim, self._inner = len(dataset.shape), dataset.dtype.shape
         self._prefix = layout.external_prefix(dataset) if dataset.external else None
         self._missing_filters = layout.missing_filters(dataset) if dataset.chunks else []

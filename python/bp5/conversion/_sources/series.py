@@ -34,6 +34,9 @@ class SeriesSource(Protocol):
     def known_indices(self) -> list[int]:
         """Those that are chosen among the iterations that exist by now."""
 
+    def arrays(self, index: int) -> list[Entry]:
+        """Those of `entries` that have one. Their attributes may be missing."""
+
     def root_attrs(self) -> dict[str, Any]: ...
 
     def entries(self, index: int) -> list[Entry]:
@@ -105,6 +108,10 @@ class BpSeries:
     def root_attrs(self) -> dict[str, Any]:
         return self._series.attrs
 
+    def arrays(self, index: int) -> list[Entry]:
+        nodes: Iterator[tuple[str, Any]] = self._series.iterations[index].walk()
+        return [_entry(p[1:], node) for p, node in nodes if node.has_values and not node.constant]
+
     def entries(self, index: int) -> list[Entry]:
         if index not in self._series.iterations:  # Rank 0 has seen it appear.
             self._series.close()
@@ -166,18 +173,32 @@ class TreeSeries:
     def root_attrs(self) -> dict[str, Any]:
         return self._root
 
-    def entries(self, index: int) -> list[Entry]:
+    def _walk(self, index: int) -> Iterator[tuple[Tree, str, Any]]:
         tree = self._tree(self._files[index])
 
-        def walk(path: str, node: Any) -> Iterator[Entry]:
+        def walk(path: str, node: Any) -> Iterator[tuple[Tree, str, Any]]:
             require_shallow(path.count("/"), path)
-            attrs, own = tree.attrs(node)
-            if is_array(node):
-                array = tree.array(tree.describe(node), dtype=own.get("bp5_dtype"))
-                yield Entry(path, tree.completed(array, attrs), array)
-            else:
-                yield Entry(path, attrs)
+            yield tree, path, node
             for name, child in tree.children(node):
                 yield from walk(f"{path}/{name}" if path else name, child)
 
-        return list(walk("", tree.root[f"data/{index}"]))
+        return walk("", tree.root[f"data/{index}"])
+
+    def arrays(self, index: int) -> list[Entry]:
+        found = []
+        for tree, path, node in self._walk(index):
+            if is_array(node):
+                array = tree.array(tree.describe(node))
+                if array.may_have_gaps:  # Only then are the attributes worth their time.
+                    tree.completed(array, tree.attrs(node)[0])
+                found.append(Entry(path, {}, array))
+        return found
+
+    def entries(self, index: int) -> list[Entry]:
+        found = []
+        for tree, path, node in self._walk(index):
+            attrs, array = tree.attrs(node)[0], None
+            if is_array(node):
+                attrs = tree.completed(array := tree.array(tree.describe(node)), attrs)
+            found.append(Entry(path, attrs, array))
+        return found

@@ -98,10 +98,14 @@ class TreeArray:
     def check(self) -> list[bp5.Finding]:
         return []
 
+    @property
+    def may_have_gaps(self) -> bool:
+        size = math.prod(self.shape) * self.dtype.itemsize
+        return size >= _LEAST_SPARSE_BYTES and not (self.dtype.hasobject or self.refusal)
+
     def keep_gaps(self, *marks: Any) -> bool:
         """If it is huge and mostly unwritten, and those cells read as one of `marks`."""
-        size = math.prod(self.shape) * self.dtype.itemsize
-        if size < _LEAST_SPARSE_BYTES or self.dtype.hasobject or self.refusal:
+        if not self.may_have_gaps:
             return False
         fill = np.zeros((), self.dtype)
         if (chosen := self.stored.fill()) is not None:

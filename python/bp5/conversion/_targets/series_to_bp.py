@@ -57,7 +57,7 @@ def _arrays_of(
 ) -> Iterator[tuple[str, BlockArray]]:
     """By default of all chosen iterations."""
     for index in source.known_indices() if indices is None else indices:
-        for path, _, array in chosen_entries(job, source.entries(index)):
+        for path, _, array in chosen_entries(job, source.arrays(index)):
             is_kept = f"{path}/".startswith((series.meshes_path, series.particles_path))
             if is_kept and array is not None and array.shape:
                 yield path, array

@@ -26,6 +26,7 @@ Part: TypeAlias = tuple[Readable, Box, Shape]
 Decomposition: TypeAlias = Callable[[BlockArray, int], Iterator[Part]]
 """Gives the parts of an array that has a shape, from the array and the most bytes in a part."""
 
+_MOST_KEPT = 4096
 _UNSTORABLE = {
     "O": "strings in several dimensions without names",
     "V": "its type (references, sequences of varying length or opaque bytes)",
@@ -153,8 +154,10 @@ def _copies(
 def copy_share(job: Job, copies: Callable[[], Iterable[Copy]]) -> None:
     """Each rank takes one run of about equal bytes, which keeps the order of the blocks.
 
-    The copies are made twice, so that they need not be kept.
+    Very many copies are made twice, so that they need not be kept.
     """
+    if len(kept := list(itertools.islice(copies(), _MOST_KEPT))) < _MOST_KEPT:
+        copies = kept.__iter__
     total, team = sum(copy.nbytes for copy in copies()), job.team
 
     def own() -> Iterator[Copy]:
