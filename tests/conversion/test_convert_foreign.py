@@ -310,9 +310,9 @@ def test_the_marks_of_a_conversion_become_labels(tmp_path):
     add("once", [1, 2], ["y"], step_axis=-1, steps=[1])
     add("bare", counting(2, 1), ["t", "axis0_1_1"])
     add("tags", [["a"], ["b"]], ["t", "z"], "text")
-    add("y", ["p", "q"], ["y"], "text", step_axis=-1, text_type="str")
+    add("y", ["p", "q"], ["y"], "text", step_axis=-1, text_type="U")
     with bp5.open(bp5.convert(tmp_path / "in.zarr", tmp_path / "out.bp").target) as run:
-        assert (run.attrs[STEP_NAME], run.attrs[f"y/{TEXT_TYPE}"]) == ("t", "str")
+        assert (run.attrs[STEP_NAME], run.attrs[f"y/{TEXT_TYPE}"]) == ("t", "U")
         assert run["late"][:].tolist() == [[0, 2, 4], [1, 3, 5]]
         assert dict(run["late"].attrs) == {NAMES: ["x"], STEP_AXIS: 1}
         assert (list(run["once"].steps), run["once"].attrs[STEP_AXIS]) == ([1], -1)

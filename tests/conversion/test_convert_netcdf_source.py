@@ -6,7 +6,7 @@ import pytest
 import xarray
 
 import bp5
-from bp5._base.dimensions import NAMES, STEP_AXIS, STEP_NAME, TEXT_SHAPE
+from bp5._base.dimensions import NAMES, STEP_AXIS, STEP_NAME, TEXT_SHAPE, TEXT_TYPE
 from support.arrays import DTYPES, assert_same, counting, sample
 
 # netCDF4's extension is built against an older NumPy, which NumPy tolerates.
@@ -104,7 +104,7 @@ def test_characters_become_text(tmp_path):
         assert (run["one"][0], run["each"][:].tolist()) == ("é", ["p", "q"])
         assert (run.attrs["letters"], list(run.attrs[f"letters/{TEXT_SHAPE}"])) == (["u", "v"], [2])
         assert (run.attrs["single"], run.attrs["empty"], report.findings) == ("s", "", [])
-        assert "one/_Encoding" not in run.attrs
+        assert (run.attrs[f"x/{TEXT_TYPE}"], dict(run["one"].attrs)) == ("S", {STEP_AXIS: -1})
 
 
 def test_groups_and_a_variable_named_as_another_dimension(tmp_path):

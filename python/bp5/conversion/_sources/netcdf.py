@@ -97,21 +97,21 @@ class NetcdfModel:
         return chosen, length
 
 
-def _take_encoding(attrs: dict[str, Any]) -> str:
+def _take_encoding(attrs: dict[str, Any]) -> str | None:
     try:
         encoding = codecs.lookup(attrs["_Encoding"]).name
     except (LookupError, TypeError):
-        return "utf-8"
+        return None
     del attrs["_Encoding"]
     return encoding
 
 
-def _joined(stored: StoredArray, encoding: str) -> StoredArray:
-    """The characters along the last axis, as texts."""
+def _joined(stored: StoredArray, encoding: str | None) -> StoredArray:
+    """The characters along the last axis, as texts. Without an encoding they are bytes."""
     return StoredArray(
         stored.title,
-        partial(_read_texts, stored, encoding),
-        np.dtype(object),
+        partial(_read_texts, stored, encoding or "utf-8"),
+        np.dtype(object if encoding else bytes),
         stored.shape[:-1],
         stored.chunks and stored.chunks[:-1],
         stored.dimensions and stored.dimensions[:-1],

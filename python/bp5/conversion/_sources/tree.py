@@ -144,6 +144,8 @@ class TreeSource:
         has_axes = len(array.shape) > (axis is not None)
         array.kind = "scalar" if not has_axes else "text" if array.dtype.kind == "O" else "global"
         array.is_labelled = True
+        if array.stored.dtype.kind in "SU":
+            self._annotate(name, {TEXT_TYPE: array.stored.dtype.kind})
         self._label(name, array, [d.name for k, d in enumerate(dimensions) if k != axis], axis)
         if axis is None:
             self._timeless[name] = array
