@@ -12,9 +12,9 @@ from pathlib import Path
 import bp5
 from bp5._base.collective import Team
 from bp5._base.errors import NotADatasetError, warn
+from bp5._base.location import is_zarr
 from bp5._options.options import WriteSettings, converted_path
 from bp5._tasks.operation import Operation
-from bp5._trees.store import is_zarr
 from bp5._write.atomic import AtomicWriter
 from bp5._write.writer import Writer
 

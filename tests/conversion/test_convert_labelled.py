@@ -155,3 +155,19 @@ def test_what_cannot_fit_is_refused_but_gaps_take_no_room(path, monkeypatch, suf
         bp5.convert(path, path.with_suffix(suffix))
     assert list(path.parent.iterdir()) == [path]
     bp5.convert(path, path.with_suffix(suffix), variables="sparse")
+
+
+@pytest.mark.parametrize("unlimited", [[], ["time"]])
+@pytest.mark.parametrize("engine", ["netcdf4", "h5netcdf"])
+def test_netcdf_from_xarray_is_identical_in_bp5(path, engine, unlimited):
+    climate().to_netcdf(source := path.with_suffix(".nc"), engine=engine, unlimited_dims=unlimited)
+    assert len(bp5.convert(source, path).steps) == (4 if unlimited else 1)
+    xr.testing.assert_identical(xr.open_dataset(path), xr.load_dataset(source))
+
+
+@pytest.mark.filterwarnings("ignore::zarr.errors.UnstableSpecificationWarning")
+@pytest.mark.parametrize("version", [2, 3])
+def test_zarr_from_xarray_is_identical_in_bp5(path, cli, version):
+    climate().to_zarr(source := path.with_suffix(".zarr"), zarr_format=version, consolidated=False)
+    assert cli("convert", shutil.make_archive(source, "zip", source), path).status == 0
+    xr.testing.assert_identical(xr.open_dataset(path), climate())

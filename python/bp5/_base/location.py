@@ -94,6 +94,10 @@ def is_dataset(place: Location) -> bool:
     return bool(place.name) and place.is_file() and place.with_name(f"{place.name}.dir").is_dir()
 
 
+def is_zarr(place: Location) -> bool:
+    return any((place / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
 def is_plain_folder(place: Location) -> bool:
     """No dataset itself, so it may stand for the series that it holds."""
     return not has_index(place) and place.is_dir()
@@ -129,7 +133,7 @@ def _archived_dataset(top: Url) -> Url:
     files = [top / name for name in source.files()]
     found = [file.parent for file in files if file.name == INDEX_FILE]
     found += [file for file in files if file.suffix == ".bp" and not file.name.startswith("._")]
-    if not found:
+    if not found and not is_zarr(top):
         raise NotADatasetError(f"{top.archive} holds no dataset")
     return dataset_in(top, found)
 

@@ -6,9 +6,8 @@ from importlib import import_module
 from pathlib import Path
 
 from bp5._base.errors import Error
-from bp5._base.location import Location
+from bp5._base.location import Location, is_zarr
 
-_ZARR_FILES = "zarr.json", ".zgroup", ".zarray"
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _NETCDF3_SIGNATURES = b"CDF\x01", b"CDF\x02", b"CDF\x05"
 
@@ -16,7 +15,7 @@ _NETCDF3_SIGNATURES = b"CDF\x01", b"CDF\x02", b"CDF\x05"
 def other_format(path: Location) -> str | None:
     """``"Zarr"``, ``"NetCDF-3"``, ``"NetCDF-4"``, ``"HDF5"`` or None. It may load h5py."""
     if not path.is_file():
-        return "Zarr" if any((path / name).is_file() for name in _ZARR_FILES) else None
+        return "Zarr" if is_zarr(path) else None
     with path.open("rb") as file:
         start = file.read(len(_HDF5_SIGNATURE))
         if start.startswith(_NETCDF3_SIGNATURES):

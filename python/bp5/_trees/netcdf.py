@@ -15,7 +15,13 @@ from bp5._trees.store import ArraySpec, plain_part
 _CONVENTIONS = (FILL_VALUE, "_Unsigned", "_Encoding")
 """The attributes with an underscore that are for a file's author to set."""
 _COMPLEX_NAMES = {"F": "_PFNC_FLOAT_COMPLEX_TYPE", "D": "_PFNC_DOUBLE_COMPLEX_TYPE"}
-_REAL_FILL = 9.969209968386869e36
+_DEFAULT_FILLS = {
+    "i1": -127, "i2": -32767, "i4": -(2**31) + 1, "i8": -(2**63) + 2,
+    "u1": 255, "u2": 65535, "u4": 2**32 - 1, "u8": 2**64 - 2,
+    "f4": 15 * 2.0**119, "f8": 15 * 2.0**119,
+}  # fmt: skip
+DEFAULT_FILLS = {np.dtype(code): np.dtype(code).type(n) for code, n in _DEFAULT_FILLS.items()}
+"""What NetCDF's library gives for an unwritten cell of a variable without a fill value."""
 
 
 class NetcdfStore(Hdf5Store):
@@ -26,17 +32,7 @@ class NetcdfStore(Hdf5Store):
     has_unlimited_dimensions = True
     # netCDF4 does not mask bytes unless they have a fill value.
     default_fills: ClassVar[Mapping[np.dtype[Any], Any]] = {
-        fill.dtype: fill
-        for fill in (
-            np.int16(-32767),
-            np.uint16(65535),
-            np.int32(-2147483647),
-            np.uint32(4294967295),
-            np.int64(-9223372036854775806),
-            np.uint64(18446744073709551614),
-            np.float32(_REAL_FILL),
-            np.float64(_REAL_FILL),
-        )
+        dtype: fill for dtype, fill in DEFAULT_FILLS.items() if dtype.itemsize > 1
     }
     is_netcdf = True
 

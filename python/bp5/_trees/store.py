@@ -18,10 +18,6 @@ UNFINISHED_ROOT = "bp5_unfinished"
 """Where a Zarr tree at a URL keeps its root group until it is complete."""
 
 
-def is_zarr(path: Location) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
-
-
 class ArraySpec(NamedTuple):
     """How an array is stored. Strings have the dtype object."""
 

@@ -19,9 +19,8 @@ from zarr.storage import ZipStore
 from bp5._base.boxes import Box
 from bp5._base.dimensions import FILL_VALUE, fill_value_in
 from bp5._base.errors import NotADatasetError, UnsupportedError
-from bp5._base.location import Location, Url
+from bp5._base.location import Location, Url, is_zarr
 from bp5._trees.source import Dimension, Remark, StoredArray, chunk_box, is_sparse, unnamed
-from bp5._trees.store import is_zarr
 from bp5._trees.zarr_common import decode_attrs, store_at
 
 _NAMES = "_ARRAY_DIMENSIONS"

@@ -18,14 +18,13 @@ from bp5._base.location import (
     Url,
     current_place,
     has_index,
-    is_archive_top,
     is_dataset,
+    is_zarr,
     locate,
     locate_file,
 )
 from bp5._base.other_formats import other_format, way_to_bp5
 from bp5._base.patterns import existing, is_pattern, with_extension
-from bp5._trees.store import is_zarr
 
 FORMATS = {
     ".bp": "bp5",
@@ -51,8 +50,6 @@ def target_path(path: PathLike, options: StorageOptions = None) -> Location:
 def source_path(path: PathLike, options: StorageOptions = None) -> Location:
     if is_pattern(place := _named(locate(path, options))):
         return with_extension(place)
-    if is_archive_top(place) and is_zarr(place):
-        return place
     return current_place(place) if isinstance(place, Url) else place
 
 

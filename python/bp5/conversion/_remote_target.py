@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 
 from bp5._base.collective import Team
 from bp5._base.errors import UnsupportedError
-from bp5._base.location import Location, Url
+from bp5._base.location import Location, Url, is_zarr
 from bp5._base.patterns import is_file_based, matching
 from bp5._base.remote.fsspec_source import FsspecSource, WebSource
 from bp5._base.remote.waiting import side_by_side
-from bp5._trees.store import UNFINISHED_ROOT, is_zarr
+from bp5._trees.store import UNFINISHED_ROOT
 
 
 @contextmanager

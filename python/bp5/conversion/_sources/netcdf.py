@@ -12,16 +12,12 @@ import numpy as np
 
 from bp5._base.boxes import Box, Shape, shape_of, whole
 from bp5._base.dimensions import FILL_VALUE
+from bp5._trees.netcdf import DEFAULT_FILLS
 from bp5._trees.source import Dimension, StoredArray
 from bp5.conversion._job import Job
 from bp5.conversion._sources.open_tree import fill_of
 
 _MOST_STEPS = 10**6
-_DEFAULT_FILLS = {
-    "i1": -127, "i2": -32767, "i4": -(2**31) + 1, "i8": -(2**63) + 2,
-    "u1": 255, "u2": 65535, "u4": 2**32 - 1, "u8": 2**64 - 2,
-    "f4": 15 * 2.0**119, "f8": 15 * 2.0**119,
-}  # fmt: skip
 
 
 def _axes(stored: StoredArray) -> list[tuple[Dimension, int]]:
@@ -57,7 +53,7 @@ class NetcdfModel:
             text = attrs.get(FILL_VALUE)
             fill = text.encode(errors="surrogateescape") if isinstance(text, str) else b""
         elif fill is None:
-            fill = _DEFAULT_FILLS.get(stored.dtype.str[1:], 0) if own is None else own
+            fill = DEFAULT_FILLS.get(stored.dtype.newbyteorder("="), 0) if own is None else own
             self._job.remark(f"{stored.title} is short, and has no _FillValue: {fill} fills it up")
 
         def read(box: Box) -> Any:
