@@ -126,3 +126,22 @@ def test_ls_and_plot_show_the_names(path, cli, tmp_path):
 def test_a_refused_dtype_says_what_to_do(path, values, advice):
     with bp5.open(path, "w") as out, out.step() as step, pytest.raises(TypeError, match=advice):
         step["v"] = values
+
+
+@pytest.mark.parametrize(
+    "attrs",
+    [
+        {"units": "seconds since start"},
+        {"coordinates": 3},
+        {"coordinates": "r z"},
+        {"scale_factor": "none"},
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*stays in numbers")
+def test_attributes_that_only_look_like_cf_stay(path, attrs):
+    with bp5.open(path, "w") as out, out.step() as step:
+        step["T"], step.attrs["coordinates"] = [1.0, 2], "cylindrical"
+        step.attrs.update({f"T/{key}": value for key, value in attrs.items()})
+    run = xr.open_dataset(path)
+    assert (run["T"].values.tolist(), run["T"].attrs) == ([[1, 2]], attrs)
+    assert run.attrs == {"coordinates": "cylindrical"}

@@ -127,3 +127,70 @@ def test_dask_arrays_go_chunk_by_chunk(path, monkeypatch, step_dim):
         tracemalloc.stop()
     assert_identical(xr.open_dataset(path), dataset)
     assert bp5.open(path).steps[0]["v"].blocks[0].shape[-2:] == (256, 512)
+
+
+def stepped(values, attrs=None, **encoding):
+    return xr.Dataset({"v": xr.Variable("t", values, attrs, encoding)})
+
+
+def days(*texts):
+    return np.array(texts, "M8[ns]")
+
+
+def in_calendar(name):
+    return xr.date_range("2000-01-01", periods=1, calendar=name, use_cftime=True).values
+
+
+PACKING = {"dtype": "i2", "scale_factor": 0.001, "add_offset": 270.0}
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (stepped([260.0], **PACKING), stepped([400.0])),
+        (stepped([260.0], **PACKING), stepped([np.nan])),
+        (
+            stepped(days("2000"), units="seconds since 1970-01-01", dtype="i4"),
+            stepped(days("2050")),
+        ),
+        (
+            stepped(days("2000"), units="days since 1850-01-01", dtype="f4"),
+            stepped(days("2000-01-01T00:01")),
+        ),
+        (stepped(in_calendar("noleap")), stepped(in_calendar("360_day"))),
+        (stepped(days("2000")), stepped(np.array([1], "m8[ns]"))),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_values_that_the_stored_encoding_would_garble(path, first, later):
+    bp5.from_xarray(first, path, "t")
+    with pytest.raises((ValueError, TypeError), match="variable 'v'"):
+        bp5.from_xarray(later, path, mode="a")
+    assert len(bp5.open(path).steps) == 1
+
+
+@pytest.mark.parametrize(
+    "dataset",
+    [
+        stepped([True, False]),
+        stepped([0.1, np.nan], dtype="f4"),
+        stepped([1.0, np.nan], dtype="i2", _FillValue=-1),
+        stepped([1.0, np.nan], missing_value=-9.0),
+        stepped([1.0, 2.0], {"units": "days since 2000-01-01"}),
+        stepped([1.0, 2.0], {"units": "months since 2000-01-01"}),
+        stepped([1, -1], {"_FillValue": -1, "scale_factor": 0.5}),
+        stepped(days("NaT", "2000"), units="days since 1900-01-01", calendar="standard").chunk(1),
+        stepped([1, 2]).assign(c=xr.Variable("x", [0.1], encoding={"dtype": "f4"})),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*stays in numbers")
+def test_a_dataset_can_be_appended_to_itself(path, dataset):
+    bp5.from_xarray(dataset, path, "t")
+    once = xr.load_dataset(path)
+    bp5.from_xarray(dataset, path, mode="a")
+    assert_identical(xr.load_dataset(path).isel(t=[2, 3]), once)
+
+
+def test_a_stacked_index_says_what_to_do(path):
+    with pytest.raises(TypeError, match="reset_index"):
+        bp5.from_xarray(climate().stack(cell=("lat", "lon")), path)

@@ -97,10 +97,11 @@ def test_missing_cells_stay_missing(path, suffix, engine, key, dtype, fill):
 
 
 @pytest.mark.parametrize(("suffix", "engine"), READERS[:3])
-def test_gaps_become_the_fill_value(path, suffix, engine):
+@pytest.mark.parametrize("key", ["_FillValue", "missing_value"])
+def test_gaps_become_the_fill_value(path, suffix, engine, key):
     with bp5.open(path, "w") as out, out.step() as step:
         step.put("T", np.array([1], "i4"), shape=(5,))
-        step.attrs["T/_FillValue"] = -1
+        step.attrs[f"T/{key}"] = -1
     found = loaded(bp5.convert(path, path.with_suffix(suffix), chunks=[2]).target, engine)
     np.testing.assert_array_equal(found["T"], [[1, *[np.nan] * 4]])
 

@@ -115,3 +115,10 @@ def fill_value_in(attrs: Mapping[str, Any], dtype: np.dtype[Any]) -> Any:
         fill = value.reshape(()).astype(dtype)[()]
     is_held = np.isinf(fill) == np.isinf(value) if dtype.kind in "fc" else fill == value
     return fill if np.all(is_held) else None
+
+
+def gap_value_in(attrs: Mapping[str, Any], dtype: np.dtype[Any]) -> Any:
+    """What makes a cell missing: the fill value, or else CF's older ``missing_value``."""
+    if (fill := fill_value_in(attrs, dtype)) is not None or "missing_value" not in attrs:
+        return fill
+    return fill_value_in({FILL_VALUE: np.ravel(attrs["missing_value"])[:1]}, dtype)

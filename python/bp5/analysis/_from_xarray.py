@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import bp5
 from bp5._base.boxes import Box, shape_of, start_of, tiles
-from bp5._base.dimensions import FILL_VALUE, OWN_KEYS, STEP_NAME, Labels, step_name_in, text_attrs
+from bp5._base.dimensions import OWN_KEYS, STEP_NAME, Labels, step_name_in, text_attrs
 from bp5._base.extras import load
 from bp5._base.location import PathLike, current_place, has_index, writable
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_BYTES = 2**26
 """Of the values that are computed at a time, unless one of Dask's chunks has more."""
+_PANDAS_TEXTS = ("category", "str", "string")
 
 
 def from_xarray(
@@ -70,37 +71,37 @@ class _Earlier:
         if (step_dim := step_name_in(reader.attrs)) is None:
             raise ValueError(f"{reader.path} was not written with a step_dim, so it cannot grow")
         self.step_dim = step_dim
-        self.decoded = Backend().open_dataset(reader)
-        self.stored = Backend().open_dataset(reader, mask_and_scale=False, decode_times=False)
+        raw = dict.fromkeys(("mask_and_scale", "decode_times", "decode_timedelta"), False)
+        self._stored = Backend().open_dataset(reader, **raw)  # type: ignore[arg-type]
 
-    def remaining(self, dataset: "xarray.Dataset") -> "xarray.Dataset":
-        """A copy in the stored encodings and orders of axes. Raises unless it fits."""
-        old, step_dim, dataset = self.decoded, self.step_dim, dataset.copy()
+    def __contains__(self, name: str) -> bool:
+        return name in self._stored.variables
+
+    def require_fit(self, dataset: "xarray.Dataset") -> None:
+        old, step_dim = self._stored, self.step_dim
         for name in {*old.variables, *dataset.variables}:
             before, now = old.variables.get(name), dataset.variables.get(name)
             if before is None or now is None:
-                if step_dim in (now if before is None else before).dims:  # type: ignore[union-attr]
+                if any(one is not None and step_dim in one.dims for one in (before, now)):
                     raise ValueError(f"variable {name!r} must be in all steps or in none")
-            elif step_dim not in before.dims:
-                if not before.equals(now):  # type: ignore[no-untyped-call, unused-ignore]
-                    raise ValueError(f"variable {name!r} has no steps, and differs from the stored")
             elif now.dims != before.dims:
                 raise ValueError(f"variable {name!r} has the axes {now.dims}, not {before.dims}")
-            elif now.dtype.kind in "biufc" and not _takes(before, now.dtype):
-                raise TypeError(f"variable {name!r} is stored as {before.dtype}, not {now.dtype}")
-            else:
-                now.encoding = {FILL_VALUE: None} | before.encoding
-                now.encoding.pop("coordinates", None)
         for dim, length in dataset.sizes.items():
             if dim != step_dim and old.sizes.get(dim, length) != length:
                 raise ValueError(f"dimension {dim!r} has the length {old.sizes[dim]}, not {length}")
-        return dataset
 
+    def encoder_for(self, name: str, variable: Any) -> "Encoder":
+        """Raises if the variable has no steps, and is not the stored one."""
+        from bp5.analysis._xarray_encoding import Encoder
 
-def _takes(variable: Any, dtype: np.dtype[Any]) -> bool:
-    """Packing rounds anyway."""
-    is_packed = "scale_factor" in variable.encoding
-    return bool(np.can_cast(dtype, variable.dtype, "same_kind" if is_packed else "safe"))
+        stored = self._stored.variables[name].to_base_variable()
+        encoder = Encoder.for_appending(name, variable, stored)
+        if self.step_dim not in variable.dims:
+            before = encoder.values_of(stored) if encoder.is_text else stored.values
+            now = encoder.values_of(variable.compute())
+            if not np.array_equal(now, before, equal_nan=not encoder.is_text):
+                raise ValueError(f"variable {name!r} has no steps, and differs from the stored")
+        return encoder
 
 
 class _Plan:
@@ -116,7 +117,8 @@ class _Plan:
                 raise ValueError(
                     f"the stored steps run over {earlier.step_dim!r}, not {step_dim!r}"
                 )
-            step_dim, dataset = earlier.step_dim, earlier.remaining(dataset)
+            step_dim = earlier.step_dim
+            earlier.require_fit(dataset)
         if step_dim is not None and not dataset.sizes.get(step_dim):
             raise ValueError(f"step_dim must be a dimension that has items, not {step_dim!r}")
         _check_names(dataset)
@@ -127,15 +129,14 @@ class _Plan:
         self._constant: dict[str, Any] = {}
         self._encoders: dict[str, Encoder] = {}
         for name, variable in variables.items():
-            has_steps = step_dim in variable.dims
-            is_stored = earlier is not None and name in earlier.stored.variables
-            if is_stored and not has_steps:
-                continue
-            variable = variable.to_base_variable()
-            self._encoders[name] = encoder = Encoder(name, variable, may_grow=has_steps)
-            if earlier is not None and is_stored and not encoder.is_text:
-                stored = earlier.stored.variables[name]
-                encoder.require_same(stored.attrs, stored.encoding["dtype"])
+            has_steps, variable = step_dim in variable.dims, variable.to_base_variable()
+            if earlier is None or name not in earlier:
+                encoder = Encoder(name, variable, may_grow=has_steps)
+            else:
+                encoder = earlier.encoder_for(name, variable)
+                if not has_steps:
+                    continue
+            self._encoders[name] = encoder
             names = tuple(dim for dim in variable.dims if dim != step_dim)
             labels = Labels(names, variable.dims.index(step_dim) if has_steps else None)
             own = encoder.attrs | labels.as_attrs()
@@ -174,6 +175,12 @@ def _check_names(dataset: Any) -> None:
     for name in [*dataset.variables, *dataset.dims, *(k for o in owners.values() for k in o.attrs)]:
         if not isinstance(name, str) or not name:
             raise TypeError(f"BP5's names are texts, so {name!r} must be renamed")
+    for name, variable in dataset.variables.items():
+        is_stacked = getattr(dataset.indexes.get(name), "nlevels", 1) > 1
+        is_plain = isinstance(variable.dtype, np.dtype) or variable.dtype.name in _PANDAS_TEXTS
+        if is_stacked or not is_plain:
+            advice = "use reset_index" if is_stacked else "convert it to one of NumPy's dtypes"
+            raise TypeError(f"BP5 cannot hold variable {name!r} of pandas' kind: {advice}")
     for owner, holder in owners.items():
         for key in holder.attrs:
             if owner:

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 import bp5
 from bp5._base.dimensions import (
-    FOREIGN_NAMES,
-    NAMES,
     OWN_KEYS,
     STEP_AXIS,
     TEXT_SHAPE,
@@ -73,9 +71,7 @@ def _may_lack_steps(name: str, attrs: dict[str, Any]) -> bool:
 def _labelled(
     values: Any, steps: Sequence[int], shape: Any, labels: Labels, attrs: dict[str, Any]
 ) -> Labelled:
-    is_foreign = NAMES not in attrs and (labels.names or attrs.get(FOREIGN_NAMES) == "")
-    used = (*OWN_KEYS, FOREIGN_NAMES) if is_foreign else OWN_KEYS
-    rest = {key: value for key, value in attrs.items() if key not in used}
+    rest = {key: value for key, value in attrs.items() if key not in OWN_KEYS}
     return Labelled(values, steps, shape, labels, rest, attrs.get(TEXT_TYPE))
 
 

@@ -11,16 +11,23 @@ import numpy as np
 import xarray
 from numpy.typing import NDArray
 from xarray.backends import CachingFileManager
-from xarray.conventions import decode_cf_variables
 
 import bp5
-from bp5._base.dimensions import FILL_VALUE, STEP_NAME, fill_value_in, is_coordinate, step_name_in
+from bp5._base.dimensions import (
+    FILL_VALUE,
+    STEP_NAME,
+    fill_value_in,
+    gap_value_in,
+    is_coordinate,
+    step_name_in,
+)
 from bp5._base.values import encode
 from bp5._trees.store import parents, require_shallow
 from bp5.analysis._coordinates import units_of
 from bp5.analysis._field import Field
 from bp5.analysis._labelled import Labelled, labelled_variables
 from bp5.analysis._lazy import LazyFields, Loader
+from bp5.analysis._xarray_decoding import decode_leniently
 from bp5.analysis._xarray_parts import (
     Dimensions,
     Request,
@@ -141,11 +148,10 @@ class _Stored:
             if step != self.every_step:
                 self.variables[step] = xarray.Variable([step], list(one.steps))
             dims = one.labels.with_step(dims, step)
-        if self._adds_units and (units := units_of(attrs)):
-            attrs = {"units": units} | attrs
         stored = one.values
         if (fill := fill_value_in(attrs, stored.dtype)) is not None:
             attrs = attrs | {FILL_VALUE: fill}  # In another dtype it might match no value.
+        fill = gap_value_in(attrs, stored.dtype)
         if isinstance(stored, np.ndarray) or stored.kind == "scalar":  # The metadata hold them.
             values = _as_text_type(stored[:], one.text_type)
             values = values[0, ...] if step_axis is None else np.moveaxis(values, 0, step_axis)
@@ -157,9 +163,11 @@ class _Stored:
         return lazy_variable(dims, fields, Field.of(stored.first), attrs, step_axis or 0)
 
     def decoded(self, variables: Mapping[str, XVariable], attrs: dict[str, Any]) -> xarray.Dataset:
-        decoding = self._request.decoding
-        found, attrs, coordinates = decode_cf_variables(variables, attrs, **decoding)  # type: ignore[arg-type, assignment, unused-ignore]
+        found, attrs, coordinates = decode_leniently(variables, attrs, self._request.decoding)
         own = {n: StoredVariable(v.dims, v._data, v.attrs, v.encoding) for n, v in found.items()}
+        for variable in own.values() if self._adds_units else ():
+            if "units" not in variable.encoding and (units := units_of(variable.attrs)):
+                variable.attrs = {"units": units} | variable.attrs
         dataset = xarray.Dataset(own, attrs=attrs)
         dataset = dataset.set_coords({*coordinates, *self.coordinates} & own.keys())
         dataset.set_close(self.manager.close)

@@ -92,13 +92,17 @@ class BpSource:
             self._unwanted.update(name for name in arrays if not self._job.wants(name))
         return SourceStep(number, arrays, self._wanted(attrs))
 
+    def is_single(self, name: str) -> bool:
+        """Whether only one step holds the variable, of all that there are."""
+        return len(self._reader[name]) == 1
+
     def _constants_in(self, step: bp5.Step, attrs: dict[str, Any]) -> dict[str, BlockArray]:
         found: dict[str, BlockArray] = {}
         for name, _, key in (name.rpartition("/") for name in attrs):
             if key in (NAMES, STEP_AXIS, FOREIGN_NAMES) and name in step:
                 array = step[name]
                 labels = labels_of(name, array.attrs, array.ndim, is_single=True)
-                if labels.step_axis is None and len(self._reader[name]) == 1:
+                if labels.step_axis is None and self.is_single(name):
                     found[name] = array
         return found
 

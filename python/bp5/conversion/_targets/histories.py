@@ -1,5 +1,6 @@
 """What a survey of the steps finds about each variable and attribute."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -72,12 +73,14 @@ class Histories:
             owner, _, key = name.rpartition("/")
             self.latest_by_owner.setdefault(owner, {})[key] = value
 
-    def labels_of(self, name: str) -> Labels:
+    def labels_of(self, name: str, is_single: Callable[[str], bool]) -> Labels:
         history, own = self.variables[name], self.latest_by_owner.get(name)
         if not own or history.shape is None:
             return Labels()
-        is_single = len(history.steps) == 1 or is_repeated_coordinate(name, own, self.latest)
-        return labels_of(name, own, len(history.shape), is_single=is_single)
+        labels = labels_of(name, own, len(history.shape), is_single=True)
+        if labels.step_axis is None and not is_repeated_coordinate(name, own, self.latest):
+            return labels_of(name, own, len(history.shape), is_single=is_single(history.variable))
+        return labels
 
     def texts(self) -> dict[str, Texts]:
         """The arrays of text that attributes hold."""

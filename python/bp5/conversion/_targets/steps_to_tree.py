@@ -19,6 +19,7 @@ from bp5._base.dimensions import (
     TEXT_TYPE,
     Labels,
     fill_value_in,
+    gap_value_in,
     step_name_in,
 )
 from bp5._trees.store import HISTORY, Store, clean_path, parents, paths_of, unused
@@ -117,10 +118,11 @@ class _Conversion:
         dimension = self._step_dimension
         if len(history.steps) < len(histories.steps):
             dimension = unused(f"{path.rpartition('/')[2]}_steps", self._tree.taken_names)
-        labels = histories.labels_of(name)
+        labels = histories.labels_of(name, self._source.is_single)
         if self._job.follow and labels.step_axis:  # Only the first axis can grow.
             labels = labels._replace(step_axis=0)
-        fill = fill_value_in(histories.latest_by_owner.get(name, {}), history.dtype)
+        find_fill = gap_value_in if history.has_gaps else fill_value_in
+        fill = find_fill(histories.latest_by_owner.get(name, {}), history.dtype)
         return _Place(path, dimension, labels, None if fill is None else fill.tobytes())
 
     def _targets(self, reader: bp5.Reader) -> Iterator[TargetArray]:
