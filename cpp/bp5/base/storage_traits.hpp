@@ -35,7 +35,7 @@ struct StorageTraits {
   bool is_far() const { return kind != StorageKind::local; }
   bool is_remote() const { return kind == StorageKind::remote; }
   /// What the buffers of a read's requests may take. A remote link needs more to stay full.
-  u64 read_buffers() const { return is_remote() ? 8 * kBufferedBytes : kBufferedBytes; }
+  u64 read_buffers() const { return is_remote() ? 2 * kBufferedBytes : kBufferedBytes; }
   /// The code that fetches remote objects may need a lock that the forking thread holds.
   ForkPolicy fork_policy() const { return is_remote() ? ForkPolicy::abandon : ForkPolicy::wait; }
   /// For one of so many ranks on a node.

@@ -55,7 +55,8 @@ Fetcher::Schedule Fetcher::schedule(std::span<const Need> needs, const Plan& pla
     }
     const auto numbers = plan.served_by(plan.requests[i]);
     const u64 size = plan.requests[i].range.size;
-    const u64 buffered = direct_target(needs, numbers) == nullptr ? size : 0;
+    const bool is_direct = direct_target(needs, numbers) != nullptr && !traits_.is_remote();
+    const u64 buffered = is_direct ? 0 : size;
     u64 cost = size + traits_.gap;
     for (const std::size_t number : numbers) {
       const u64 decoded = needs[number].decoded_size;
