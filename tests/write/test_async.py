@@ -285,15 +285,16 @@ def test_a_block_that_a_tiny_pool_cannot_hold_waits_without_the_gil(path):
 
 def test_a_worker_process_finishes_its_steps(tmp_path, path):
     worker = f"""
-import multiprocessing, time
+import multiprocessing, pathlib, time
 def work():
     global out
-    bp5._tasks.operation.start(bp5._open.absolute("run.bp"), "pause", {{}}, lambda: time.sleep(0.1))
+    bp5._tasks.operation.start(pathlib.Path.cwd() / "run.bp", "pause", {{}}, lambda: time.sleep(0.1))
     exec({FORGETFUL!r}, globals())
 import bp5._tasks.operation
 multiprocessing.get_context("fork").Process(target=work).start()
 """
-    assert run_script(tmp_path, worker).returncode == 0
+    done = run_script(tmp_path, worker)
+    assert (done.returncode, done.stderr) == (0, "")
     assert len(read_steps(path)) == 1
 
 

@@ -54,7 +54,8 @@ def locate_file(path: PathLike, storage_options: StorageOptions = None) -> Locat
     if not _URL.match(text):
         if (scheme := _URL_AS_PATH.match(text)) and not os.path.isdir(scheme[0]):
             raise ValueError(f"pathlib has taken a slash out of this {scheme[1]} URL: pass a str")
-        return Path(text if os.path.lexists(text) else os.path.expanduser(text)).absolute()
+        is_home = text.startswith("~") and not os.path.lexists(text)
+        return Path(os.path.expanduser(text) if is_home else text).absolute()
     kind, _, inside = text.partition("://")
     if kind in ARCHIVES and "::" in inside:
         inside, _, holder = inside.partition("::")
