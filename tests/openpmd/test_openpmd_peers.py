@@ -168,3 +168,13 @@ def test_the_viewer_sees_the_same_whoever_writes_and_whoever_reads(by_ranks, the
         assert seen.keys() == wanted.keys()
         for key, values in wanted.items():
             np.testing.assert_array_equal(seen[key], values, str(key))
+
+
+@pytest.mark.parametrize("extension", ["h5", "json"])
+def test_bp5_reads_their_other_backends(peer, tmp_path, extension):
+    for path in peer("write_tree", tmp_path, extension):
+        ours, wanted = sample.read(io, path), peer("read", path, "read_only")
+        assert_sample(ours[1])
+        assert ours[0] == wanted[0]
+        for (_, found), (_, known) in zip(ours[1], wanted[1], strict=True):
+            assert (found["facts"], found["attributes"]) == (known["facts"], known["attributes"])

@@ -71,13 +71,24 @@ def write(io, folder, engine="bp5", comm=None):
     for encoding in NAMES:
         team = [] if comm is None else [comm]
         options = f'iteration_encoding = "{encoding}"\nadios2.engine.type = "{engine}"'
-        series = io.Series(place(folder, encoding), io.Access.create, *team, options)
-        series.author, series.meshes_path = "someone", "fields/"
-        for index in INDICES:
-            iteration = series.write_iterations()[index]
-            write_iteration(io, iteration, index, *([comm.rank, comm.size] if comm else []))
-            iteration.close()
-        series.close()
+        _fill(io, io.Series(place(folder, encoding), io.Access.create, *team, options), comm)
+
+
+def _fill(io, series, comm=None):
+    series.author, series.meshes_path = "someone", "fields/"
+    for index in INDICES:
+        iteration = series.write_iterations()[index]
+        write_iteration(io, iteration, index, *([comm.rank, comm.size] if comm else []))
+        iteration.close()
+    series.close()
+
+
+def write_tree(io, folder, extension):
+    """The sample in HDF5 or JSON. Returns the paths of both encodings."""
+    paths = [f"{folder}/{name}.{extension}" for name in ("run_%06T", "run")]
+    for path in paths:
+        _fill(io, io.Series(path, io.Access.create))
+    return paths
 
 
 def write_together(io, folder):

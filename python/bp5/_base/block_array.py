@@ -42,6 +42,16 @@ class BlockArray(Readable, Protocol):
     def check(self) -> Sequence[Any]: ...
 
 
+def extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    if dtype.kind == "b":
+        return np.False_, np.True_
+    if dtype.kind in "iu":
+        return dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
+    if dtype.kind != "f":
+        raise TypeError(f"values of the dtype {dtype} have no order")
+    return dtype.type(-np.inf), dtype.type(np.inf)
+
+
 def places_of(array: BlockArray) -> Iterator[tuple[Shape, Shape]]:
     """The start and the shape of each block, without a list of them all."""
     for start, shape in zip(*array.block_boxes, strict=True):

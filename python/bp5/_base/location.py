@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 from urllib.parse import unquote
 
 from bp5._base.errors import NotADatasetError, UnsupportedError
+from bp5._base.remote.source import LocalSource
 from bp5._base.remote.url import ARCHIVES
 from bp5._base.remote.url import Url as Url
 
@@ -149,3 +150,9 @@ def stored_size(dataset: Location, name: str) -> int:
     if isinstance(file := dataset / name, Path):
         return file.stat().st_size
     return file.source.entry(file.path).size
+
+
+def version_of(file: Location) -> object:
+    """It changes with the file's contents. Raises `FileNotFoundError`."""
+    source, path = (file.source, file.path) if isinstance(file, Url) else (LocalSource(), str(file))
+    return source.entry(path)

@@ -99,19 +99,19 @@ def has_dataset(path: Location) -> bool:
     return (isinstance(path, Url) or path.parent.is_dir()) and bool(members_of(path))
 
 
-def with_extension(path: Place) -> Place:
-    """Settles ``%E``: the extension that exists, or else bp5."""
+def with_extension(path: Place, others: Iterable[str] = ()) -> Place:
+    """Settles ``%E``: the extension that exists, of BP's and then `others`, or else bp5."""
     if not _has_open_extension(path):
         return path
-    options = [path.with_name(path.name.replace("%E", extension)) for extension in _EXTENSIONS]
+    options = [path.with_name(path.name.replace("%E", e)) for e in (*_EXTENSIONS, *others)]
     return next(filter(has_dataset, options), options[0])
 
 
-def patterns_in(folder: Place) -> list[Place]:
+def patterns_in(folder: Place, extensions: Iterable[str] = _EXTENSIONS) -> list[Place]:
     """What the numbered datasets in `folder` would be called, if they are file-based series."""
     widths: dict[tuple[str, str], str] = {}
     for name in sorted((child.name for child in folder.iterdir()), reverse=True):
-        if match := re.fullmatch(rf"([^.].*?)??([0-9]+)(\.(?:{'|'.join(_EXTENSIONS)}))", name):
+        if match := re.fullmatch(rf"([^.].*?)??([0-9]+)(\.(?:{'|'.join(extensions)}))", name):
             key, digits = (match[1] or "", match[3]), match[2]
             is_padded = digits != str(int(digits))
             widths[key] = f"0{len(digits)}" if is_padded else widths.get(key, "")

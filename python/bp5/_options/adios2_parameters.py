@@ -59,12 +59,24 @@ _OPERATOR_PARAMETERS_WITHOUT_EFFECT = frozenset(
 )
 
 
+def _refuse(fault: str) -> None:
+    raise ValueError(fault)
+
+
+def known_parameters(
+    parameters: Mapping[str, Any], on_unknown: Callable[[str], None]
+) -> dict[str, Any]:
+    """The engine's, by their names in lower case."""
+    given, known = {n.lower(): v for n, v in parameters.items()}, [*_OPTIONS, *_WITHOUT_EFFECT]
+    for name in sorted(given.keys() - {name.lower() for name in known}):
+        on_unknown(f"unknown ADIOS2 parameter {name!r}{suggestion(name, known)}")
+        del given[name]
+    return given
+
+
 def adios2_options(parameters: Mapping[str, Any], mode: str, ranks: int = 1) -> dict[str, Any]:
     """The options of `bp5.open` that ADIOS2's engine parameters amount to, in any letter case."""
-    given = {name.lower(): str(value).strip() for name, value in parameters.items()}
-    known = [*_OPTIONS, *_WITHOUT_EFFECT]
-    for name in given.keys() - {name.lower() for name in known}:
-        raise ValueError(f"unknown ADIOS2 parameter {name!r}{suggestion(name, known)}")
+    given = {n: str(value).strip() for n, value in known_parameters(parameters, _refuse).items()}
     options = {}
     for name, (modes, option, parse) in _OPTIONS.items():
         if (text := given.get(name.lower())) is not None:
@@ -84,6 +96,12 @@ def adios2_options(parameters: Mapping[str, Any], mode: str, ranks: int = 1) -> 
 
 def adios2_codec(operator: str, parameters: Mapping[str, Any]) -> Codec:
     """The codec that an ADIOS2 operator with these parameters amounts to."""
+    return codec_for_operator(operator, parameters, _refuse)
+
+
+def codec_for_operator(
+    operator: str, parameters: Mapping[str, Any], on_unknown: Callable[[str], None]
+) -> Codec:
     given = {name.lower(): str(value).lower() for name, value in parameters.items()}
     codec: Codec
     match operator.lower():
@@ -102,5 +120,5 @@ def adios2_codec(operator: str, parameters: Mapping[str, Any]) -> Codec:
         case _:
             raise UnsupportedError(f"bp5 has no operator {operator!r}, only blosc, bzip2 and zfp")
     for name in given.keys() - _OPERATOR_PARAMETERS_WITHOUT_EFFECT:
-        raise ValueError(f"the operator {operator} has no parameter {name!r}")
+        on_unknown(f"the operator {operator} has no parameter {name!r}")
     return codec

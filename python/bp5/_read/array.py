@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bp5 import _core
-from bp5._base.block_array import MinMax
+from bp5._base.block_array import MinMax, extremes
 from bp5._base.dimensions import names_in
 from bp5._base.forks import cached_property
 from bp5._base.indexing import Axis, indices_of, parse_index
@@ -117,7 +117,7 @@ class Array(LazyArray):
         Where min/max are unknown or `may_be_lossy`, the bounds are the extremes of the dtype.
         """
         count = len(self.block_boxes[1])
-        widest = _extremes(self.dtype)
+        widest = extremes(self.dtype)
         # One NaN bound shows that the array holds NaN, which also spoils ADIOS2's other bounds.
         if self.may_be_lossy or self.minmax is None:
             table = np.tile(widest, (count, 1))
@@ -128,7 +128,7 @@ class Array(LazyArray):
 
     def bounds(self) -> tuple[Any, Any]:
         """As `block_bounds`, for the whole array."""
-        return (None if self.may_be_lossy else self.minmax) or _extremes(self.dtype)
+        return (None if self.may_be_lossy else self.minmax) or extremes(self.dtype)
 
     @property
     def first(self) -> "Array":
@@ -282,16 +282,6 @@ class Array(LazyArray):
     def __repr__(self) -> str:
         shape = "local" if self.shape is None else self.shape
         return f"<bp5.Array {self.name!r} of step {self._stored.step}: {shape} {type_name(self)}>"
-
-
-def _extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
-    if dtype.kind == "b":
-        return np.False_, np.True_
-    if dtype.kind in "iu":
-        return dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
-    if dtype.kind != "f":
-        raise TypeError(f"values of the dtype {dtype} have no order")
-    return dtype.type(-np.inf), dtype.type(np.inf)
 
 
 def find_array(dataset: ReadHandle, step: int, name: object) -> Array:

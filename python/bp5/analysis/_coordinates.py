@@ -38,6 +38,9 @@ class Grid:
     coordinate_units: dict[str, str] = field(default_factory=dict)
     """Of those that are not in metres."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"coordinate_units": {}} | state)  # The first release's pickles lack it.
+
 
 def units_of(attrs: Mapping[str, Any]) -> str:
     if "unitDimension" not in attrs:
@@ -63,4 +66,7 @@ def mesh_grid(mesh: "Mesh", component: str, cells: Sequence[range] | None = None
         )
     coordinates = mesh.coordinates(component, cells=cells)
     modes = ("mode",) * (len(mesh[component].shape) - len(coordinates))
-    return Grid(units_of(mesh.attrs), (*modes, *coordinates), coordinates)
+    powers = mesh.grid_unit_dimension[:: -1 if mesh.data_order == "F" else 1]
+    units = (units_of({"unitDimension": row}) for row in powers)
+    own = dict(zip(coordinates, units, strict=True)) if len(powers) == len(coordinates) else {}
+    return Grid(units_of(mesh.attrs), (*modes, *coordinates), coordinates, own)

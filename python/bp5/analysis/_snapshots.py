@@ -169,9 +169,9 @@ def open_snapshots(
 
 
 def _open(path: Location) -> "bp5.Reader | Series":
-    from bp5.openpmd import is_series, series_in
+    from bp5.openpmd import is_series, is_series_file, series_in
 
-    if is_pattern(path):
+    if is_pattern(path) or is_series_file(path):
         return bp5.Series(path)
     if is_plain_folder(path) and len(patterns := series_in(path)) == 1:
         return bp5.Series(patterns[0])

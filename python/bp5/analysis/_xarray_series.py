@@ -47,13 +47,16 @@ def _components(records: Any, request: Request, *, are_meshes: bool) -> dict[str
                 name += "_"
             if name in request.dropped:
                 continue
-            field = Field.of(component)
-            shape = field.shape or ()
-            if are_meshes:
-                grid = mesh_grid(record, key)
-            else:
+            try:
+                field = Field.of(component)
+                shape = field.shape or ()
                 labels = ("particle", *(f"axis_{axis}" for axis in range(1, len(shape))))
-                grid = Grid(units_of(record.attrs), labels)
+                grid = (
+                    mesh_grid(record, key) if are_meshes else Grid(units_of(record.attrs), labels)
+                )
+            except ValueError as error:  # One odd record must not cost the others.
+                warn_left_out([name], str(error))
+                continue
             attrs = {n: v for n, v in (record.attrs | component.attrs).items() if n not in _SPENT}
             attrs |= {"units": grid.units} if grid.units else {}
             components[name] = _Component(Parked(field), shape, si_dtype(field), grid, attrs)
@@ -80,11 +83,16 @@ def _dataset(
         for label, length in zip(last.grid.labels, last.shape, strict=True):
             places = np.array([each.grid.coordinates.get(label, ()) for each in history])
             # Staggered and refined meshes have axes of their own.
-            dims.append(dim := dimensions.name(label, (length, places.tobytes())))
+            dims.append(
+                dim := dimensions.name(
+                    label, (length, places.tobytes(), last.grid.coordinate_units.get(label, "m"))
+                )
+            )
             if label in last.grid.coordinates:
+                units = last.grid.coordinate_units.get(label, "m")
                 moves = (places != places[0]).any()
                 along, values = ([*outer, dim], places) if moves else ([dim], places[0])
-                coords[dim] = StoredVariable(along, values, {"units": "m"})
+                coords[dim] = StoredVariable(along, values, {"units": units} if units else {})
         fields = LazyFields(
             [each.load for each in history],
             (len(history), *last.shape) if stack else last.shape,

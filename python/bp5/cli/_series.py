@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def find_series(typed: str) -> Location | None:
     """A pattern, the folder of one file-based series, or a dataset that is a series."""
-    from bp5.openpmd import is_series
+    from bp5.openpmd import is_series, is_series_file
 
     if len(patterns := find_patterns(typed)) > 1:
         names = ", ".join(pattern.name for pattern in patterns)
@@ -23,7 +23,9 @@ def find_series(typed: str) -> Location | None:
         raise CommandError(f"{folder} holds {len(patterns)} series; name one of them: {names}")
     if patterns:
         return patterns[0]
-    with bp5.open(find_dataset(typed)) as reader:
+    if is_series_file(path := find_dataset(typed)):
+        return path
+    with bp5.open(path) as reader:
         return reader.path if reader.steps and is_series(reader) else None
 
 

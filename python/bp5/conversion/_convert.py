@@ -27,6 +27,7 @@ from bp5.conversion._targets.steps_to_tree import steps_to_tree
 from bp5.layouts import Layout
 
 _SHARED_FORMATS = ("bp5", "zarr")
+_USUAL_BASES = ("/data/%T/", "/data/%T", "/data/", "/data")
 
 
 def convert(
@@ -222,6 +223,9 @@ def _open_tree(
     if not is_file_based(source):
         reader = cleanup.enter_context(library.open_tree(source, job.remark))
         if plain or "openPMD" not in reader.root.attrs or "bp5_steps" in reader.root.attrs:
+            return False, TreeSource(job, Tree(job, reader))
+        if (base := reader.attrs_of(reader.root).get("basePath", "/data/%T/")) not in _USUAL_BASES:
+            job.remark(f"it is converted as plain variables, since its basePath is {base!r}")
             return False, TreeSource(job, Tree(job, reader))
     from bp5.conversion._sources.series import TreeSeries
 

@@ -1,6 +1,8 @@
 """openPMD-api's enumerations, and its key for a scalar record's component."""
 
 import enum
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,13 +22,21 @@ class Access(enum.Enum):
     append_linear = 6
 
 
-class Iteration_Encoding(enum.Enum):
+class _Numbered(enum.Enum):
+    """openPMD-api also makes its members from their numbers."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Any:
+        return dict(enumerate(cls)).get(value) if type(value) is int else None
+
+
+class Iteration_Encoding(_Numbered):
     file_based = "fileBased"
     group_based = "groupBased"
     variable_based = "variableBased"
 
 
-class Geometry(enum.Enum):
+class Geometry(_Numbered):
     cartesian = "cartesian"
     thetaMode = "thetaMode"
     cylindrical = "cylindrical"
@@ -43,6 +53,29 @@ class Unit_Dimension(enum.IntEnum):
     N = 5
     J = 6
 
+    def as_index(self) -> int:
+        return int(self)
+
+    @classmethod
+    def from_index(cls, index: int) -> "Unit_Dimension":
+        return cls(index)
+
+    @classmethod
+    def as_array(cls, powers: "Mapping[Unit_Dimension, float]") -> list[float]:
+        return [float(powers.get(base, 0)) for base in cls]
+
+    @classmethod
+    def as_map(cls, powers: Sequence[float]) -> "dict[Unit_Dimension, float]":
+        return {base: power for base, power in zip(cls, powers, strict=True) if power}
+
+    @classmethod
+    def as_arrays(cls, axes: "Iterable[Mapping[Unit_Dimension, float]]") -> list[list[float]]:
+        return list(map(cls.as_array, axes))
+
+    @classmethod
+    def as_maps(cls, axes: Iterable[Sequence[float]]) -> "list[dict[Unit_Dimension, float]]":
+        return list(map(cls.as_map, axes))
+
 
 class Datatype:
     """NumPy's dtypes, under the names of their C types."""
@@ -54,5 +87,10 @@ class Datatype:
     LONG = LONGLONG = np.dtype("i8")
     ULONG = ULONGLONG = np.dtype("u8")
     FLOAT, DOUBLE, LONG_DOUBLE = np.dtype("f4"), np.dtype("f8"), np.dtype("g")
-    CFLOAT, CDOUBLE = np.dtype("c8"), np.dtype("c16")
+    CFLOAT, CDOUBLE, CLONG_DOUBLE = np.dtype("c8"), np.dtype("c16"), np.dtype("G")
     BOOL, STRING = np.dtype(bool), np.dtype(str)
+
+
+def determine_datatype(example: Any) -> np.dtype[Any]:
+    """Of an array, or of anything that names a dtype."""
+    return example.dtype if isinstance(example, np.ndarray | np.generic) else np.dtype(example)

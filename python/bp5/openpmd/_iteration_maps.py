@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import bp5
-from bp5.openpmd._bp_backend.sources import Source
 from bp5.openpmd._bp_backend.writer import SeriesWriter
 from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
+from bp5.openpmd._model.context import Source
 from bp5.openpmd._model.iteration import Iteration
 
 
@@ -76,8 +76,8 @@ class ReadIterations(Mapping[int, Iteration]):
         """A damaged iteration is left out, with a warning."""
         for index in self:
             self._last = None  # A live writer may have written it again.
-            iteration = self[index]
             try:
+                iteration = self[index]
                 iteration.attributes  # noqa: B018 - lists the iteration
             except (bp5.DamagedError, bp5.NotADatasetError) as error:
                 warnings.warn(
@@ -106,6 +106,10 @@ class WriteIterations(Mapping[int, Iteration]):
         if not 0 <= (index := operator.index(index)) < 2**64:
             raise ErrorWrongAPIUsage(f"{index} cannot be the index of an iteration")
         return self._writer.iteration(index, linear=self._linear)
+
+    def __delitem__(self, index: int) -> None:
+        """Only one that is not stored yet. Collective."""
+        self._writer.delete(index)
 
     def __contains__(self, index: object) -> bool:
         return index in self._writer.iterations

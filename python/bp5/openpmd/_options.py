@@ -13,10 +13,10 @@ import bp5
 from bp5._base.arguments import BOOLEAN_WORDS
 from bp5._base.errors import warn
 from bp5._codecs import Codec
-from bp5._options.adios2_parameters import ADIOS2_ENGINES
+from bp5._options.adios2_parameters import ADIOS2_ENGINES, codec_for_operator, known_parameters
 from bp5.openpmd._enums import Iteration_Encoding
 
-Options: TypeAlias = str | Mapping[str, Any] | None
+Options: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
 _WITHOUT_EFFECT = {
     "verify_homogeneous_extents", "hint_lazy_parsing_timeout", "resizable", "rank_table", "hdf5",
@@ -34,15 +34,23 @@ _PARAMETERS_FROM_ENVIRONMENT = {
 
 def load(options: Options) -> dict[str, Any]:
     """A dict, JSON text, TOML text or ``@file``, with its keys in lower case."""
-    if isinstance(options, str):
-        text = options.strip()
-        if text.startswith("@"):
-            text = Path(text[1:].strip()).read_text(encoding="utf-8").strip()
-        options = json.loads(text) if text.startswith("{") else tomllib.loads(text)
+    if isinstance(options, str) and options.strip().startswith("@"):
+        options = Path(options.strip()[1:].strip())
+    if isinstance(options, os.PathLike):
+        try:
+            options = _parsed(Path(options).read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise ValueError(f"{options}: {error}") from None
+    elif isinstance(options, str):
+        options = _parsed(options)
     if not isinstance(options or {}, Mapping):
         raise TypeError(f"options must be a dict, JSON or TOML, not {type(options).__name__}")
     lowered: dict[str, Any] = _lower_keys(options or {})
     return lowered
+
+
+def _parsed(text: str) -> Any:
+    return json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
 
 
 def _lower_keys(value: Any) -> Any:
@@ -63,6 +71,10 @@ def _warn_of_rest(*tables: dict[str, Any]) -> None:
         warn(f"unknown openPMD options are ignored: {', '.join(unknown)}", UserWarning)
 
 
+def _warn_ignored(fault: str) -> None:
+    warn(f"{fault}; it is ignored", UserWarning)
+
+
 def _is_on(value: object) -> bool:
     return BOOLEAN_WORDS.get(str(value).lower(), False)
 
@@ -75,7 +87,10 @@ def _codec(dataset: dict[str, Any]) -> Codec | None:
         raise bp5.UnsupportedError("BP5 takes one operator per variable")
     if not operators:
         return None
-    return bp5.adios2_codec(operators[0].get("type", ""), operators[0].get("parameters", {}))
+    operator = dict(operators[0]) if isinstance(operators[0], dict) else {}
+    if not isinstance(kind := operator.get("type"), str):
+        raise ValueError(f"an operator must be a table with a type, not {operators[0]!r}")
+    return codec_for_operator(kind, _take_table(operator, "parameters"), _warn_ignored)
 
 
 def dataset_codec(options: Options) -> Codec | bool | None:
@@ -104,13 +119,13 @@ class Settings:
         return next(chosen, None)
 
 
-def parse_options(options: Options) -> Settings:
+def parse_options(options: Options, backend: str) -> Settings:
     top = load(options)
     adios2 = _take_table(top, "adios2")
     engine = _take_table(adios2, "engine")
     environment = os.environ.get
-    if (backend := str(top.pop("backend", "adios2")).lower()) != "adios2":
-        raise bp5.UnsupportedError(f"bp5 has no {backend} backend")
+    if (chosen := str(top.pop("backend", backend)).lower()) != backend.lower():
+        raise bp5.UnsupportedError(f"bp5 has no {chosen} backend for a series of this name")
     kind = str(engine.pop("type", environment("OPENPMD_ADIOS2_ENGINE", "bp5"))).lower()
     if ADIOS2_ENGINES.get(kind) != "bp5":
         raise bp5.UnsupportedError(f"bp5 has no {kind} engine; a reader can follow a file instead")
@@ -130,7 +145,7 @@ def parse_options(options: Options) -> Settings:
     for variable, parameter in _PARAMETERS_FROM_ENVIRONMENT.items():
         if value := environment(f"OPENPMD_ADIOS2_{variable}"):
             settings.parameters[parameter] = value + ("MB" if variable.endswith("MB") else "")
-    settings.parameters |= _take_table(engine, "parameters")
+    settings.parameters |= known_parameters(_take_table(engine, "parameters"), _warn_ignored)
 
     datasets = adios2.pop("dataset", [])
     entries = datasets if isinstance(datasets, list) else [{"cfg": datasets}]

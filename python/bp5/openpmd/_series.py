@@ -5,9 +5,8 @@ import os
 import sys
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -20,60 +19,32 @@ from bp5._base.location import (
     Location,
     PathLike,
     StorageOptions,
-    Url,
     is_archive_top,
-    is_plain_folder,
     locate,
     writable,
 )
-from bp5._base.patterns import check_pattern, is_file_based, members_of, patterns_in, with_extension
+from bp5._base.patterns import check_pattern, is_file_based, with_extension
 from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
-from bp5.openpmd._bp_backend.sources import Source, open_source
+from bp5.openpmd._bp_backend.sources import open_source
 from bp5.openpmd._bp_backend.writer import SeriesWriter
 from bp5.openpmd._enums import Access, Iteration_Encoding
 from bp5.openpmd._errors import ErrorWrongAPIUsage
+from bp5.openpmd._finding import TREE_EXTENSIONS, series_in
+from bp5.openpmd._finding import is_series as is_series  # Released pickles find it here.
 from bp5.openpmd._iteration_maps import ReadIterations, WriteIterations
-from bp5.openpmd._model.context import StoredIteration
+from bp5.openpmd._model.context import Source, StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._options import Options, Settings, parse_options
+from bp5.openpmd._tree_backend.source import TreeSource, backend_of
 
 if TYPE_CHECKING:
     import pandas
 
 _MODES = {"r": Access.read_only, "w": Access.create, "a": Access.append}
 _LAYOUT = ("iterationEncoding", "meshesPath", "particlesPath")
-
-
-def is_series(reader: bp5.Reader) -> bool:
-    """Whether the dataset follows the openPMD standard."""
-    if not reader.steps:
-        return "/openPMD" in reader.closing_attrs
-    return bool(reader.steps[0].attrs_set("/openPMD")) or "/openPMD" in reader.steps[0]
-
-
-def series_in(folder: PathLike) -> list[Location]:
-    """The patterns of the file-based series in `folder`."""
-
-    def is_member(path: Location) -> bool:
-        try:
-            with bp5.open(path, config=False) as reader:
-                root = reader.steps[0].attrs_set("/iterationEncoding") if reader.steps else {}
-        except (bp5.Error, OSError):
-            return False
-        return str(root.get("/iterationEncoding")) == "fileBased"
-
-    place = locate(folder)
-    if isinstance(place, Path) and not isinstance(folder, Url) and os.path.isdir(folder):
-        place = Path(os.fsdecode(folder))  # A relative folder gives relative patterns.
-    while isinstance(place, Url) and place.archive:
-        children = list(place.iterdir())
-        if len(children) != 1 or not is_plain_folder(children[0]):
-            break
-        place = children[0]  # An archive mostly wraps its contents in a folder.
-    return [p for p in patterns_in(place) if any(map(is_member, members_of(p).values()))]
 
 
 def _close_dropped(writer: SeriesWriter, team: Team, process: int) -> None:
@@ -114,13 +85,25 @@ class _Folder(Standard):
         return name + "/"
 
 
+class _Extension(Standard):
+    """From openPMD 2 on, extensions are named by text."""
+
+    def convert(self, value: Any) -> Any:
+        return value if isinstance(value, str) else super().convert(value)
+
+    def __get__(self, node: Node | None, owner: type | None = None) -> Any:
+        stored = None if node is None else node._attrs.get(self.name)
+        return stored if isinstance(stored, str) else super().__get__(node, owner)
+
+
 class Series(Node):
     """An openPMD series. With `comm`, opening and closing are collective.
 
     Parameters
     ----------
     filepath
-        With ``%T`` or ``%06T`` in its name, each iteration has a dataset of its own.
+        With ``%T`` or ``%06T`` in its name, each iteration has a dataset of its own. For
+        reading it may end in ``.h5`` or ``.json``.
     access
         An `Access`, or ``"r"``, ``"w"`` or ``"a"``.
     options
@@ -140,7 +123,7 @@ class Series(Node):
     """
 
     openPMD = Standard("openPMD")
-    openPMD_extension = Standard("openPMDextension", "u4")
+    openPMD_extension = _Extension("openPMDextension", "u4")
     base_path = Standard("basePath")
     meshes_path = _Folder("meshesPath")
     particles_path = _Folder("particlesPath")
@@ -172,7 +155,7 @@ class Series(Node):
         storage_options: StorageOptions = None,
         **storage: Any,
     ) -> None:
-        if isinstance(comm, str | dict):
+        if isinstance(comm, str | dict | os.PathLike):
             comm, options = None, comm
         comm = storage.pop("mpi_communicator", comm)
         self._source: Source | None = None
@@ -184,9 +167,9 @@ class Series(Node):
         def check() -> Settings:
             self._access = _access_of(access)
             is_reading = self._access.name.startswith("read")
-            self._pattern = _pattern_of(
-                locate(filepath, storage_options) if is_reading else writable(filepath)
-            )
+            place = locate(filepath, storage_options) if is_reading else writable(filepath)
+            self._pattern = _pattern_of(place, is_reading=is_reading)
+            self.backend = backend_of(self._pattern) or "ADIOS2"
             if resume_at is not None and not self._access.name.startswith("append"):
                 raise ValueError("resume_at needs the access mode append")
             if is_reading:
@@ -194,15 +177,12 @@ class Series(Node):
                     raise TypeError(f"unknown option for reading: {', '.join(storage)}")
             elif iterations is not None or timeout is not None or verify:
                 raise ValueError("iterations, timeout and verify apply only to reading")
-            return parse_options(options)
+            return parse_options(options, self.backend)
 
         try:
             settings = team.each("opening a series", check)
             if self._access.name.startswith("read"):
-                probe = not settings.defer_parsing
-                self._source = source = open_source(
-                    self._pattern, team, probe=probe, timeout=timeout, verify=verify
-                )
+                self._source = source = self._open_source(team, settings, verify)
                 team.close()
                 super().__init__(_Root(source), "")
                 self.iterations = ReadIterations(source)[self._slice]
@@ -218,6 +198,12 @@ class Series(Node):
         self._finalizer = weakref.finalize(self, _close_dropped, writer, team, os.getpid())
         atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
         team.call_before_finalizing(self._close_for_finalizing)
+
+    def _open_source(self, team: Team, settings: Settings, verify: bool) -> Source:
+        pattern, probe = self._pattern, not settings.defer_parsing
+        if self.backend == "ADIOS2":
+            return open_source(pattern, team, probe=probe, timeout=self._timeout, verify=verify)
+        return team.each("opening a series", lambda: TreeSource(pattern, self.backend, probe=probe))
 
     def _open_writer(
         self, team: Team, settings: Settings, storage: dict[str, Any], resume_at: int | None
@@ -322,12 +308,14 @@ class Series(Node):
         """Never needed, and not collective. An iteration is published when it is closed."""
         self._context.flush()
 
-    def to_df(self, particle_species: str) -> "pandas.DataFrame":
+    def to_df(self, particle_species: str, attributes: Sequence[str] = ()) -> "pandas.DataFrame":
         """The particles of all iterations, with a column ``iteration``. Needs pandas."""
         import pandas
 
         tables = [
-            iteration.particles[particle_species].to_df().assign(iteration=index)
+            iteration.particles[particle_species]
+            .to_df(attributes=attributes)
+            .assign(iteration=index)
             for index, iteration in self.iterations.items()
             if particle_species in iteration.particles
         ]
@@ -359,6 +347,11 @@ class Series(Node):
                 self._writer.close(error, is_abrupt=is_abrupt)
                 self._team.close(error)
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self._writer is not None:
+            raise TypeError("a series that is open for writing cannot be pickled")
+        return {name: value for name, value in vars(self).items() if name != "_team"}
+
     def __bool__(self) -> bool:
         return not self.closed
 
@@ -376,16 +369,16 @@ def list_series(series: Series, longer: bool = False) -> None:
         print(printable(f"{name}: {value}"))
 
 
-def _pattern_of(path: Location) -> Location:
-    if path.suffix in (".h5", ".hdf5"):
-        advice = "`bp5 convert` turns such a series into BP5 and back"
-        raise bp5.UnsupportedError(f"{path}: bp5 has no HDF5 backend; {advice}")
-    if path.suffix in (".json", ".toml", ".sst", ".ssc"):
+def _pattern_of(path: Location, *, is_reading: bool) -> Location:
+    if (backend := backend_of(path)) and not is_reading:
+        advice = "write BP5" + ", and have `bp5 convert` make HDF5 of it" * (backend == "HDF5")
+        raise bp5.UnsupportedError(f"{path}: bp5 has no {backend} backend for writing; {advice}")
+    if path.suffix in (".toml", ".sst", ".ssc"):
         raise bp5.UnsupportedError(f"{path}: bp5 has no {path.suffix[1:].upper()} backend")
     if is_archive_top(path) and len(patterns := series_in(path)) == 1:
         return patterns[0]
     check_pattern(path)
-    return with_extension(path)
+    return with_extension(path, TREE_EXTENSIONS if is_reading else ())
 
 
 def _access_of(access: Access | str) -> Access:

@@ -136,7 +136,8 @@ class TreeSeries:
 
     def __init__(self, job: Job, library: ModuleType, files: list[Location], cleanup: ExitStack):
         self._job, self._library, self._open_file = job, library, cleanup.enter_context(ExitStack())
-        self._files: dict[int, Location] = {}
+        self._groups: dict[int, tuple[Location, str]] = {}
+        """The file of each iteration, and its name there, which may be padded."""
         self._root: dict[str, Any] = {}
         self._current: tuple[Location, Tree] | None = None
         for file in files:
@@ -149,9 +150,24 @@ class TreeSeries:
             for name, node in tree.children(tree.root):
                 for key, _ in tree.children(node) if name == "data" else [("", None)]:
                     if key.isdecimal():
-                        self._files[int(key)] = file
+                        self._groups[int(key)] = file, key
                     else:
                         job.remark(f"{file}: /{name}/{key} is left out: it is in no iteration")
+        self._added_folder = ""
+        """For the records that lie directly in an iteration."""
+        for kind in ("meshes", "particles"):
+            if str(self._root.get(f"{kind}Path", kind)).strip("./") == "":
+                self._root[f"{kind}Path"] = f"{kind}/"
+                self._added_folder = self._added_folder or f"{kind}/"
+                job.remark(f"the empty {kind}Path becomes {kind}/")
+
+    def _moved(self, path: str) -> str:
+        """Where a path within an iteration lies in the copy."""
+        if not path or not self._added_folder:
+            return path
+        folders = {str(self._root.get(f"{kind}Path", "")) for kind in ("meshes", "particles")}
+        others = {folder.partition("/")[0] for folder in folders - {self._added_folder}}
+        return path if path.partition("/")[0] in others else self._added_folder + path
 
     def _tree(self, file: Location) -> Tree:
         if self._current is None or self._current[0] != file:
@@ -161,7 +177,7 @@ class TreeSeries:
         return self._current[1]
 
     def known_indices(self) -> list[int]:
-        choice = bp5.step_filter(self._job.steps, known := sorted(self._files), noun="iteration")
+        choice = bp5.step_filter(self._job.steps, known := sorted(self._groups), noun="iteration")
         return [index for index in known if index in choice]
 
     def indices(self) -> Iterator[int]:
@@ -174,15 +190,16 @@ class TreeSeries:
         return self._root
 
     def _walk(self, index: int) -> Iterator[tuple[Tree, str, Any]]:
-        tree = self._tree(self._files[index])
+        file, key = self._groups[index]
+        tree = self._tree(file)
 
         def walk(path: str, node: Any) -> Iterator[tuple[Tree, str, Any]]:
             require_shallow(path.count("/"), path)
-            yield tree, path, node
+            yield tree, self._moved(path), node
             for name, child in tree.children(node):
                 yield from walk(f"{path}/{name}" if path else name, child)
 
-        return walk("", tree.root[f"data/{index}"])
+        return walk("", tree.root[f"data/{key}"])
 
     def arrays(self, index: int) -> list[Entry]:
         found = []

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from itertools import filterfalse
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class PendingIteration:
         self._series, self.index = series, index
         self.root, self.is_root = series.root, series.is_root
         self.base = "/data" if series.is_variable_based else f"/data/{index}"
-        self.require_open = series.require_open
+        self.is_deleted = False
         self._finish, self._discard = finish, discard
         self.step: bp5.StepWriter | None = None
         self.is_changed = True
@@ -88,7 +88,17 @@ class PendingIteration:
         """Each stores the buffer of a `Span`, which the caller may still be filling."""
         self.iteration = Iteration.for_writing(self)
 
+    def require_open(self) -> None:
+        if self.is_deleted or self._series.closed:
+            self._series.require_open()
+            raise ErrorWrongAPIUsage(f"iteration {self.index} has been deleted")
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an iteration that is being written cannot be pickled")
+
     def check_attribute(self, path: str, name: str, value: Any) -> Any:
+        if self.is_deleted:
+            self.require_open()
         value = self._series.check_attribute(path, name, value)
         self.is_changed = True
         return value

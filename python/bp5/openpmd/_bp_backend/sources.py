@@ -19,7 +19,7 @@ from bp5.openpmd._bp_backend.flat_attrs import BOOLEAN, GROUP_TABLE, RESUMED_AT,
 from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
 from bp5.openpmd._bp_backend.series_lock import has_writer
 from bp5.openpmd._bp_backend.step_listing import list_retired, list_steps, retired_attrs
-from bp5.openpmd._model.context import StoredIteration
+from bp5.openpmd._model.context import Source, StoredIteration
 
 Seen: TypeAlias = dict[Location, bytes]
 """A pickled reader of each member that has been opened."""
@@ -256,6 +256,9 @@ class FileSource:
     def close(self) -> None:
         self._open.cache_clear()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileSource, (self._pattern, self._members, self._verify, self.seen)
+
 
 def _reader_of(path: Location, seen: Seen, verify: bool) -> bp5.Reader:
     """A member that has been seen before must still be of the same run."""
@@ -315,9 +318,6 @@ def _sound_members(members: dict[int, Location], seen: Seen, verify: bool) -> di
     for index in sorted(errors):
         _warn_skipped(f"iteration {index}", errors[index])
     return {index: path for index, path in members.items() if index not in errors}
-
-
-Source = SingleSource | FileSource
 
 
 def open_source(

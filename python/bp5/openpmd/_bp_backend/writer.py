@@ -9,7 +9,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from bp5.openpmd._bp_backend.iteration_index import IterationIndex
 from bp5.openpmd._bp_backend.pending_iteration import PendingIteration, SeriesState
 from bp5.openpmd._bp_backend.sinks import SingleSink, Sink
 from bp5.openpmd._bp_backend.wholeness import components_of, share_of, what_is_missing
+from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._options import Settings
 
@@ -105,13 +106,32 @@ class SeriesWriter:
         self._advance()
         return new.iteration
 
+    @_in_turn
+    def delete(self, index: int) -> None:
+        self._state.require_open()
+        if index not in self.iterations:
+            raise NoSuchKey(f"the series has no open iteration {index!r}")
+        if index in self._committed:
+            raise ErrorWrongAPIUsage(f"iteration {index} is stored, and cannot be deleted")
+        pending = self.iterations.pop(index)
+        pending.is_deleted = True
+        if pending is self._active:
+            self._active = None
+            self._drop_step(pending, _UnfinishedError("it is deleted"))
+        elif pending in self._waiting:
+            self._waiting.remove(pending)
+        self._advance()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a series that is open for writing cannot be pickled")
+
     def _new_pending(self, index: int) -> PendingIteration:
         return PendingIteration(self._state, index, self._finish, self._discard)
 
     @_in_turn
     def _finish(self, pending: PendingIteration) -> None:
         """The iteration has been closed."""
-        if self._state.closed:
+        if self._state.closed or pending.is_deleted:
             return
         # Several ranks could not agree on this without an exchange in every closing.
         is_in_doubt = self._team.size == 1 and not self._is_closing and pending.is_interrupted()
@@ -167,8 +187,11 @@ class SeriesWriter:
         pending, self._active = self._active, None
         if pending is None or os.getpid() != self._process:
             return
-        step = pending.step
         self._tell_of_discarding(pending, error)
+        self._drop_step(pending, error)
+
+    def _drop_step(self, pending: PendingIteration, error: BaseException) -> None:
+        step = pending.step
         self._forget_lost()
         pending.end_step(committed=False)
         self.iterations.pop(pending.index, None)

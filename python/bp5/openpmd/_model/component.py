@@ -36,6 +36,11 @@ def _check_box(path: str, start: Sequence[int], count: Sequence[int], shape: Seq
         )
 
 
+def _is_everything(index: Any) -> bool:
+    parts = index if isinstance(index, tuple) else (index,)
+    return all(part is ... or (isinstance(part, slice) and part == slice(None)) for part in parts)
+
+
 def _as_array(data: Any) -> Any:
     data = locate(data)
     return data if isinstance(data, DeviceArray) else np.asanyarray(data)
@@ -94,7 +99,9 @@ class RecordComponent(Node, ComparedByValue):
     def _constant_value(self) -> NDArray[Any]:
         if "value" not in self._attrs:
             raise ErrorWrongAPIUsage(f"{self._path} has no values of its own")
-        return np.asarray(self._attrs["value"]).reshape(())
+        if (value := np.ravel(self._attrs["value"])).size == 0 or (value != value[0])[1:].any():
+            raise bp5.DamagedError(f"the constant {self._path} has {value.size} values")
+        return value[0, ...]
 
     @property
     def constant(self) -> bool:
@@ -168,7 +175,9 @@ class RecordComponent(Node, ComparedByValue):
         if si and (unit := self.unit_SI) != 1:
             values = self.read(index, fill_value=fill_value) * np.float64(unit)
         elif len(arrays) == 1 and arrays[0].ndim > 0:
-            return arrays[0].read(index, out=out, fill_value=fill_value)
+            if isinstance(arrays[0], bp5.Array):
+                return arrays[0].read(index, out=out, fill_value=fill_value)
+            values = arrays[0].read(index)
         elif arrays and arrays[-1].ndim > 0:
             values = SpanningArray(arrays).read(index, fill_value=fill_value)
         elif arrays:
@@ -188,6 +197,10 @@ class RecordComponent(Node, ComparedByValue):
         if copy is False:
             raise ValueError(f"{self._title} must be read, which makes a copy")
         return np.asarray(self.read(), dtype)
+
+    def to_dask_array(self) -> Any:
+        """As `bp5.to_dask`, in the stored units. Needs Dask."""
+        return bp5.to_dask(self)
 
     def load_chunk(self, *arguments: Any, offset: Any = None, extent: Any = None) -> Any:
         """``load_chunk([buffer,] offset, extent)``. By default, everything."""
@@ -333,10 +346,14 @@ class RecordComponent(Node, ComparedByValue):
 
     def __setitem__(self, index: Any, data: Any) -> None:
         if self._shape is None:
-            parts = index if isinstance(index, tuple) else (index,)
-            if not all(p is ... or (isinstance(p, slice) and p == slice(None)) for p in parts):
+            if not _is_everything(index):
                 raise ErrorWrongAPIUsage(f"{self._path} needs reset_dataset to take a part")
             self.assign(data)
+            return
+        if self._shape[0] == JOINED:
+            if not _is_everything(index):
+                raise IndexError(f"{self._title} is joined: a chunk has no offset, and whole rows")
+            self.store_chunk(_as_array(data))
             return
         selection = parse_index(index, self._shape)
         start = [axis[0] for axis in selection.axes if isinstance(axis, tuple) and axis[2] == 1]

@@ -14,6 +14,7 @@ class Container(Node, Generic[Child]):
     """Children by name. While writing, asking for a new name makes the child."""
 
     _make: Callable[[Context, str], Child]
+    _hidden: str | None = None
 
     def __init__(self, context: Context, path: str) -> None:
         Node.__init__(self, context, path)
@@ -21,7 +22,14 @@ class Container(Node, Generic[Child]):
 
     def _keys(self) -> list[str]:
         stored = self._context.stored
-        return sorted(self._children if stored is None else stored.children_of(self._path))
+        if stored is None:
+            return sorted(self._children)
+        return sorted(stored.children_of(self._path) - {self._hidden})
+
+    def _hide(self, path: str) -> None:
+        """The other folder of an iteration may lie within this one."""
+        if path.startswith(self._path + "/"):
+            self._hidden = path[len(self._path) + 1 :].partition("/")[0]
 
     def _child(self, key: str) -> Child:
         if (child := self._children.get(key)) is None:

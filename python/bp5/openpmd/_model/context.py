@@ -1,6 +1,6 @@
 """What the objects of a series ask of a backend: one context to read, and one to write."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -10,7 +10,7 @@ from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._options import Options
 
 Loader = Callable[[], list[bp5.Array]]
-"""Gives a variable's array in every step that holds some of it."""
+"""Gives a variable's array in every step that holds some of it. Other backends give their like."""
 
 
 class Context(Protocol):
@@ -89,3 +89,23 @@ class StoredIteration(ReadOnly):
     @property
     def stored(self) -> "StoredIteration":
         return self
+
+
+class Source(Protocol):
+    """The iterations of a stored series. It can be pickled."""
+
+    @property
+    def root(self) -> dict[str, Any]:
+        """The attributes of the series, by their full names."""
+
+    @property
+    def seen(self) -> Mapping[Any, bytes]:
+        """For each file that has been opened, a pickle that loads only while it is the same."""
+
+    @property
+    def indices(self) -> list[int]: ...
+    def __contains__(self, index: object) -> bool: ...
+    def base_of(self, index: int) -> str: ...
+    def stored(self, index: int) -> StoredIteration: ...
+    def follow(self, wait: bool, timeout: float | None) -> Iterator[int]: ...
+    def close(self) -> None: ...

@@ -19,6 +19,9 @@ class _OnDemand(ReadOnly):
     def stored(self) -> StoredIteration:
         return self._load()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _OnDemand, (self._load,)
+
 
 class Iteration(Node):
     """Closing one that is being written is collective, and publishes it whole or not at all."""
@@ -52,23 +55,30 @@ class Iteration(Node):
         """A member of a file-based series has root attributes of its own."""
         stored = self._context.stored
         root = self._root if stored is None else self._root | stored.attrs_of("")
-        return f"{self._path}/{str(root.get(name + 'Path', name)).strip('/')}"
+        folder = str(root.get(name + "Path", name)).removeprefix("./").strip("/")
+        return self._path if folder in ("", ".") else f"{self._path}/{folder}"
 
     @property
     def meshes(self) -> Meshes:
         if self._meshes is None:
             self._meshes = Meshes(self._context, self._folder("meshes"))
+            self._meshes._hide(self._folder("particles"))
         return self._meshes
 
     @property
     def particles(self) -> Particles:
         if self._particles is None:
             self._particles = Particles(self._context, self._folder("particles"))
+            self._particles._hide(self._folder("meshes"))
         return self._particles
 
     def children(self) -> Iterator[tuple[str, Node]]:
         parts = (part for part in (self.meshes, self.particles) if part or part.attributes)
-        return ((part._path.removeprefix(self._path + "/"), part) for part in parts)
+        for part in parts:
+            if part._path == self._path:  # Some codes put them directly into the iteration.
+                yield from part.children()
+            else:
+                yield part._path.removeprefix(self._path + "/"), part
 
     def _label(self) -> str:
         return f"iteration {self.iteration_index}, t = {self.time * self.time_unit_SI:.6g} s"

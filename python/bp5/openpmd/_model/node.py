@@ -31,6 +31,10 @@ def stored_form(name: str, value: Any) -> Any:
     return array
 
 
+def _is_text(value: Any) -> bool:
+    return np.asarray(value).dtype.kind == "U"
+
+
 def dtype_of(stored: Any) -> np.dtype[Any]:
     """Of an attribute in its stored form."""
     return np.dtype(str) if isinstance(stored, str | list) else stored.dtype
@@ -165,7 +169,8 @@ class Node:
         if standard := self._standard.get(name):
             stored = standard.convert(value)
         else:
-            stored = stored_form(name, value if datatype is None else np.array(value, datatype))
+            is_as_given = datatype is None or (np.dtype(datatype).kind == "U" and _is_text(value))
+            stored = stored_form(name, value if is_as_given else np.array(value, datatype))
         existed = name in self._attrs or name in self._defaults()
         self._store_attribute(name, stored)
         return existed
@@ -185,6 +190,8 @@ class Node:
 
     def series_flush(self, options: object = None) -> None:
         self._context.flush()
+
+    iteration_flush = series_flush
 
     def _set(self, name: str, value: Any) -> Self:
         setattr(self, name, value)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
-from bp5.openpmd._enums import SCALAR, Geometry
+from bp5.openpmd._enums import SCALAR, Geometry, Unit_Dimension
 from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
 from bp5.openpmd._model.component import RecordComponent
 from bp5.openpmd._model.container import Container
@@ -103,6 +103,18 @@ def _record_defaults(kind: type[Node], *, is_scalar: bool, is_length: bool) -> d
     return {n: value for n, value in defaults.items() if is_scalar or n not in _OF_COMPONENTS}
 
 
+@cache
+def _for_axes(kind: Any, ndim: int, is_scalar: bool, has_modes: bool = False) -> dict[str, Any]:
+    """The defaults of a mesh or its component, with an entry for each axis."""
+    ndim, labels = (2, "rz") if has_modes and ndim == 3 else (ndim, "xyz")
+    defaults = dict(_record_defaults(kind, is_scalar=is_scalar, is_length=False))
+    for name in defaults.keys() & {"position", "gridSpacing", "gridGlobalOffset"}:
+        defaults[name] = defaults[name].repeat(ndim)
+    if "axisLabels" in defaults:
+        defaults["axisLabels"] = [*labels, *(f"axis_{axis}" for axis in range(3, ndim))][:ndim]
+    return defaults
+
+
 class RecordContainer(Container[Component]):
     def __setitem__(self, key: str, data: Any) -> None:
         """Make a scalar record of an array, or a vector record of a mapping of arrays."""
@@ -113,6 +125,10 @@ class RecordContainer(Container[Component]):
 
 class MeshComponent(RecordComponent):
     position = Standard("position", "f8", many=True, default=[0.0])
+
+    def _defaults(self) -> dict[str, Any]:
+        kind: Any = type(self)
+        return _for_axes(kind, len(self._shape or (1,)), is_scalar=True)
 
 
 class _Geometry(Standard):
@@ -142,6 +158,27 @@ class Mesh(BaseRecord[MeshComponent], MeshComponent):
     grid_unit_SI = _GridUnit("gridUnitSI", "f8", default=1.0)
     time_offset = Standard("timeOffset", "f4", default=0.0)
 
+    def _defaults(self) -> dict[str, Any]:
+        shapes = (one._shape for one in (self, *self._children.values()) if one._shape)
+        kind: Any = type(self)
+        has_modes = self._own_attrs.get("geometry") == "thetaMode"
+        return _for_axes(kind, len(next(shapes, (1,))), self._is_scalar, has_modes)
+
+    @property
+    def grid_unit_dimension(self) -> list[list[float]]:
+        """The powers of the base units, for each axis label. By default they are lengths."""
+        if (powers := self._attrs.get("gridUnitDimension")) is None or np.size(powers) % 7:
+            return [_LENGTH.tolist() for _ in self.axis_labels]
+        rows: list[list[float]] = np.reshape(powers, (-1, 7)).astype("f8").tolist()
+        return rows
+
+    @grid_unit_dimension.setter
+    def grid_unit_dimension(self, axes: Sequence[Any]) -> None:
+        rows = [Unit_Dimension.as_array(one) if isinstance(one, Mapping) else one for one in axes]
+        if not rows or any(np.shape(row) != (7,) for row in rows):
+            raise ValueError(f"gridUnitDimension must have 7 powers for each axis, not {axes!r}")
+        self.set_attribute("gridUnitDimension", np.ravel(rows).astype("f8"))
+
     @property
     def geometry_string(self) -> str:
         return str(self.get_attribute("geometry"))
@@ -153,7 +190,7 @@ class Mesh(BaseRecord[MeshComponent], MeshComponent):
     def coordinates(
         self, component: str | None = None, *, cells: Sequence[range] | None = None
     ) -> dict[str, NDArray[np.float64]]:
-        """Where a component's cells lie along each axis, in metres and in the order of the axes.
+        """Where a component's cells lie along each axis, in SI units and in the order of the axes.
 
         The first axis of a thetaMode mesh holds the modes, and has no entry. With `cells`, a
         range for each axis of the component, only those are given.
@@ -163,18 +200,22 @@ class Mesh(BaseRecord[MeshComponent], MeshComponent):
         order = -1 if self.data_order == "F" else 1
 
         def per_axis(values: Any) -> NDArray[Any]:
-            if np.size(values) not in (1, len(shape)):
+            if 1 < np.size(values) < len(shape):
                 raise ValueError(
                     f"{self._title} has {len(shape)} axes, but describes {np.size(values)}"
                 )
-            return np.broadcast_to(values, len(shape))[::order]
+            return np.broadcast_to(np.ravel(values)[: len(shape) or 1], len(shape))[::order]
+
+        position = chosen.position
+        if self.geometry is Geometry.thetaMode and len(position) == 3 and len(shape) == 2:
+            position = position[::2]  # Some codes give r, theta and z.
 
         labels = self.axis_labels[::order]
         if len(set(labels)) != len(shape):
             labels = [f"axis_{axis}" for axis in range(len(shape))]
         grid = map(
             per_axis,
-            (self.grid_global_offset, self.grid_spacing, chosen.position, self.grid_unit_SI),
+            (self.grid_global_offset, self.grid_spacing, position, self.grid_unit_SI),
         )
         ranges = list(map(range, shape)) if cells is None else cells[len(cells) - len(shape) :]
         return {
@@ -247,18 +288,34 @@ class ParticleSpecies(RecordContainer[Record]):
             for key, component in record.items()
         }
 
-    def to_df(self, slice: Any = None, columns: Sequence[str] | None = None) -> "pandas.DataFrame":
-        """The particles, or a slice of them, in SI units. Needs pandas."""
+    def to_df(
+        self,
+        slice: Any = None,
+        columns: Sequence[str] | None = None,
+        attributes: Sequence[str] = (),
+    ) -> "pandas.DataFrame":
+        """The particles, or a slice of them, in SI units. Needs pandas.
+
+        Each of the species' `attributes` becomes a column too.
+        """
         import pandas
 
         components = self.columns()
         index = ... if slice is None else slice
         table = {name: components[name].read(index, si=True) for name in columns or components}
-        return pandas.DataFrame(table, copy=False).rename_axis("row")
+        return (
+            pandas.DataFrame(table, copy=False)
+            .rename_axis("row")
+            .assign(**self._values_of(attributes))
+        )
 
-    def to_dask(self) -> Any:
+    def _values_of(self, attributes: Sequence[str]) -> dict[str, Any]:
+        return {name: self.get_attribute(name) for name in attributes or ()}
+
+    def to_dask(self, attributes: Sequence[str] = ()) -> Any:
         """The same as a Dask dataframe. Needs Dask."""
-        return bp5.to_dask_dataframe(self)
+        table, values = bp5.to_dask_dataframe(self), self._values_of(attributes)
+        return table.assign(**values) if values else table  # type: ignore[no-untyped-call, unused-ignore]
 
 
 class Particles(Container[ParticleSpecies]):

@@ -1,0 +1,1 @@
+"""Reads series in HDF5 and JSON."""
