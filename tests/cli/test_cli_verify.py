@@ -221,3 +221,46 @@ def test_a_dataset_from_a_32_bit_machine_is_unsupported_and_left_alone(path, cli
         with pytest.raises(bp5.UnsupportedError, match="32-bit"):
             use(path)
     assert {file: file.read_bytes() for file in path.iterdir()} == before
+
+
+@pytest.fixture
+def pattern(tmp_path):
+    with bp5.Series(pattern := tmp_path / "diags" / "s_%T.bp", "w") as series:
+        for index in 0, 5, 10:
+            with series.iterations[index] as iteration:
+                iteration.meshes["rho"] = np.arange(999.0)
+    return pattern
+
+
+def test_a_series_by_its_pattern_or_folder(cli, pattern):
+    members = [cli("verify", pattern.with_name(f"s_{n}.bp")).rows[0] for n in (0, 5, 10)]
+    for typed in pattern, pattern.parent, pattern.with_suffix(".%E"):
+        assert cli("verify", typed).rows == [*members, f"{pattern} is sound: 3 members"]
+        document = cli("verify", typed, "--json").json()
+        assert (document["path"], document["ok"]) == (str(pattern), True)
+        assert [member["iteration"] for member in document["members"]] == [0, 5, 10]
+
+
+def test_every_member_of_a_damaged_series_gets_a_verdict(cli, pattern):
+    (pattern.with_name("s_0.bp") / "md.idx").unlink()
+    flip(pattern.with_name("s_5.bp") / "data.0", 4000)
+    status, out, err = cli("verify", pattern.parent)
+    assert (status, err) == (1, "")
+    for words in "s_0.bp cannot be verified", "s_5.bp is damaged", "s_10.bp is sound":
+        assert words in out
+    assert out.endswith("is not sound: 2 of 3 members failed\n")
+    status, out, _ = cli("verify", pattern, "--json")
+    assert (status, json.loads(out)["ok"]) == (1, False)
+    assert [member["ok"] for member in json.loads(out)["members"]] == [False, False, True]
+
+
+def test_a_folder_with_one_member_stands_for_that_dataset(cli, pattern):
+    for name in "s_0.bp", "s_5.bp":
+        shutil.rmtree(pattern.with_name(name))
+    assert cli("verify", pattern.parent) == cli("verify", pattern.with_name("s_10.bp"))
+
+
+def test_a_pattern_without_members_and_a_folder_with_two_series(cli, pattern):
+    cli("verify", pattern.with_name("t_%T.bp")).assert_error("no dataset matches")
+    shutil.copytree(pattern.with_name("s_0.bp"), pattern.with_name("t_0.bp"))
+    cli("verify", pattern.parent).assert_error("holds 2 series")

@@ -19,7 +19,8 @@ from bp5.cli._errors import one_line_errors
 __all__ = ["main"]
 
 COMMANDS = (
-    "ls", "dump", "plot", "query", "verify", "repair", "convert", "reorganize", "cost", "profile",
+    "ls", "dump", "plot", "query", "diff", "verify", "repair", "convert", "reorganize", "cost",
+    "profile",
 )  # fmt: skip
 
 

@@ -19,8 +19,8 @@ _EXPECTED = (CommandError, bp5.Error, OSError, ValueError, LookupError, ImportEr
 
 
 @contextmanager
-def one_line_errors() -> Iterator[None]:
-    """An expected failure ends the process without a traceback."""
+def one_line_errors(status: int = 1) -> Iterator[None]:
+    """An expected failure ends the process with `status`, and without a traceback."""
     try:
         yield
         sys.stdout.flush()
@@ -31,11 +31,11 @@ def one_line_errors() -> Iterator[None]:
         raise SystemExit(128 + signal.SIGPIPE) from None  # As other tools do under `| head`.
     except _EXPECTED as error:
         _flush_or_discard()
-        print(f"bp5: error: {printable(_describe(error))}", file=sys.stderr)
-        raise SystemExit(1) from None
+        print(f"bp5: error: {printable(describe_error(error))}", file=sys.stderr)
+        raise SystemExit(status) from None
 
 
-def _describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, KeyError) and error.args:
