@@ -18,8 +18,7 @@ from bp5.cli._selection import find_source
 from bp5.cli._terminal import printable
 
 if TYPE_CHECKING:
-    from bp5.analysis import Difference
-    from bp5.analysis._diff_values import Cell, Deviation
+    from bp5.analysis import Deviation, Difference
 
 _DIFFERENT, _TROUBLE = 1, 2
 
@@ -145,7 +144,7 @@ def _values_text(found: "Deviation") -> str:
     return "; ".join(parts)
 
 
-def _pair(cell: "Cell") -> str:
+def _pair(cell: Any) -> str:
     return f"{value_text(cell.a)} in A, {value_text(cell.b)} in B"
 
 
