@@ -1,5 +1,6 @@
 """openPMD-api and openPMD-viewer as oracles, each in a process of its own."""
 
+import os
 import pickle
 import sys
 from importlib.util import find_spec
@@ -178,3 +179,29 @@ def test_bp5_reads_their_other_backends(peer, tmp_path, extension):
         assert ours[0] == wanted[0]
         for (_, found), (_, known) in zip(ours[1], wanted[1], strict=True):
             assert (found["facts"], found["attributes"]) == (known["facts"], known["attributes"])
+
+
+@pytest.mark.parametrize("extension", ["h5", "json"])
+def test_openpmd_api_reads_our_other_backends(peer, tmp_path, extension):
+    read = peer("read_all", *sample.write_tree(io, tmp_path, extension))
+    assert len(read) == 4
+    for root, iterations in read.values():
+        assert (root["author"], root["meshesPath"]) == ("someone", "fields/")
+        assert_sample(iterations)
+
+
+@pytest.mark.parametrize("extension", ["h5", "json"])
+def test_appending_to_their_other_backends(peer, tmp_path, extension):
+    for path in peer("write_tree", tmp_path, extension):
+        with io.Series(path, "a") as series:
+            sample.write_iteration(io, series.iterations[1000], 1000)
+        assert_sample(peer("read", path, "read_only")[1], [*INDICES, 1000])
+
+
+def test_the_viewer_reads_hdf5_through_bp5(peer, tmp_path):
+    if find_spec("openpmd_viewer") is None:
+        pytest.skip("needs openpmd-viewer")
+    os.remove(sample.write_tree(io, tmp_path, "h5")[1])
+    (wanted,), (seen,) = peer("view", tmp_path), peer("view", tmp_path, module="bp5.openpmd")
+    assert_same(seen[25, "E", "x"], 2 * sample.contents(25)["meshes/E/x"])
+    np.testing.assert_equal(seen, wanted)

@@ -204,7 +204,8 @@ def test_options_win_over_the_environment(path, monkeypatch):
 
 def test_what_bp5_lacks_is_a_clear_error(path):
     for name, access, options, message in [
-        ("a.h5", "w", None, "no HDF5 backend"),
+        ("a.toml", "w", None, "no TOML backend"),
+        ("a.h5", "w", {"iteration_encoding": "variable_based"}, "cannot be variable-based"),
         ("a.bp", "w", {"backend": "json"}, "no json backend"),
         ("a.bp", "w", {"adios2": {"engine": {"type": "sst"}}}, "no sst engine"),
         ("a.bp", io.Access.read_write, None, "in place"),

@@ -288,7 +288,8 @@ def test_a_worker_process_finishes_its_steps(tmp_path, path):
 import multiprocessing, pathlib, time
 def work():
     global out
-    bp5._tasks.operation.start(pathlib.Path.cwd() / "run.bp", "pause", {{}}, lambda: time.sleep(0.1))
+    place = pathlib.Path("run.bp").absolute()
+    bp5._tasks.operation.start(place, "pause", {{}}, lambda: time.sleep(0.1))
     exec({FORGETFUL!r}, globals())
 import bp5._tasks.operation
 multiprocessing.get_context("fork").Process(target=work).start()

@@ -57,10 +57,13 @@ class Hdf5Store(Store):
         return f"x{name}" if is_reserved and self.is_labelled else name
 
     def create(self) -> None:
+        self._open("w")
+
+    def _open(self, mode: str) -> None:
         self.close()
         self._file = h5py.File(
             self.path,
-            "w",
+            mode,
             libver=_VERSIONS,
             alignment_threshold=LARGE_BYTES,
             alignment_interval=_ALIGNMENT,

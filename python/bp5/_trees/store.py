@@ -15,7 +15,7 @@ from bp5._base.location import Location
 from bp5._trees.hdf5_direct import DirectArray
 
 UNFINISHED_ROOT = "bp5_unfinished"
-"""Where a Zarr tree at a URL keeps its root group until it is complete."""
+"""Where a Zarr tree at a URL keeps its root group, and HDF5 an iteration, until it is complete."""
 
 
 class ArraySpec(NamedTuple):

@@ -43,12 +43,13 @@ Record_Component = RecordComponent
 Mesh_Record_Component = MeshComponent
 Patch_Record_Component = PatchComponent
 
-file_extensions = ["bp", "bp4", "bp5"]
+file_extensions = ["bp", "bp5", "h5", "json"]
+"""Those that bp5 can write."""
 variants = {
     "adios1": False,
     "adios2": True,
-    "hdf5": False,
-    "json": False,
+    "hdf5": True,
+    "json": True,
     "mpi": True,
     "toml": False,
 }

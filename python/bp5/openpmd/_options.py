@@ -109,6 +109,8 @@ class Settings:
     encoding: Iteration_Encoding | None = None
     defer_parsing: bool = False
     use_group_table: bool = False
+    has_operators: bool = True
+    """Whether ADIOS2's apply. One set of options may serve several backends."""
     parameters: dict[str, Any] = field(default_factory=dict)
     """ADIOS2's engine parameters."""
     codecs: list[tuple[re.Pattern[str], Codec | None]] = field(default_factory=list)
@@ -127,10 +129,10 @@ def parse_options(options: Options, backend: str) -> Settings:
     if (chosen := str(top.pop("backend", backend)).lower()) != backend.lower():
         raise bp5.UnsupportedError(f"bp5 has no {chosen} backend for a series of this name")
     kind = str(engine.pop("type", environment("OPENPMD_ADIOS2_ENGINE", "bp5"))).lower()
-    if ADIOS2_ENGINES.get(kind) != "bp5":
+    if backend == "ADIOS2" and ADIOS2_ENGINES.get(kind) != "bp5":
         raise bp5.UnsupportedError(f"bp5 has no {kind} engine; a reader can follow a file instead")
 
-    settings = Settings()
+    settings = Settings(has_operators=backend == "ADIOS2")
     if (encoding := top.pop("iteration_encoding", None)) is not None:
         known = Iteration_Encoding.__members__
         if str(encoding).lower() not in known:

@@ -38,6 +38,7 @@ from bp5.openpmd._model.context import Source, StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._options import Options, Settings, parse_options
+from bp5.openpmd._tree_backend.sink import TreeSink
 from bp5.openpmd._tree_backend.source import TreeSource, backend_of
 
 if TYPE_CHECKING:
@@ -102,8 +103,8 @@ class Series(Node):
     Parameters
     ----------
     filepath
-        With ``%T`` or ``%06T`` in its name, each iteration has a dataset of its own. For
-        reading it may end in ``.h5`` or ``.json``.
+        With ``%T`` or ``%06T`` in its name, each iteration has a dataset of its own. The
+        endings ``.h5`` and ``.json`` choose those backends.
     access
         An `Access`, or ``"r"``, ``"w"`` or ``"a"``.
     options
@@ -215,13 +216,6 @@ class Series(Node):
             raise TypeError(
                 "a series cannot have its steps cancelled by events: pass async_write=True"
             )
-        layout = _layout(pattern, settings.encoding)
-        storage = bp5.adios2_options(settings.parameters, "w", team.size) | storage
-        sink: Sink
-        if is_file_based(pattern):
-            sink = FileSink(pattern, team, storage, append=append, resume_at=resume_at)
-        else:
-            sink = SingleSink(pattern, team, storage, append=append, resume_at=resume_at)
         root = {
             "openPMD": "1.1.0",
             "openPMDextension": np.zeros((), "u4"),
@@ -232,9 +226,18 @@ class Series(Node):
             "software": "bp5",
             "softwareVersion": bp5.__version__,
             "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
-        }
+        } | _layout(pattern, settings.encoding, self.backend)
+        sink: Sink
+        if self.backend != "ADIOS2":
+            sink = TreeSink(
+                pattern, self.backend, team, storage, root, append=append, resume_at=resume_at
+            )
+        else:
+            storage = bp5.adios2_options(settings.parameters, "w", team.size) | storage
+            kind = FileSink if is_file_based(pattern) else SingleSink
+            sink = kind(pattern, team, storage, append=append, resume_at=resume_at)
         earlier = unflatten(sink.earlier_attrs).get("", {})
-        return SeriesWriter(pattern, sink, team, settings, root | layout | earlier)
+        return SeriesWriter(pattern, sink, team, settings, root | earlier)
 
     @property
     def name(self) -> str:
@@ -272,7 +275,8 @@ class Series(Node):
 
     @iteration_encoding.setter
     def iteration_encoding(self, encoding: Iteration_Encoding) -> None:
-        for name, value in _layout(self._pattern, Iteration_Encoding(encoding)).items():
+        layout = _layout(self._pattern, Iteration_Encoding(encoding), self.backend)
+        for name, value in layout.items():
             self.set_attribute(name, value)
 
     def set_software(self, name: str, version: str = "unspecified") -> Self:
@@ -370,9 +374,6 @@ def list_series(series: Series, longer: bool = False) -> None:
 
 
 def _pattern_of(path: Location, *, is_reading: bool) -> Location:
-    if (backend := backend_of(path)) and not is_reading:
-        advice = "write BP5" + ", and have `bp5 convert` make HDF5 of it" * (backend == "HDF5")
-        raise bp5.UnsupportedError(f"{path}: bp5 has no {backend} backend for writing; {advice}")
     if path.suffix in (".toml", ".sst", ".ssc"):
         raise bp5.UnsupportedError(f"{path}: bp5 has no {path.suffix[1:].upper()} backend")
     if is_archive_top(path) and len(patterns := series_in(path)) == 1:
@@ -394,10 +395,14 @@ def _access_of(access: Access | str) -> Access:
     return access
 
 
-def _layout(pattern: Location, encoding: Iteration_Encoding | None) -> dict[str, Any]:
-    file_based = Iteration_Encoding.file_based
-    usual = file_based if is_file_based(pattern) else Iteration_Encoding.variable_based
-    encoding = encoding or usual
+def _layout(pattern: Location, encoding: Iteration_Encoding | None, backend: str) -> dict[str, Any]:
+    file_based, group_based, variable_based = Iteration_Encoding
+    if encoding is variable_based and backend != "ADIOS2":
+        raise bp5.UnsupportedError(
+            f"{pattern.name}: a series in {backend} cannot be variable-based"
+        )
+    in_one_file = variable_based if backend == "ADIOS2" else group_based
+    encoding = encoding or (file_based if is_file_based(pattern) else in_one_file)
     if is_file_based(pattern) != (encoding is file_based):
         raise ErrorWrongAPIUsage(
             f"{pattern.name}: a series is file-based if and only if its name has %T"

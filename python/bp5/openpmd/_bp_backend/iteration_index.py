@@ -30,6 +30,14 @@ def differs(value: Any, other: Any) -> bool:
     return type(value) is not type(other) or bool(value != other)
 
 
+def changes(attrs: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in attrs.items()
+        if value is not known.get(name) and differs(value, known.get(name))
+    }
+
+
 class IterationIndex:
     """Follows the steps of one writer. After a step that fails, begin a new index."""
 

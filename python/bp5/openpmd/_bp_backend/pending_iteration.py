@@ -127,8 +127,10 @@ class PendingIteration:
 
     def codec_for(self, path: str, dtype: np.dtype[Any] | None, options: Options = None) -> Any:
         """What to pass to `put` as the compression."""
+        if not (settings := self._series.settings).has_operators:
+            return False
         codec = dataset_codec(options) if options else None
-        if codec is None and (settings := self._series.settings).codecs:
+        if codec is None and settings.codecs:
             codec = settings.codec_for(path, path.removeprefix(self.base)[1:])
         is_misfit = isinstance(codec, bp5.Zfp) and dtype is not None and dtype.char not in "fdFD"
         return False if is_misfit else codec

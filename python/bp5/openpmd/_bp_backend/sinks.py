@@ -5,7 +5,7 @@ Making a sink, `begin`, `end` and `close` are collective. `stored` and `replaced
 
 import contextlib
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from bp5._base.location import current_place, has_index
 from bp5._base.patterns import member_path, members_of, padded_like
 from bp5._options.options import CONVERTING_ENGINES, converted_path
 from bp5.openpmd._bp_backend.flat_attrs import RESUMED_AT, SCHEMA
-from bp5.openpmd._bp_backend.iteration_index import differs
+from bp5.openpmd._bp_backend.iteration_index import changes
 from bp5.openpmd._bp_backend.series_lock import clear_drafts, lock_series
 from bp5.openpmd._bp_backend.sources import FileSource, SingleSource
 from bp5.openpmd._model.context import StoredIteration
@@ -26,12 +26,18 @@ from bp5.openpmd._model.context import StoredIteration
 _NO_SOUND_COPY = KeyError, FileNotFoundError, bp5.DamagedError, bp5.NotADatasetError
 
 
-def _changes(attrs: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in attrs.items()
-        if value is not known.get(name) and differs(value, known.get(name))
-    }
+class Sink(Protocol):
+    """Root attributes go by their full names."""
+
+    earlier_attrs: dict[str, Any]
+    earlier_indices: list[int]
+
+    def begin(self, index: int) -> bp5.StepWriter: ...
+    def set_root(self, attrs: dict[str, Any]) -> None: ...
+    def end(self, index: int, error: BaseException | None) -> None: ...
+    def stored(self, index: int) -> StoredIteration: ...
+    def replaced(self, index: int) -> StoredIteration | None: ...
+    def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None: ...
 
 
 def _require_current_layout(root: dict[str, Any], path: Path) -> None:
@@ -106,7 +112,7 @@ class SingleSink:
         return self.writer.step()
 
     def set_root(self, attrs: dict[str, Any]) -> None:
-        changed = _changes(attrs, self._root)
+        changed = changes(attrs, self._root)
         # Readers skip the steps within a run, so a change is repeated in all that follow.
         if self._root:
             self._changed |= changed
@@ -132,14 +138,14 @@ class SingleSink:
         if not self._root and self._earlier.hides_steps:
             return True
         # Bookkeeping that an earlier writer did without is no reason.
-        changes = _changes(root, self._root or self._earlier.kept_attrs)
-        return any(name.startswith("/") for name in changes)
+        late = changes(root, self._root or self._earlier.kept_attrs)
+        return any(name.startswith("/") for name in late)
 
     def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None:
         """`error` is why the series may be incomplete."""
         try:
             if root and self.lacks(root):
-                self.writer.attrs.update(_changes(root, self._root or self._earlier.kept_attrs))
+                self.writer.attrs.update(changes(root, self._root or self._earlier.kept_attrs))
         except BaseException as later:
             error = later
             raise
@@ -255,9 +261,6 @@ class FileSink:
     def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None:
         with self._lock or contextlib.nullcontext() as lock:
             self._settle()
-            if lock and self._last >= 0 and (late := _changes(root or {}, self._root_of_last)):
+            if lock and self._last >= 0 and (late := changes(root or {}, self._root_of_last)):
                 with bp5.open(members_of(self._pattern)[self._last], "a", config=False) as writer:
                     writer.attrs.update(late)
-
-
-Sink = SingleSink | FileSink

@@ -13,7 +13,7 @@ from bp5._base.location import Location
 from bp5._trees.source import Remark, StoredArray
 from bp5.openpmd._enums import Datatype
 
-_OF_A_GROUP = ("attributes", "platform_byte_widths", "__openPMD_internal")
+OF_A_GROUP = ("attributes", "platform_byte_widths", "__openPMD_internal")
 
 
 class _Group(NamedTuple):
@@ -27,8 +27,7 @@ class _Dataset(NamedTuple):
     shape: tuple[int, ...]
 
 
-@contextmanager
-def open_tree(path: Location, remark: Remark) -> Iterator["JsonReader"]:
+def load_document(path: Location) -> dict[str, Any]:
     with path.open("rb") as file:
         try:
             content = json.load(file)
@@ -36,7 +35,12 @@ def open_tree(path: Location, remark: Remark) -> Iterator["JsonReader"]:
             raise DamagedError(f"{path} is no JSON: {error}") from None
     if not isinstance(content, dict):
         raise NotADatasetError(f"{path} is no openPMD series")
-    yield JsonReader(content, remark)
+    return content
+
+
+@contextmanager
+def open_tree(path: Location, remark: Remark) -> Iterator["JsonReader"]:
+    yield JsonReader(load_document(path), remark)
 
 
 class JsonReader:
@@ -48,7 +52,7 @@ class JsonReader:
     def children(self, group: _Group) -> Iterator[tuple[str, Any]]:
         for key, content in group.content.items():
             name, content = f"{group.name}/{key}", {} if content is None else content
-            if key in _OF_A_GROUP or not isinstance(content, dict):
+            if key in OF_A_GROUP or not isinstance(content, dict):
                 continue
             if isinstance(content.get("datatype"), str):
                 yield key, _Dataset(name, content, _shape_of(content))
