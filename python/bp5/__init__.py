@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from bp5._read.findings import Finding
     from bp5._tasks.operation import Operation
     from bp5._verify import Repair, Verification, repair, verify
-    from bp5.analysis import from_xarray, query, to_dask, to_dask_dataframe
+    from bp5.analysis import from_xarray, query, select_particles, to_dask, to_dask_dataframe
     from bp5.conversion import convert, reorganize
     from bp5.layouts import node_seconds
     from bp5.openpmd import Series
@@ -73,6 +73,7 @@ __all__ = [
     "query",
     "reorganize",
     "repair",
+    "select_particles",
     "step_filter",
     "to_dask",
     "to_dask_dataframe",
@@ -89,7 +90,7 @@ _LAZY = {
     "bp5._read.findings": ["Finding"],
     "bp5._tasks.operation": ["Operation"],
     "bp5._verify": ["Repair", "Verification", "repair", "verify"],
-    "bp5.analysis": ["from_xarray", "query", "to_dask", "to_dask_dataframe"],
+    "bp5.analysis": ["from_xarray", "query", "select_particles", "to_dask", "to_dask_dataframe"],
     "bp5.conversion": ["convert", "reorganize"],
     "bp5.layouts": ["node_seconds"],
     "bp5.openpmd": ["Series"],

@@ -238,14 +238,15 @@ def test_plot_of_a_mesh_is_in_si_units(plot, path):
     )
 
 
-def test_plot_of_azimuthal_modes_shows_the_first(plot, path):
+def test_plot_of_azimuthal_modes_shows_their_sum(plot, path):
     with io.Series(path, "w") as series:
         meshes = series.iterations[0].meshes
         meshes["rho"] = counting(3, 2, 4)
         meshes["rho"].geometry, meshes["rho"].axis_labels = "thetaMode", ["r", "z"]
     axes = plot(path, "rho")
     assert (axes.get_ylabel(), axes.get_xlabel()) == ("r", "z")
-    assert_same(image_of(axes), counting(2, 4))
+    assert_same(image_of(axes), counting(3, 2, 4)[:2].sum(axis=0))
+    assert_same(image_of(plot(path, "rho[0]")), counting(2, 4))
 
 
 def test_a_series_may_leave_its_extension_open(cli, tmp_path):

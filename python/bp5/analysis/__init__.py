@@ -9,6 +9,7 @@ from bp5.analysis._diff import Difference, differences
 from bp5.analysis._diff_values import Deviation
 from bp5.analysis._field import Field, pieces
 from bp5.analysis._from_xarray import from_xarray
+from bp5.analysis._particles import ParticleTable, select_particles
 from bp5.analysis._query import Query, query
 from bp5.analysis._search import Candidates, Cells
 from bp5.analysis._snapshots import Snapshot, Snapshots, open_snapshots
@@ -20,6 +21,7 @@ __all__ = [
     "Difference",
     "Field",
     "Grid",
+    "ParticleTable",
     "Query",
     "Snapshot",
     "Snapshots",
@@ -28,6 +30,7 @@ __all__ = [
     "open_snapshots",
     "pieces",
     "query",
+    "select_particles",
     "to_dask",
     "to_dask_dataframe",
 ]

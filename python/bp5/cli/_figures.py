@@ -1,5 +1,6 @@
 """Draws the figures of ``bp5 plot``. It needs no display."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -7,17 +8,24 @@ import numpy as np
 from matplotlib import colormaps, colors
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, FixedLocator, MaxNLocator
 from numpy.typing import NDArray
 
-from bp5.analysis import Grid, pieces
+from bp5.analysis import Grid, Snapshot
 from bp5.cli._errors import CommandError
+from bp5.cli._histograms import Histogram
 from bp5.cli._selection import Part, index_text
 from bp5.cli._terminal import printable
+from bp5.cli._values import envelope, middle_slice, real_values, thinned, value_range
 
 _MOST_PIXELS = 1500
 _MOST_POINTS = 20_000
 _MOST_MARKERS = 50
+_NARROW = 1e-4
+_TITLE_PAD = 18
+"""In points. It clears the power of ten above a colour bar."""
+_LABEL_GAP = 0.08
+"""In inches."""
 _SHORTEST_SIDE = 0.25
 """Of the longest. Beyond that an image is stretched, and its cells lose their proportions."""
 
@@ -37,12 +45,10 @@ class _Scale(NamedTuple):
 
 
 def draw_part(part: Part, noun: str, *, log: bool) -> Figure:
-    """A line, or an image of the middle slice, or of the first azimuthal mode."""
+    """A line, or an image of the middle slice, or of the first of the chosen modes."""
     if not all(part.ranges):
         raise CommandError(f"{part.name!r} has no cells there, in {noun} {part.snapshot.number}")
-    when = f"{noun} {part.snapshot.number}"
-    if (seconds := part.snapshot.seconds) is not None:
-        when += f", t = {EngFormatter('s', places=1)(seconds)}"
+    when = _when(part.snapshot, noun)
     if len(part.kept) == 3 and _grid(part).labels[:1] == ("mode",):
         part = part._replace(ranges=(part.ranges[0][:1], *part.ranges[1:]))
     part = middle_slice(part)
@@ -92,6 +98,25 @@ def draw_history(
     return _image(_axes(last, span), across, time, values, _quantity(last), log)
 
 
+def draw_histogram(histogram: Histogram, species: str, snapshot: Snapshot, *, log: bool) -> Figure:
+    """A spectrum of one quantity, or the phase space of two."""
+    axes = _titled_axes(f"{species}, {_when(snapshot, 'iteration')}")
+    scales = list(map(_binned, histogram.names, histogram.edges, histogram.units))
+    counts, quantity = histogram.counts, printable(histogram.quantity)
+    if len(scales) == 2:
+        filled = np.where(counts == 0, np.nan, counts).T
+        return _image(axes, scales[0], scales[1], filled, quantity, log, gaps="white")
+    axes.stairs(counts, histogram.edges[0], fill=True)
+    return _finish_lines(axes, scales[0], counts, quantity, log, zeros="clip")
+
+
+def _when(snapshot: Snapshot, noun: str) -> str:
+    when = f"{noun} {snapshot.number}"
+    if (seconds := snapshot.seconds) is not None:
+        when += f", t = {EngFormatter('s', places=1)(seconds)}"
+    return when
+
+
 def _grid(part: Part, axis: int | None = None) -> Grid:
     """With the part's coordinates along one axis, and no others."""
     cells = [chosen if at == axis else range(0) for at, chosen in enumerate(part.ranges)]
@@ -102,11 +127,22 @@ def _scale(part: Part, axis: int) -> _Scale:
     grid, indices = _grid(part, axis), np.array(part.ranges[axis])
     label = grid.labels[axis] if axis < len(grid.labels) else f"axis {axis}"
     if label in grid.coordinates:
-        places, unit = grid.coordinates[label], grid.coordinate_units.get(label, "m")
-        if unit == "m":
-            return _Scale(label, places, unit)
-        return _Scale(f"{label} ({unit})" if unit else label, places)
+        return _measured(label, grid.coordinates[label], grid.coordinate_units.get(label, "m"))
     return _Scale(label, indices)
+
+
+def _measured(label: str, places: NDArray[Any], unit: str) -> _Scale:
+    if unit == "m":
+        return _Scale(label, places, unit)
+    return _Scale(f"{label} ({unit})" if unit else label, places)
+
+
+def _binned(label: str, edges: NDArray[Any], unit: str) -> _Scale:
+    middles = (edges[:-1] + edges[1:]) / 2
+    # A short bunch far down the line needs an offset, which labels with prefixes cannot have.
+    if unit == "m" and np.ptp(edges) < _NARROW * abs(edges[0]):
+        return _Scale(f"{label} (m)", middles)
+    return _measured(label, middles, unit)
 
 
 def _quantity(part: Part) -> str:
@@ -116,12 +152,19 @@ def _quantity(part: Part) -> str:
 
 
 def _axes(part: Part, when: str) -> Axes:
-    axes = Figure(figsize=(7, 4.8), layout="compressed").add_subplot()
-    is_whole = len(part.kept) == len(part.ranges)
-    is_whole &= tuple(map(len, part.ranges)) == part.field.shape
-    index = "" if is_whole else index_text(part.ranges, part.kept)
+    ranges, kept, angle = part.ranges, part.kept, ""
+    if part.modes:
+        ranges, kept = (range(len(part.modes.factors)), *ranges[1:]), (0, *kept)
+        angle = f", \N{GREEK SMALL LETTER THETA} = {part.modes.theta:g}"
+    is_whole = len(kept) == len(ranges) and tuple(map(len, ranges)) == part.field.shape
+    index = "" if is_whole else index_text(ranges, kept)
     block = "" if part.block is None else f", block {part.block}"
-    axes.set_title(printable(f"{part.name}{index}{block}, {when}"), parse_math=False, pad=14)
+    return _titled_axes(f"{part.name}{index}{block}{angle}, {when}")
+
+
+def _titled_axes(title: str) -> Axes:
+    axes = Figure(figsize=(7, 4.8), layout="compressed").add_subplot()
+    axes.set_title(printable(title), parse_math=False, pad=_TITLE_PAD)
     return axes
 
 
@@ -138,17 +181,37 @@ def _lines(
         axes.plot(scale.places, values, marker=marker, markersize=3, label=label)
     if len(curves) > 1:
         axes.legend()
+    return _finish_lines(axes, scale, np.array(list(curves.values())), quantity, log)
+
+
+def _finish_lines(
+    axes: Axes,
+    scale: _Scale,
+    values: NDArray[Any],
+    quantity: str,
+    log: bool,
+    *,
+    zeros: str = "mask",
+) -> Figure:
     if log:
-        _require_positive(np.array(list(curves.values())))
-        axes.set_yscale("log", nonpositive="mask")
+        _require_positive(values)
+        axes.set_yscale("log", nonpositive=zeros)
     scale.mark(axes.xaxis)
     axes.set_ylabel(quantity, parse_math=False)
     axes.grid(alpha=0.3)
+    _thin_labels(axes)
     return _figure_of(axes)
 
 
 def _image(
-    axes: Axes, across: _Scale, down: _Scale, values: NDArray[Any], quantity: str, log: bool
+    axes: Axes,
+    across: _Scale,
+    down: _Scale,
+    values: NDArray[Any],
+    quantity: str,
+    log: bool,
+    *,
+    gaps: str = "0.75",
 ) -> Figure:
     finite = values[np.isfinite(values)]
     norm, palette = colors.Normalize(), "viridis"
@@ -158,7 +221,7 @@ def _image(
     elif finite.size and finite.min() < 0 < finite.max():
         norm, palette = colors.CenteredNorm(), "RdBu_r"
     edges = _edges(across.places), _edges(down.places)
-    palette_with_gaps = colormaps[palette].with_extremes(bad="0.75")
+    palette_with_gaps = colormaps[palette].with_extremes(bad=gaps)
     mesh = axes.pcolormesh(*edges, values, norm=norm, cmap=palette_with_gaps, rasterized=True)
     short, long = sorted(map(np.ptp, edges))
     if across.unit == down.unit == "m" and short >= _SHORTEST_SIDE * long:
@@ -167,7 +230,29 @@ def _image(
     down.mark(axes.yaxis)
     figure = _figure_of(axes)
     figure.colorbar(mesh).set_label(quantity, parse_math=False)
+    _thin_labels(axes)
     return figure
+
+
+def _thin_labels(axes: Axes) -> None:
+    """Leave out ticks until their labels are apart. A tall image has little room for them."""
+    figure = _figure_of(axes)
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    axes.apply_aspect()
+    low, high = sorted(axes.get_xlim())
+    shown = [text for text in axes.get_xticklabels() if low <= text.get_position()[0] <= high]
+    ticks = [text.get_position()[0] for text in shown]
+    if len(ticks) < 2:
+        return
+    needed = max(text.get_window_extent().width for text in shown) + _LABEL_GAP * figure.dpi
+    room = axes.get_window_extent().width * (ticks[1] - ticks[0]) / (high - low)
+    if (stride := math.ceil(needed / room)) == 1:
+        return
+    kept = ticks[int(np.argmin(np.abs(ticks))) % stride :: stride]
+    if len(kept) > 1:
+        axes.xaxis.set_major_locator(FixedLocator(kept))
+    else:  # One label would give no scale.
+        axes.tick_params("x", labelrotation=90)
 
 
 def _edges(places: NDArray[Any]) -> NDArray[Any]:
@@ -184,68 +269,3 @@ def _figure_of(axes: Axes) -> Figure:
     figure = axes.figure
     assert isinstance(figure, Figure)
     return figure
-
-
-_PIECE_CELLS = 2**22
-
-
-def real_values(part: Part, ranges: tuple[range, ...]) -> NDArray[np.float64]:
-    """Magnitudes of complex numbers, and NaN where nothing was written."""
-    read = part.read(ranges)
-    values = np.abs(read.data) if read.dtype.kind == "c" else read.data
-    result: NDArray[np.float64] = np.where(read.mask, np.nan, values.astype("f8"))
-    return result * part.field.unit_SI
-
-
-def thinned(part: Part, most: int) -> Part:
-    """With a stride that leaves at most `most` cells along each axis."""
-    return part._replace(ranges=tuple(r[:: max(-(-len(r) // most), 1)] for r in part.ranges))
-
-
-def middle_slice(part: Part) -> Part:
-    """The part cut to two axes: those of one cell go first, and then the first ones."""
-    spare = max(len(part.kept) - 2, 0)
-    cut = sorted(part.kept, key=lambda axis: len(part.ranges[axis]) > 1)[:spare]
-    ranges = (r[len(r) // 2 :][:1] if axis in cut else r for axis, r in enumerate(part.ranges))
-    return part._replace(ranges=tuple(ranges), kept=tuple(a for a in part.kept if a not in cut))
-
-
-def _written_pieces(part: Part) -> Iterator[tuple[range, ...]]:
-    """Pieces that hold every value of the part. Of a constant, that is one cell."""
-    if part.block is not None:
-        return pieces(part.ranges, _PIECE_CELLS)
-    if not part.field.arrays:
-        return pieces([chosen[:1] for chosen in part.ranges], 1)
-    return part.field.written_pieces(part.ranges, _PIECE_CELLS)
-
-
-def envelope(part: Part, cells_per_bin: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The min and max of each bin along a line, so that no peak is lost."""
-    line = part.ranges[axis := part.kept[0]]
-    lows, highs = np.full((2, -(-len(line) // cells_per_bin)), np.nan)
-    if not part.field.arrays:
-        lows[:], highs[:] = value_range(part)
-        return lows, highs
-    for ranges in _written_pieces(part):
-        values = real_values(part, ranges).ravel()
-        first_bin, into_it = divmod(line.index(ranges[axis][0]), cells_per_bin)
-        firsts = np.arange(-into_it, values.size, cells_per_bin).clip(min=0)
-        bins = slice(first_bin, first_bin + len(firsts))
-        lows[bins] = np.fmin(lows[bins], np.fmin.reduceat(values, firsts))
-        highs[bins] = np.fmax(highs[bins], np.fmax.reduceat(values, firsts))
-    return lows, highs
-
-
-def value_range(part: Part) -> tuple[float, float]:
-    """From the metadata, if the part is a whole array whose min/max are known."""
-    field = part.field
-    is_whole = tuple(map(len, part.ranges)) == field.shape and all(part.ranges)
-    if is_whole and field.has_bounds and not field.may_overlap:
-        low, high = sorted(float(bound) * field.unit_SI for bound in field.bounds())
-        return low, high
-    low = high = np.nan
-    for ranges in _written_pieces(part):
-        values = real_values(part, ranges)
-        low = np.fmin.reduce(values, axis=None, initial=low)
-        high = np.fmax.reduce(values, axis=None, initial=high)
-    return low, high

@@ -30,6 +30,13 @@ _INTEGER = r"\s*([+-]?[0-9]+)?\s*"
 _SLICE = re.compile(f"{_INTEGER}:{_INTEGER}(?::{_INTEGER})?")
 
 
+class Modes(NamedTuple):
+    """How the first axis of a thetaMode mesh is summed."""
+
+    theta: float
+    factors: tuple[float, ...]
+
+
 class Part(NamedTuple):
     """The selected cells in one step."""
 
@@ -41,12 +48,23 @@ class Part(NamedTuple):
     ranges: tuple[range, ...]
     kept: tuple[int, ...]
     """The axes that no integer has picked from."""
+    modes: Modes | None = None
+    """If given, the one cell along the first axis stands for the sum of all."""
 
     def read(self, ranges: tuple[range, ...]) -> "np.ma.MaskedArray[Any, Any]":
         """With every axis. Cells that no block covers are masked."""
         if self.block is not None:
             return np.ma.MaskedArray(self.field.read_block(self.block, ranges))
-        return np.ma.MaskedArray(self.field.read(ranges), ~self.field.written(ranges))
+        if self.modes is None:
+            return np.ma.MaskedArray(self.field.read(ranges), ~self.field.written(ranges))
+        values: Any = 0
+        written: Any = False
+        for mode, factor in enumerate(self.modes.factors):
+            if factor:
+                cells = (range(mode, mode + 1), *ranges[1:])
+                values = values + np.float64(factor) * self.field.read(cells)
+                written = written | self.field.written(cells)
+        return np.ma.MaskedArray(values, ~written)
 
 
 def find_source(typed: str) -> Location:

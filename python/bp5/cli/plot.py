@@ -1,13 +1,18 @@
-"""``bp5 plot``: a line, a slice or a time history, as an image file."""
+"""``bp5 plot``: a line, a slice, a time history or a phase space, as an image file."""
 
+import math
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from bp5.cli._errors import CommandError
+from bp5.cli._modes import sum_modes
 from bp5.cli._selection import (
+    Part,
     block_option,
     open_chosen,
     select,
@@ -16,52 +21,102 @@ from bp5.cli._selection import (
 )
 from bp5.cli._terminal import printable
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bp5.analysis import Snapshots
+
 
 @click.command
 @click.argument("path")
 @click.argument("selection")
+@click.argument("quantities", required=False)
 @click.option("--output", "-o", metavar="FILE", help="PNG, PDF or SVG; by default NAME.png.")
 @step_option
 @steps_option
 @block_option
 @click.option("--history", "-t", is_flag=True, help="Plot over the steps, as --steps does.")
 @click.option("--log", is_flag=True, help="Use a logarithmic scale.")
+@click.option("--theta", type=float, metavar="RADIANS", help="Sum RZ modes at this angle, not 0.")
 def plot(
     *,
     path: str,
     selection: str,
+    quantities: str | None,
     output: str | None,
     step: int | None,
     steps: str | None,
     block: int | None,
     history: bool,
     log: bool,
+    theta: float | None,
 ) -> None:
     """Save a plot of a line, a slice or a history. By default it shows the last step.
 
-    SELECTION is a name, with a NumPy index if you like.
+    SELECTION is a name, with a NumPy index if you like. Or it is a particle species, and
+    QUANTITIES is a pair such as z:uz for its phase space, or one name for a spectrum.
 
     Example: bp5 plot run.bp 'E[:, 100]' --step 40 -o line.png
     """
     if history and step is not None:
         raise CommandError("a history needs several steps: use --steps in place of --step")
+    if theta is not None and not math.isfinite(theta):
+        raise CommandError(f"--theta must be an angle in radians, not {theta}")
+    is_history = history or steps is not None
+    if quantities is not None and (is_history or block is not None or theta is not None):
+        raise CommandError("particles take --step, but not --steps, --history, --block or --theta")
     with open_chosen(path, step, steps) as snapshots:
-        last = next(select(snapshots, selection, block, backwards=True))
-        if last.field.dtype.kind not in "biufc":
-            raise CommandError(f"variable {last.name!r} holds no numbers: use bp5 dump")
-        if last.block is not None and block is None and len(last.field.boxes[1]) > 1:
-            raise CommandError(f"variable {last.name!r} is a local array: choose one --block")
-
-        from bp5.cli._figures import draw_history, draw_part
-
-        if history or steps is not None or not last.kept:
-            parts = partial(select, snapshots, selection, last.block)
-            figure = draw_history(parts, last, snapshots.noun, log=log)
+        if quantities is None:
+            name, figure = _draw_cells(snapshots, selection, block, theta, is_history, log=log)
         else:
-            figure = draw_part(last, snapshots.noun, log=log)
-    stem = re.sub(r"\W+", "_", last.name).strip("_")[-100:] or "plot"
+            name = f"{selection} {quantities}"
+            figure = _draw_particles(snapshots, selection, quantities, log=log)
+    stem = re.sub(r"\W+", "_", name).strip("_")[-100:] or "plot"
     target = Path(output or stem).expanduser()
     target = target / stem if output and target.is_dir() else target
     target = target if target.suffix else target.with_suffix(".png")
     figure.savefig(target, dpi=150)
     print(printable(f"Saved {target}"))
+
+
+def _draw_cells(
+    snapshots: "Snapshots",
+    selection: str,
+    block: int | None,
+    theta: float | None,
+    is_history: bool,
+    *,
+    log: bool,
+) -> "tuple[str, Figure]":
+    """The variable's name, and the figure."""
+    summed = partial(sum_modes, snapshots, theta or 0.0)
+    last = summed(next(select(snapshots, selection, block, backwards=True)))
+    if last.field.dtype.kind not in "biufc":
+        raise CommandError(f"variable {last.name!r} holds no numbers: use bp5 dump")
+    if last.block is not None and block is None and len(last.field.boxes[1]) > 1:
+        raise CommandError(f"variable {last.name!r} is a local array: choose one --block")
+    if theta is not None and last.modes is None:
+        raise CommandError(
+            f"--theta needs all modes of a thetaMode mesh, and {selection!r} is not that"
+        )
+
+    from bp5.cli._figures import draw_history, draw_part
+
+    if not is_history and last.kept:
+        return last.name, draw_part(last, snapshots.noun, log=log)
+
+    def parts() -> Iterator[Part]:
+        return map(summed, select(snapshots, selection, last.block))
+
+    return last.name, draw_history(parts, last, snapshots.noun, log=log)
+
+
+def _draw_particles(snapshots: "Snapshots", name: str, quantities: str, *, log: bool) -> "Figure":
+    from bp5.cli._histograms import find_species, histogram_of
+
+    number, species = find_species(snapshots, name)
+    histogram = histogram_of(species, quantities)
+
+    from bp5.cli._figures import draw_histogram
+
+    return draw_histogram(histogram, name, snapshots.at(number), log=log)

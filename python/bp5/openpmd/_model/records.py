@@ -317,6 +317,12 @@ class ParticleSpecies(RecordContainer[Record]):
         table, values = bp5.to_dask_dataframe(self), self._values_of(attributes)
         return table.assign(**values) if values else table  # type: ignore[no-untyped-call, unused-ignore]
 
+    def select(
+        self, expression: str, columns: Sequence[str] | None = None, *, use_index: bool = True
+    ) -> "pandas.DataFrame":
+        """The particles that match, such as ``"uz > 500 and z < 1e-4"``: `bp5.select_particles`."""
+        return bp5.select_particles(self, expression, columns, use_index=use_index)
+
 
 class Particles(Container[ParticleSpecies]):
     _make = ParticleSpecies
