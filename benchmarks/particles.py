@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from harness import Cost, Figure, compare, heat, main, measure
-from writers import tools_for
 
 BLOCKS, ROWS = 100, 50_000
 MASS, LIGHT_SPEED = 9.1093837139e-31, 299_792_458.0
@@ -77,7 +76,7 @@ def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
     matches = write_source(path := scratch / "beam.bp5")
     contenders = {
         "bp5": partial(heat, with_bp5, path, matches),
-        "api": partial(heat, with_openpmd_api, path, matches, tools=tools_for("openpmd_api")),
+        "api": partial(heat, with_openpmd_api, path, matches),
     }
     ours, theirs = compare(contenders, rounds).values()
     detail = f"{ours.seconds * 1e3:.0f} ms against {theirs.seconds * 1e3:.0f} ms"
