@@ -182,11 +182,11 @@ def _matches(
     if not len(found):
         return found, {}
     known, span = _fields_of(tested.values()), rows[found[0] : found[-1] + 1]
+    in_span = found - found[0]
 
     def pick(field: Field) -> Values:
-        if field in known:
-            return read(field).take(found)
-        return field.read([span]).take(found - found[0])
+        chosen: Values = read(field)[found] if field in known else field.read([span])[in_span]
+        return chosen
 
     picked = cache(pick)
     return found + rows.start, {name: quantity.values(picked) for name, quantity in wanted.items()}
