@@ -1,6 +1,9 @@
 """The smaller parts of openPMD-api's interface, and its leniency with options."""
 
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -138,3 +141,35 @@ def test_files_of_options(path):
         write_mesh(path, options=file)
     with pytest.raises(ValueError, match="operator"):
         write_mesh(path, options='{"adios2": {"dataset": {"operators": [{"type": null}]}}}')
+
+
+def test_an_unknown_operator_costs_only_the_compression(path):
+    options = {"adios2": {"dataset": {"operators": [{"type": "zlib"}]}}}
+    with pytest.warns(UserWarning, match="no operator 'zlib'"):
+        series = io.Series(path, "w", options)
+    with series:
+        series.iterations[0].meshes["rho"] = np.ones(2)
+    assert io.Series(path).iterations[0].meshes["rho"][:].tolist() == [1, 1]
+    with pytest.raises(TypeError, match="no iteration -1"):
+        io.Series(path).iterations[-1]
+
+
+@pytest.mark.parametrize("name", ["run.bp", "data_%T.bp", "run.h5"])
+def test_a_cell_of_a_notebook_can_run_twice(tmp_path, name):
+    cell = f"import bp5; s = bp5.Series({name!r}, 'a'); s.iterations[n].time = 1.0"
+    script = f"""
+from IPython import InteractiveShell
+shell = InteractiveShell.instance()
+for cell in ["n = 1", {cell!r}, "n = 2", {cell!r}, "s.close()"]:
+    shell.run_cell(cell).raise_error()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        env=os.environ | {"IPYTHONDIR": str(tmp_path / "ipython")},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert done.stderr.count("was still open for writing") == 1
+    assert list(io.Series(tmp_path / name).iterations) == [1, 2]

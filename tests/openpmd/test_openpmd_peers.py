@@ -193,9 +193,9 @@ def test_openpmd_api_reads_our_other_backends(peer, tmp_path, extension):
 @pytest.mark.parametrize("extension", ["h5", "json"])
 def test_appending_to_their_other_backends(peer, tmp_path, extension):
     for path in peer("write_tree", tmp_path, extension):
-        with io.Series(path, "a") as series:
-            sample.write_iteration(io, series.iterations[1000], 1000)
-        assert_sample(peer("read", path, "read_only")[1], [*INDICES, 1000])
+        with io.Series(path, "a", resume_at=INDICES[-2]) as series:
+            sample.write_iteration(io, series.iterations[INDICES[-1]], INDICES[-1])
+        assert_sample(peer("read", path, "read_only")[1])
 
 
 def test_the_viewer_reads_hdf5_through_bp5(peer, tmp_path):

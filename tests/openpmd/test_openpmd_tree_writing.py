@@ -178,3 +178,13 @@ with io.Series({str(place)!r}, "r", comm) as series:
 """)
     mpirun(3, script)
     assert rho_of(place) == {0: [0, 1, 2], 1: [1, 2, 3]}
+
+
+def test_the_commands_for_particles_and_comparing(place, path, cli, tmp_path):
+    for target in (place, path):
+        write_series(target)
+    found, wanted = (io.Series(p).iterations[100].particles["electrons"] for p in (place, path))
+    assert found.select("x > 7")["x"].tolist() == wanted.select("x > 7")["x"].tolist() != []
+    assert cli("plot", place, "electrons", "x:z", "-o", tmp_path / "x.png").status == 0
+    assert cli("diff", place, place).status == 0
+    assert cli("verify", place).status == 1

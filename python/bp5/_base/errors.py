@@ -42,6 +42,21 @@ def tell(message: str) -> None:
         print(f"bp5: {printable(message)}", file=sys.stderr, flush=True)
 
 
+class SkippedWarning(RuntimeWarning):
+    """A series goes on without an iteration or a step that it cannot read."""
+
+    def __init__(self, what: str, cause: str) -> None:
+        super().__init__(what, cause)
+        self.what, self.cause = what, cause
+
+    def __str__(self) -> str:
+        return printable(f"{self.what} is skipped: {self.cause}")
+
+
+def warn_skipped(what: str, error: Exception) -> None:
+    warnings.warn(SkippedWarning(what, str(error)), stacklevel=users_frame()[1])
+
+
 class Error(Exception):
     """The base of bp5's own exceptions."""
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bp5._base.errors import SkippedWarning
 from bp5._base.location import Url
 from bp5.cli._describe import count_text, shape_text, value_text
 from bp5.cli._errors import CommandError, one_line_errors
@@ -63,11 +64,11 @@ def diff(*, a: str, b: str, rtol: float, atol: float, no_attrs: bool, as_json: b
 def _refusing_damage() -> Iterator[None]:
     """A series skips a damaged iteration, and two that both do must not pass as the same."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", ".* is skipped: ", RuntimeWarning)
+        warnings.simplefilter("error", SkippedWarning)
         try:
             yield
-        except RuntimeWarning as error:
-            raise CommandError(str(error).replace("is skipped", "cannot be read", 1)) from None
+        except SkippedWarning as skipped:
+            raise CommandError(f"{skipped.what} cannot be read: {skipped.cause}") from None
 
 
 def _print_differences(found: "Iterable[Difference]", noun: str) -> int:

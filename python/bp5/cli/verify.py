@@ -35,6 +35,8 @@ def verify(*, path: str, as_json: bool) -> None:
 
 def _find_members(typed: str) -> tuple[Location, dict[int, Location]]:
     """A pattern and its members by iteration, or a single dataset and none."""
+    from bp5.openpmd import backend_of
+
     if not find_patterns(typed) or (pattern := find_series(typed)) is None:
         return find_dataset(typed), {}
     check_pattern(pattern)
@@ -43,6 +45,8 @@ def _find_members(typed: str) -> tuple[Location, dict[int, Location]]:
     members: dict[int, Location] = dict(members_of(pattern))
     if not members:
         raise CommandError(f"no dataset matches {pattern}")
+    if backend := backend_of(members[min(members)]):
+        raise CommandError(f"{pattern} is {backend}, which has no checksums: only BP is verified")
     if len(members) == 1 and not is_pattern(typed_place(typed)):
         return members.popitem()[1], {}  # A folder with one dataset stands for that dataset.
     return pattern, members

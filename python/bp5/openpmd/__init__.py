@@ -29,6 +29,7 @@ from bp5.openpmd._model.records import (
     Record,
 )
 from bp5.openpmd._series import Series, list_series
+from bp5.openpmd._tree_backend.source import backend_of
 
 __license__ = "BSD-3-Clause"
 
@@ -84,6 +85,7 @@ __all__ = [
     "Series",
     "Unit_Dimension",
     "__version__",
+    "backend_of",
     "determine_datatype",
     "file_extensions",
     "is_series",

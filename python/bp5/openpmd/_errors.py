@@ -17,5 +17,9 @@ class NoSuchKey(KeyError, IndexError):
     """A dict raises the one, and openPMD-api the other."""
 
 
+class NegativeIndex(NoSuchKey, TypeError):
+    """openPMD-api takes it for the wrong type."""
+
+
 class OutsideError(ErrorWrongAPIUsage, IndexError):
     """A chunk leaves its component."""

@@ -1,7 +1,6 @@
 """The iterations of a series, by index."""
 
 import operator
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, overload
@@ -10,8 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import bp5
+from bp5._base.errors import warn_skipped
 from bp5.openpmd._bp_backend.writer import SeriesWriter
-from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
+from bp5.openpmd._errors import ErrorWrongAPIUsage, NegativeIndex, NoSuchKey
 from bp5.openpmd._model.context import Source
 from bp5.openpmd._model.iteration import Iteration
 
@@ -50,7 +50,8 @@ class ReadIterations(Mapping[int, Iteration]):
                 )
             return ReadIterations(self._source, (*self._slices, index), self._order)
         if index not in self:
-            raise NoSuchKey(f"the series has no iteration {index!r}")
+            kind = NegativeIndex if isinstance(index, int) and index < 0 else NoSuchKey
+            raise kind(f"the series has no iteration {index!r}")
         if self._last is None or self._last.iteration_index != index:
             source, index = self._source, operator.index(index)
             root = {name[1:]: value for name, value in source.root.items()}
@@ -80,9 +81,7 @@ class ReadIterations(Mapping[int, Iteration]):
                 iteration = self[index]
                 iteration.attributes  # noqa: B018 - lists the iteration
             except (bp5.DamagedError, bp5.NotADatasetError) as error:
-                warnings.warn(
-                    f"iteration {index} is skipped: {error}", RuntimeWarning, stacklevel=2
-                )
+                warn_skipped(f"iteration {index}", error)
             else:
                 yield index, iteration
 

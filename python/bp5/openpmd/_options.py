@@ -90,7 +90,11 @@ def _codec(dataset: dict[str, Any]) -> Codec | None:
     operator = dict(operators[0]) if isinstance(operators[0], dict) else {}
     if not isinstance(kind := operator.get("type"), str):
         raise ValueError(f"an operator must be a table with a type, not {operators[0]!r}")
-    return codec_for_operator(kind, _take_table(operator, "parameters"), _warn_ignored)
+    try:
+        return codec_for_operator(kind, _take_table(operator, "parameters"), _warn_ignored)
+    except bp5.UnsupportedError as error:  # openPMD-api also goes on without compression.
+        _warn_ignored(str(error))
+        return None
 
 
 def dataset_codec(options: Options) -> Codec | bool | None:

@@ -37,6 +37,7 @@ from bp5.openpmd._iteration_maps import ReadIterations, WriteIterations
 from bp5.openpmd._model.context import Source, StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
+from bp5.openpmd._notebooks import close_earlier_writer, note_writer
 from bp5.openpmd._options import Options, Settings, parse_options
 from bp5.openpmd._tree_backend.sink import TreeSink
 from bp5.openpmd._tree_backend.source import TreeSource, backend_of
@@ -196,6 +197,8 @@ class Series(Node):
         self._own_attrs = writer.root
         self.iterations = WriteIterations(writer, linear=self._access.name.endswith("linear"))
         self._handled_at_opening = id(sys.exception())
+        if team.size == 1:  # Closing would otherwise be collective, among other ranks perhaps.
+            note_writer(writer.path, self)
         self._finalizer = weakref.finalize(self, _close_dropped, writer, team, os.getpid())
         atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
         team.call_before_finalizing(self._close_for_finalizing)
@@ -227,6 +230,7 @@ class Series(Node):
             "softwareVersion": bp5.__version__,
             "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
         } | _layout(pattern, settings.encoding, self.backend)
+        close_earlier_writer(pattern)
         sink: Sink
         if self.backend != "ADIOS2":
             sink = TreeSink(
@@ -337,6 +341,9 @@ class Series(Node):
     def _close_for_finalizing(self, error: BaseException | None) -> None:
         if error is not None and not self.closed:
             self._team.prepare_to_die(error)
+        self._close_abruptly()
+
+    def _close_abruptly(self) -> None:
         self._close(None, is_abrupt=True)
 
     def _close(self, error: BaseException | None, *, is_abrupt: bool = False) -> None:

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import functools
 import pickle
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.errors import warn_skipped
 from bp5._base.location import STEPS_FILE, Location, Url, stored_size
 from bp5._base.patterns import has_dataset, is_file_based, members_of
 from bp5._base.polling import pauses
@@ -29,10 +29,6 @@ _RETIRED_SCHEMA = 20210209
 _MOST_PROBED_BYTES = 2**17
 """A member with more metadata is decoded only when it is asked for."""
 _MEMBERS_SIDE_BY_SIDE = 16
-
-
-def _warn_skipped(what: str, error: Exception) -> None:
-    warnings.warn(f"{what} is skipped: {error}", RuntimeWarning, stacklevel=2)
 
 
 class SingleSource:
@@ -78,7 +74,7 @@ class SingleSource:
             except bp5.DamagedError as error:
                 if not self.root:
                     raise
-                _warn_skipped(f"step {number}", error)
+                warn_skipped(f"step {number}", error)
                 self._current = []
             run = runs.get(number)
             number += 1
@@ -316,7 +312,7 @@ def _sound_members(members: dict[int, Location], seen: Seen, verify: bool) -> di
         with ThreadPoolExecutor(_MEMBERS_SIDE_BY_SIDE) as threads:
             list(threads.map(probe, waiting))
     for index in sorted(errors):
-        _warn_skipped(f"iteration {index}", errors[index])
+        warn_skipped(f"iteration {index}", errors[index])
     return {index: path for index, path in members.items() if index not in errors}
 
 

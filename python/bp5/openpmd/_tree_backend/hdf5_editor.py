@@ -62,7 +62,7 @@ class Editor(Hdf5Store):
 
     def _spec_of(self, array: bp5.Array) -> ArraySpec:
         """Chunks let the cells that nobody has written take no room, and read as 0."""
-        shape, dtype = array.shape, array.dtype
+        shape, dtype = array.shape or (), array.dtype
         is_whole = covers(shape, [(block.start or (), block.shape) for block in array.blocks])
         if 0 in shape or (is_whole and self.codec is None):
             return ArraySpec(shape, dtype, None, ())

@@ -78,7 +78,7 @@ def _content(title: str, entry: Entry) -> dict[str, Any]:
     content = {"attributes": _attributes(title, entry.attrs)} if entry.attrs else {}
     if (array := entry.array) is None:
         return content
-    values = np.zeros(array.shape, array.dtype)
+    values = np.zeros(array.shape or (), array.dtype)
     for box, piece in pieces_of(array):
         values[box] = piece
     return content | {"datatype": _NAME_OF[values.dtype], "data": _nested(title, values)}

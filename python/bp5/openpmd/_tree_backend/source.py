@@ -2,7 +2,6 @@
 
 import errno
 import pickle
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import bp5
+from bp5._base.errors import warn_skipped
 from bp5._base.location import Location, has_index
 from bp5._base.patterns import is_file_based, members_of
 from bp5.openpmd._model.context import Loader, StoredIteration
@@ -21,7 +21,7 @@ _MOST_OPEN = 8
 
 
 def backend_of(path: Location) -> str | None:
-    """None for BP, whatever its name."""
+    """``"HDF5"`` or ``"JSON"`` by the ending of a path, and None for BP, whatever its name."""
     backend = BACKENDS.get(path.suffix)
     return None if backend is None or (not is_file_based(path) and has_index(path)) else backend
 
@@ -77,9 +77,7 @@ class TreeSource:
                 self.base_of(index)
             except (bp5.Error, BlockingIOError) as error:  # HDF5 locks a file that is written.
                 del self._files[index]
-                warnings.warn(
-                    f"iteration {index} is skipped: {error}", RuntimeWarning, stacklevel=2
-                )
+                warn_skipped(f"iteration {index}", error)
 
     def _root_of(self, file: TreeFile) -> dict[str, Any]:
         """Few files stay open, however many iterations a script holds on to."""
