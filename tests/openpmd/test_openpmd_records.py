@@ -208,7 +208,6 @@ def test_what_bp5_lacks_is_a_clear_error(path):
         ("a.h5", "w", {"iteration_encoding": "variable_based"}, "cannot be variable-based"),
         ("a.bp", "w", {"backend": "json"}, "no json backend"),
         ("a.bp", "w", {"adios2": {"engine": {"type": "sst"}}}, "no sst engine"),
-        ("a.bp", io.Access.read_write, None, "in place"),
     ]:
         with pytest.raises(bp5.UnsupportedError, match=message):
             io.Series(path.with_name(name), access, options)

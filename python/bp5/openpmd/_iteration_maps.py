@@ -102,9 +102,7 @@ class WriteIterations(Mapping[int, Iteration]):
         self._writer, self._linear = writer, linear
 
     def __getitem__(self, index: int) -> Iteration:
-        if not 0 <= (index := operator.index(index)) < 2**64:
-            raise ErrorWrongAPIUsage(f"{index} cannot be the index of an iteration")
-        return self._writer.iteration(index, linear=self._linear)
+        return self._writer.iteration(_checked(index), linear=self._linear)
 
     def __delitem__(self, index: int) -> None:
         """Only one that is not stored yet. Collective."""
@@ -128,3 +126,28 @@ class WriteIterations(Mapping[int, Iteration]):
     def current_iteration(self) -> Iteration | None:
         latest_first = (pending.iteration for pending in reversed(self._writer.iterations.values()))
         return next((iteration for iteration in latest_first if not iteration.closed), None)
+
+
+class UpdateIterations(WriteIterations):
+    """Of `Access.read_write`: also those that are stored, with what they hold."""
+
+    def __getitem__(self, index: int) -> Iteration:
+        return self._writer.iteration_to_update(_checked(index))
+
+    def __contains__(self, index: object) -> bool:
+        return index in self._writer.indices
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(sorted(self._writer.indices))
+
+    def __len__(self) -> int:
+        return len(self._writer.indices)
+
+    def items(self) -> Iterator[tuple[int, Iteration]]:  # type: ignore[override]
+        return ((index, self[index]) for index in self)
+
+
+def _checked(index: int) -> int:
+    if not 0 <= (index := operator.index(index)) < 2**64:
+        raise ErrorWrongAPIUsage(f"{index} cannot be the index of an iteration")
+    return index

@@ -1,6 +1,7 @@
 """A series: the root of the hierarchy."""
 
 import atexit
+import errno
 import os
 import sys
 import time
@@ -23,7 +24,7 @@ from bp5._base.location import (
     locate,
     writable,
 )
-from bp5._base.patterns import check_pattern, is_file_based, with_extension
+from bp5._base.patterns import check_pattern, has_dataset, is_file_based, with_extension
 from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
@@ -33,7 +34,7 @@ from bp5.openpmd._enums import Access, Iteration_Encoding
 from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._finding import TREE_EXTENSIONS, series_in
 from bp5.openpmd._finding import is_series as is_series  # Released pickles find it here.
-from bp5.openpmd._iteration_maps import ReadIterations, WriteIterations
+from bp5.openpmd._iteration_maps import ReadIterations, UpdateIterations, WriteIterations
 from bp5.openpmd._model.context import Source, StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     import pandas
 
 _MODES = {"r": Access.read_only, "w": Access.create, "a": Access.append}
+_READING = (Access.read_only, Access.read_linear)
 _LAYOUT = ("iterationEncoding", "meshesPath", "particlesPath")
 
 
@@ -168,10 +170,12 @@ class Series(Node):
 
         def check() -> Settings:
             self._access = _access_of(access)
-            is_reading = self._access.name.startswith("read")
+            is_reading = self._access in _READING
             place = locate(filepath, storage_options) if is_reading else writable(filepath)
             self._pattern = _pattern_of(place, is_reading=is_reading)
             self.backend = backend_of(self._pattern) or "ADIOS2"
+            if self._access is Access.read_write:
+                _require_updatable(self._pattern, team)
             if resume_at is not None and not self._access.name.startswith("append"):
                 raise ValueError("resume_at needs the access mode append")
             if is_reading:
@@ -183,7 +187,7 @@ class Series(Node):
 
         try:
             settings = team.each("opening a series", check)
-            if self._access.name.startswith("read"):
+            if self._access in _READING:
                 self._source = source = self._open_source(team, settings, verify)
                 team.close()
                 super().__init__(_Root(source), "")
@@ -195,7 +199,8 @@ class Series(Node):
             raise
         super().__init__(writer, "")
         self._own_attrs = writer.root
-        self.iterations = WriteIterations(writer, linear=self._access.name.endswith("linear"))
+        kind = UpdateIterations if self._access is Access.read_write else WriteIterations
+        self.iterations = kind(writer, linear=self._access.name.endswith("linear"))
         self._handled_at_opening = id(sys.exception())
         if team.size == 1:  # Closing would otherwise be collective, among other ranks perhaps.
             note_writer(writer.path, self)
@@ -212,7 +217,7 @@ class Series(Node):
     def _open_writer(
         self, team: Team, settings: Settings, storage: dict[str, Any], resume_at: int | None
     ) -> SeriesWriter:
-        pattern, append = writable(self._pattern), self._access.name.startswith("append")
+        pattern, append = writable(self._pattern), not self._access.name.startswith("create")
         if pattern.suffix == ".bp4":
             raise bp5.UnsupportedError(f"{pattern}: bp5 reads BP4, but writes only BP5")
         if "events" in storage:
@@ -300,6 +305,8 @@ class Series(Node):
 
     def read_iterations(self) -> Iterator[Iteration]:
         """In the order of writing. `Access.read_linear` or a timeout follows a live writer."""
+        if self._access is Access.read_write:
+            return self.iterations.values()
         wait = self._access is Access.read_linear or self._timeout is not None
         return self._linear(wait=wait).values()
 
@@ -395,11 +402,14 @@ def _access_of(access: Access | str) -> Access:
         if access not in known:
             raise ValueError(f"access must be an Access, 'r', 'w' or 'a', not {access!r}")
         access = known[access]
-    if access is Access.read_write:
-        raise bp5.UnsupportedError(
-            "BP5 cannot be changed in place: append a new copy of the iteration"
-        )
     return access
+
+
+def _require_updatable(pattern: Location, team: Team) -> None:
+    if team.size > 1:
+        raise bp5.UnsupportedError("read_write takes a single rank: append a new copy instead")
+    if not has_dataset(pattern):
+        raise FileNotFoundError(errno.ENOENT, "no series to change", str(pattern))
 
 
 def _layout(pattern: Location, encoding: Iteration_Encoding | None, backend: str) -> dict[str, Any]:

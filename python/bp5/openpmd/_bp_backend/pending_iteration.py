@@ -10,6 +10,7 @@ import numpy as np
 import bp5
 from bp5._base.errors import printable
 from bp5.openpmd._errors import ErrorWrongAPIUsage
+from bp5.openpmd._model.adopting import adopt
 from bp5.openpmd._model.context import StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import dtype_of, made_nodes
@@ -87,6 +88,24 @@ class PendingIteration:
         self._lent: list[Callable[[], None]] = []
         """Each stores the buffer of a `Span`, which the caller may still be filling."""
         self.iteration = Iteration.for_writing(self)
+        self._adopted: set[str] = set()
+        """The objects that began as those of the stored copy."""
+        self._find_stored: Callable[[], StoredIteration] | None = None
+
+    def adopt_stored(self, find: Callable[[], StoredIteration]) -> None:
+        """Show the stored copy. It is written again only if something changes."""
+        self._find_stored = find
+        adopt(self.iteration, Iteration.for_reading(find, self.base, self.index, self.root))
+        self._adopted = {node._path for node in made_nodes(self.iteration)}
+        self.end_step(committed=True)
+
+    def stored_values(self, path: str) -> StoredIteration:
+        if self._find_stored is None:
+            raise ErrorWrongAPIUsage(f"{path} cannot be read while the series is written")
+        self.require_open()
+        if self._lent or any(name == path for name, *_ in self.chunks):
+            raise ErrorWrongAPIUsage(f"{path} has changed: close the iteration before reading it")
+        return self._find_stored()
 
     def require_open(self) -> None:
         if self.is_deleted or self._series.closed:
@@ -113,6 +132,9 @@ class PendingIteration:
 
     def discard(self, error: BaseException) -> None:
         self._discard(self, error)
+
+    def note_change(self) -> None:
+        self.is_changed = True
 
     def note_component(self) -> None:
         self.require_open()
@@ -153,7 +175,9 @@ class PendingIteration:
         if self.step is not None:
             self.step.resize(name, shape)
         else:
+            self.is_changed = True
             self._held.append(lambda step: step.resize(name, shape))
+            self.chunks.append((name, (0,) * len(shape), (0,) * len(shape)))
 
     def at_flush(self, store: Callable[[], None]) -> None:
         self.note_component()
@@ -179,7 +203,7 @@ class PendingIteration:
     def forget_contents(self) -> None:
         """So that memory does not grow with the iterations that are done."""
         self.iteration._forget_contents()
-        self.carried, self.adds_to_stored = {}, False
+        self.carried, self.adds_to_stored, self._adopted = {}, False, set()
 
     def carry_over(self, stored: StoredIteration) -> None:
         """Copy an earlier copy's chunks into the step, and keep its attributes.
@@ -194,14 +218,16 @@ class PendingIteration:
             if getattr(node, "_value", None) is not None
             or (getattr(node, "_shape", None) and not self.adds_to_stored)
         )
+        fresh += tuple(f"{path}/" for path in self._adopted - nodes.keys())  # They are deleted.
         kept = [path for path in stored.paths_below(self.base) if not f"{path}/".startswith(fresh)]
         for name in filter(stored.variables.__contains__, kept):
             node = nodes.get(name)
             for array in stored.variables[name]():
-                shape: Any = getattr(node, "_shape", None) or array.shape
+                shape: Any = getattr(node, "_shape", None) or array.shape or (1,)
                 codec = getattr(node, "_codec", None) or self.codec_for(name, array.dtype)
                 for block in array.blocks:
-                    where: Any = {"shape": shape, "start": block.start}
+                    where: Any = {"shape": shape, "start": block.start or (0,)}
                     where = {"shape": bp5.JOINED} if array.kind == "joined" else where
-                    self.step.put(name, block.read(), compression=codec, **where)
-        self.carried = {path: stored.attrs_of(path) for path in kept if stored.attrs_of(path)}
+                    self.step.put(name, np.atleast_1d(block.read()), compression=codec, **where)
+        unknown = (path for path in kept if path not in self._adopted)
+        self.carried = {path: stored.attrs_of(path) for path in unknown if stored.attrs_of(path)}

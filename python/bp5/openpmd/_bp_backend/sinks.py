@@ -40,6 +40,11 @@ class Sink(Protocol):
     def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None: ...
 
 
+def _has_more_than_bookkeeping(attrs: dict[str, Any]) -> bool:
+    """An earlier writer may have done without that."""
+    return any(name.startswith("/") for name in attrs)
+
+
 def _require_current_layout(root: dict[str, Any], path: Path) -> None:
     if root.get(SCHEMA, 0) != 0:
         raise bp5.UnsupportedError(f"{path} has a retired layout, which bp5 only reads")
@@ -137,9 +142,7 @@ class SingleSink:
         """Whether closing now would leave attributes after the last step."""
         if not self._root and self._earlier.hides_steps:
             return True
-        # Bookkeeping that an earlier writer did without is no reason.
-        late = changes(root, self._root or self._earlier.kept_attrs)
-        return any(name.startswith("/") for name in late)
+        return _has_more_than_bookkeeping(changes(root, self._root or self._earlier.kept_attrs))
 
     def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None:
         """`error` is why the series may be incomplete."""
@@ -261,6 +264,7 @@ class FileSink:
     def close(self, root: dict[str, Any] | None, error: BaseException | None) -> None:
         with self._lock or contextlib.nullcontext() as lock:
             self._settle()
-            if lock and self._last >= 0 and (late := changes(root or {}, self._root_of_last)):
+            late = changes(root or {}, self._root_of_last)
+            if lock and self._last >= 0 and _has_more_than_bookkeeping(late):
                 with bp5.open(members_of(self._pattern)[self._last], "a", config=False) as writer:
                     writer.attrs.update(late)

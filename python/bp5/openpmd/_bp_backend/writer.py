@@ -106,6 +106,24 @@ class SeriesWriter:
         self._advance()
         return new.iteration
 
+    @property
+    def indices(self) -> set[int]:
+        """Of the stored iterations and the others."""
+        return self._committed | self.iterations.keys()
+
+    @_in_turn
+    def iteration_to_update(self, index: int) -> Iteration:
+        """One that is stored shows what it holds. Only for a single rank."""
+        known = self.iterations.get(index)
+        is_in_use = known is not None and (known.is_changed or not known.iteration.closed)
+        if is_in_use or index not in self._committed:
+            return self.iteration(index, linear=False)
+        self._state.require_open()
+        pending = self._new_pending(index)
+        pending.adopt_stored(functools.partial(self._sink.stored, index))
+        self.iterations[index] = pending
+        return pending.iteration
+
     @_in_turn
     def delete(self, index: int) -> None:
         self._state.require_open()

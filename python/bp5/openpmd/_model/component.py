@@ -76,14 +76,14 @@ class RecordComponent(Node, ComparedByValue):
     _value: NDArray[Any] | None = None
     _codec: Any = None
     _is_stored = False
+    _is_fixed = False
+    """It is stored as a joined array, whose cells have no place that a chunk could name."""
 
     @property
     def arrays(self) -> list[bp5.Array]:
         """One array for each step that holds some of its chunks. A constant has none."""
-        stored = self._context.stored
-        if stored is None:
-            raise ErrorWrongAPIUsage(f"{self._path} cannot be read while the series is written")
-        load = stored.variables.get(self._path)
+        stored = self._context.stored or self._pending.stored_values(self._path)
+        load = stored.variables.get(self._path) if self._value is None else None
         return [] if load is None else load()
 
     @property
@@ -97,6 +97,8 @@ class RecordComponent(Node, ComparedByValue):
         return True
 
     def _constant_value(self) -> NDArray[Any]:
+        if self._value is not None:
+            return self._value
         if "value" not in self._attrs:
             raise ErrorWrongAPIUsage(f"{self._path} has no values of its own")
         if (value := np.ravel(self._attrs["value"])).size == 0 or (value != value[0])[1:].any():
@@ -242,12 +244,17 @@ class RecordComponent(Node, ComparedByValue):
         if self._is_stored and (old := self._shape) is not None:
             if dtype != self._dtype or len(shape) != len(old) or any(map(operator.lt, shape, old)):
                 raise ErrorWrongAPIUsage(f"{self._path} has chunks, so it can only grow")
+            if shape != old and self._is_fixed:
+                raise self._refusal_of_change()
             if shape != old:
                 pending.resize(self._path, shape)
         else:
             self._codec = pending.codec_for(self._path, dtype, dataset.options)
         self.__dict__.update(_dtype=dtype, _shape=shape)  # Spares `Node.__setattr__`.
         return self
+
+    def _refusal_of_change(self) -> Exception:
+        return bp5.UnsupportedError(f"{self._path} is joined, so read_write cannot change it")
 
     def _storable(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         if dtype.kind not in "iufc" or dtype.char in "eG":
@@ -319,6 +326,8 @@ class RecordComponent(Node, ComparedByValue):
     def _store(self, data: Any, offset: Any) -> None:
         shape = self._shape
         assert shape is not None
+        if self._is_fixed:
+            raise self._refusal_of_change()
         if shape[0] == JOINED:
             if (offset is not None and any(offset)) or data.shape[1:] != shape[1:] or not data.ndim:
                 raise ErrorWrongAPIUsage(

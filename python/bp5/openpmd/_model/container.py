@@ -1,10 +1,10 @@
 """An object of a series that has children."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
-from bp5.openpmd._model.context import Context
+from bp5.openpmd._model.context import Context, WriteContext
 from bp5.openpmd._model.node import Node, check_key, made_nodes
 
 Child = TypeVar("Child", bound=Node)
@@ -47,6 +47,7 @@ class Container(Node, Generic[Child]):
         child = self._children[key]
         if self._context.stored or any(getattr(n, "_is_stored", False) for n in made_nodes(child)):
             raise ErrorWrongAPIUsage(f"{child._path} is stored, and cannot be deleted")
+        cast(WriteContext, self._context).note_change()
         del self._children[key]
 
     def __iter__(self) -> Iterator[str]:

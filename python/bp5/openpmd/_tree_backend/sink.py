@@ -146,13 +146,13 @@ class _Files:
         self._root |= late
 
     def stored(self, index: int) -> StoredIteration:
-        self._close_source()
-        self._source = TreeSource(self._pattern, self._backend, probe=False)
+        self._source = self._source or TreeSource(self._pattern, self._backend, probe=False)
         return self._source.stored(index)
 
     def _close_source(self) -> None:
         if self._source is not None:
             self._source.close()
+            self._source = None
 
     @property
     def folder(self) -> Path:
