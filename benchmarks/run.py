@@ -18,6 +18,7 @@ USUAL = (
     "remote",
     "conversion",
     "small_variables",
+    "particles",
     "compression",
     "aggregation",
     "overlap",

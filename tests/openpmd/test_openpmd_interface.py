@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import bp5
 import bp5.openpmd as io
 from support.small_series import write_series
 
@@ -173,3 +174,11 @@ for cell in ["n = 1", {cell!r}, "n = 2", {cell!r}, "s.close()"]:
     )
     assert done.stderr.count("was still open for writing") == 1
     assert list(io.Series(tmp_path / name).iterations) == [1, 2]
+
+
+def test_an_iteration_can_be_assigned_only_to_its_own_place(path):
+    with io.Series(path, "w") as series:
+        series.iterations[1] = series.iterations[1]
+        with pytest.raises(bp5.UnsupportedError, match="another place"):
+            series.iterations[2] = series.iterations[1]
+    assert list(io.Series(path).iterations) == [1]

@@ -205,7 +205,6 @@ def test_options_win_over_the_environment(path, monkeypatch):
 def test_what_bp5_lacks_is_a_clear_error(path):
     for name, access, options, message in [
         ("a.toml", "w", None, "no TOML backend"),
-        ("a.h5", "w", {"iteration_encoding": "variable_based"}, "cannot be variable-based"),
         ("a.bp", "w", {"backend": "json"}, "no json backend"),
         ("a.bp", "w", {"adios2": {"engine": {"type": "sst"}}}, "no sst engine"),
     ]:

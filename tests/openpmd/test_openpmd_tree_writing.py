@@ -188,3 +188,10 @@ def test_the_commands_for_particles_and_comparing(place, path, cli, tmp_path):
     assert cli("plot", place, "electrons", "x:z", "-o", tmp_path / "x.png").status == 0
     assert cli("diff", place, place).status == 0
     assert cli("verify", place).status == 1
+
+
+def test_the_options_choose_the_extension_and_cannot_make_it_variable_based(tmp_path):
+    options = {"backend": "hdf5", "iteration_encoding": "variable_based"}
+    with pytest.warns(UserWarning, match="run.h5 is group-based"):
+        write_rho(tmp_path / "run.%E", "w", {0: [1], 1: [2]}, options=options)
+    assert rho_of(tmp_path / "run.h5") == {0: [1], 1: [2]}

@@ -104,6 +104,11 @@ class WriteIterations(Mapping[int, Iteration]):
     def __getitem__(self, index: int) -> Iteration:
         return self._writer.iteration(_checked(index), linear=self._linear)
 
+    def __setitem__(self, index: int, iteration: Iteration) -> None:
+        """openPMD-api's scripts assign an iteration back to its own place."""
+        if index not in self or self[index] is not iteration:
+            raise bp5.UnsupportedError("an iteration cannot be assigned to another place")
+
     def __delitem__(self, index: int) -> None:
         """Only one that is not stored yet. Collective."""
         self._writer.delete(index)

@@ -32,7 +32,7 @@ _PARAMETERS_FROM_ENVIRONMENT = {
 }  # fmt: skip
 
 
-def load(options: Options) -> dict[str, Any]:
+def load_options(options: Options) -> dict[str, Any]:
     """A dict, JSON text, TOML text or ``@file``, with its keys in lower case."""
     if isinstance(options, str) and options.strip().startswith("@"):
         options = Path(options.strip()[1:].strip())
@@ -101,7 +101,7 @@ def dataset_codec(options: Options) -> Codec | bool | None:
     """From the options of one `Dataset`: a codec, False for none, or None if they do not say."""
     if not options or options == "{}":
         return None
-    top = load(options)
+    top = load_options(options)
     adios2 = _take_table(top, "adios2")
     dataset = _take_table(adios2, "dataset")
     _warn_of_rest(top, adios2)
@@ -126,7 +126,7 @@ class Settings:
 
 
 def parse_options(options: Options, backend: str) -> Settings:
-    top = load(options)
+    top = load_options(options)
     adios2 = _take_table(top, "adios2")
     engine = _take_table(adios2, "engine")
     environment = os.environ.get

@@ -39,7 +39,7 @@ from bp5.openpmd._model.context import Source, StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
 from bp5.openpmd._notebooks import close_earlier_writer, note_writer
-from bp5.openpmd._options import Options, Settings, parse_options
+from bp5.openpmd._options import Options, Settings, load_options, parse_options
 from bp5.openpmd._tree_backend.sink import TreeSink
 from bp5.openpmd._tree_backend.source import TreeSource, backend_of
 
@@ -172,6 +172,8 @@ class Series(Node):
             self._access = _access_of(access)
             is_reading = self._access in _READING
             place = locate(filepath, storage_options) if is_reading else writable(filepath)
+            given = load_options(options)
+            place = _named_for_backend(place, given.get("backend"))
             self._pattern = _pattern_of(place, is_reading=is_reading)
             self.backend = backend_of(self._pattern) or "ADIOS2"
             if self._access is Access.read_write:
@@ -183,7 +185,7 @@ class Series(Node):
                     raise TypeError(f"unknown option for reading: {', '.join(storage)}")
             elif iterations is not None or timeout is not None or verify:
                 raise ValueError("iterations, timeout and verify apply only to reading")
-            return parse_options(options, self.backend)
+            return parse_options(given, self.backend)
 
         try:
             settings = team.each("opening a series", check)
@@ -387,6 +389,12 @@ def list_series(series: Series, longer: bool = False) -> None:
         print(printable(f"{name}: {value}"))
 
 
+def _named_for_backend(path: Location, backend: object) -> Location:
+    """The option ``backend`` settles ``%E``."""
+    extension = {"hdf5": "h5", "json": "json"}.get(str(backend).lower())
+    return path.with_name(path.name.replace(".%E", f".{extension}")) if extension else path
+
+
 def _pattern_of(path: Location, *, is_reading: bool) -> Location:
     if path.suffix in (".toml", ".sst", ".ssc"):
         raise bp5.UnsupportedError(f"{path}: bp5 has no {path.suffix[1:].upper()} backend")
@@ -415,9 +423,8 @@ def _require_updatable(pattern: Location, team: Team) -> None:
 def _layout(pattern: Location, encoding: Iteration_Encoding | None, backend: str) -> dict[str, Any]:
     file_based, group_based, variable_based = Iteration_Encoding
     if encoding is variable_based and backend != "ADIOS2":
-        raise bp5.UnsupportedError(
-            f"{pattern.name}: a series in {backend} cannot be variable-based"
-        )
+        warn(f"{pattern.name} is group-based: only BP5 can be variable-based", UserWarning)
+        encoding = group_based
     in_one_file = variable_based if backend == "ADIOS2" else group_based
     encoding = encoding or (file_based if is_file_based(pattern) else in_one_file)
     if is_file_based(pattern) != (encoding is file_based):
