@@ -280,6 +280,12 @@ class Series(Node):
                 raise ErrorWrongAPIUsage(f"{name} stays {known!r} once the series has iterations")
         super()._store_attribute(name, stored)
 
+    def delete_attribute(self, name: str) -> bool:
+        is_stored = self._writer is not None and name in self._writer.root_at_opening
+        if is_stored and self._access is Access.read_write:
+            raise bp5.UnsupportedError(f"the stored root attribute {name!r} cannot be deleted")
+        return super().delete_attribute(name)
+
     @property
     def iteration_encoding(self) -> Iteration_Encoding:
         return Iteration_Encoding(self.get_attribute("iterationEncoding"))

@@ -11,7 +11,7 @@ import bp5
 from bp5._base.errors import printable
 from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._model.adopting import adopt
-from bp5.openpmd._model.context import StoredIteration
+from bp5.openpmd._model.context import FOLDERS, StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import dtype_of, made_nodes
 from bp5.openpmd._options import Options, Settings, dataset_codec
@@ -94,23 +94,35 @@ class PendingIteration:
 
     def adopt_stored(self, find: Callable[[], StoredIteration]) -> None:
         """Show the stored copy. It is written again only if something changes."""
-        self._find_stored = find
+        stored = find()
+        own_root = self.root | stored.attrs_of("")
+        if not (stored.attrs_of(self.base) or stored.children_of(self.base)) or any(
+            own_root[name] != self.root[name] for name in FOLDERS
+        ):
+            raise bp5.UnsupportedError(
+                f"iteration {self.index} has a padded name or paths of its own: convert it first"
+            )
         adopt(self.iteration, Iteration.for_reading(find, self.base, self.index, self.root))
-        self._adopted = {node._path for node in made_nodes(self.iteration)}
+        self._find_stored = find
         self.end_step(committed=True)
+
+    @property
+    def is_adopted(self) -> bool:
+        return self._find_stored is not None
 
     def stored_values(self, path: str) -> StoredIteration:
         if self._find_stored is None:
             raise ErrorWrongAPIUsage(f"{path} cannot be read while the series is written")
         self.require_open()
         if self._lent or any(name == path for name, *_ in self.chunks):
-            raise ErrorWrongAPIUsage(f"{path} has changed: close the iteration before reading it")
+            advice = "close the iteration, and any new one, before reading it"
+            raise ErrorWrongAPIUsage(f"{path} has changed: {advice}")
         return self._find_stored()
 
     def require_open(self) -> None:
         if self.is_deleted or self._series.closed:
             self._series.require_open()
-            raise ErrorWrongAPIUsage(f"iteration {self.index} has been deleted")
+            raise ErrorWrongAPIUsage(f"iteration {self.index} has been deleted or discarded")
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an iteration that is being written cannot be pickled")
@@ -143,7 +155,7 @@ class PendingIteration:
 
     def owner_of(self, path: str) -> str:
         """The path of the mesh or species that `path` lies in."""
-        folders = (f"{self.base}/{self.root[k]}" for k in ("meshesPath", "particlesPath"))
+        folders = (f"{self.base}/{self.root[k]}" for k in FOLDERS)
         folder = next(filter(path.startswith, folders))
         return folder + path.removeprefix(folder).partition("/")[0]
 
@@ -199,11 +211,15 @@ class PendingIteration:
         self.is_changed = self.has_components = False
         self.adds_to_stored |= committed
         self.was_committed |= committed
+        if self.is_adopted:
+            self._adopted = {node._path for node in made_nodes(self.iteration)}
+            self.is_deleted = not committed  # Its objects show what was never stored.
 
     def forget_contents(self) -> None:
         """So that memory does not grow with the iterations that are done."""
-        self.iteration._forget_contents()
-        self.carried, self.adds_to_stored, self._adopted = {}, False, set()
+        if not self.is_adopted:
+            self.iteration._forget_contents()
+            self.carried, self.adds_to_stored = {}, False
 
     def carry_over(self, stored: StoredIteration) -> None:
         """Copy an earlier copy's chunks into the step, and keep its attributes.

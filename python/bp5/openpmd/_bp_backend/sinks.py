@@ -12,7 +12,7 @@ import numpy as np
 import bp5
 from bp5._base.collective import Team
 from bp5._base.draft import remove
-from bp5._base.errors import describe
+from bp5._base.errors import describe, warn
 from bp5._base.file_locks import LockFile
 from bp5._base.location import current_place, has_index
 from bp5._base.patterns import member_path, members_of, padded_like
@@ -33,6 +33,9 @@ class Sink(Protocol):
     earlier_indices: list[int]
 
     def begin(self, index: int) -> bp5.StepWriter: ...
+    def prepare_update(self, index: int) -> None:
+        """The step that has begun is to replace this iteration, and nothing beside it."""
+
     def set_root(self, attrs: dict[str, Any]) -> None: ...
     def end(self, index: int, error: BaseException | None) -> None: ...
     def stored(self, index: int) -> StoredIteration: ...
@@ -115,6 +118,13 @@ class SingleSink:
 
     def begin(self, index: int) -> bp5.StepWriter:
         return self.writer.step()
+
+    def prepare_update(self, index: int) -> None:
+        warn(
+            f"{self.writer.path} keeps the earlier copy of a changed iteration, and openPMD-api"
+            " may read that one; converting to a name with %T leaves it out",
+            UserWarning,
+        )
 
     def set_root(self, attrs: dict[str, Any]) -> None:
         changed = changes(attrs, self._root)
@@ -215,6 +225,12 @@ class FileSink:
         except BaseException as error:
             self.end(index, error)
             raise
+
+    def prepare_update(self, index: int) -> None:
+        with bp5.open(self._member(index), config=False) as reader:
+            names = {name for step in reader.steps for name in step}
+        if others := [name for name in names if not name.startswith(f"/data/{index}/")]:
+            raise bp5.UnsupportedError(f"a change to iteration {index} would lose {min(others)}")
 
     def set_root(self, attrs: dict[str, Any]) -> None:
         self.writer.attrs.update(attrs)

@@ -19,11 +19,12 @@ from bp5._base.errors import describe
 from bp5._base.forks import fork_safe_lock
 from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import GROUP_TABLE, SCHEMA, FlatDefaults, flatten, gather
-from bp5.openpmd._bp_backend.iteration_index import IterationIndex
+from bp5.openpmd._bp_backend.iteration_index import IterationIndex, changes
 from bp5.openpmd._bp_backend.pending_iteration import PendingIteration, SeriesState
 from bp5.openpmd._bp_backend.sinks import SingleSink, Sink
 from bp5.openpmd._bp_backend.wholeness import components_of, share_of, what_is_missing
 from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
+from bp5.openpmd._model.context import FOLDERS
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._options import Settings
 
@@ -60,6 +61,7 @@ class SeriesWriter:
         self._state = SeriesState(root, settings, is_root=team.rank == 0)
         self._state.note_types(sink.earlier_attrs)
         self.root, self.check_attribute = root, self._state.check_attribute
+        self.root_at_opening = dict(root)
         self.iterations: dict[int, PendingIteration] = {}
         self._committed = set(sink.earlier_indices)
         self._earlier_indices = frozenset(self._committed if isinstance(sink, SingleSink) else ())
@@ -114,12 +116,14 @@ class SeriesWriter:
     @_in_turn
     def iteration_to_update(self, index: int) -> Iteration:
         """One that is stored shows what it holds. Only for a single rank."""
-        known = self.iterations.get(index)
-        is_in_use = known is not None and (known.is_changed or not known.iteration.closed)
-        if is_in_use or index not in self._committed:
+        if index not in self._committed:
             return self.iteration(index, linear=False)
         self._state.require_open()
-        pending = self._new_pending(index)
+        pending = self.iterations.get(index)
+        if pending is None or pending.is_deleted:
+            pending = self._new_pending(index)
+        elif pending.is_adopted or pending.is_changed or not pending.iteration.closed:
+            return pending.iteration
         pending.adopt_stored(functools.partial(self._sink.stored, index))
         self.iterations[index] = pending
         return pending.iteration
@@ -186,6 +190,8 @@ class SeriesWriter:
         """Put into its new step what an earlier copy holds, and then the chunks that waited."""
         assert pending.step is not None
         pending.carried = {}
+        if pending.is_adopted:
+            self._sink.prepare_update(pending.index)
         was_stored = pending.was_committed or pending.adds_to_stored
         if was_stored and pending.index in self._committed and self._state.is_root:
             pending.carry_over(self._sink.stored(pending.index))
@@ -263,7 +269,7 @@ class SeriesWriter:
             # Ranks can differ in their attributes, and so would in the base step.
             whole = not self._state.is_variable_based or self._team.size > 1
             attrs = self._index.enter(step.index, pending.index, attrs, whole=bool(whole))
-        root = self._root_attrs()
+        root = self._root_attrs(self._root_of(pending))
         self._sink.set_root(root)
         step.attrs.update(attrs)
         step.commit()
@@ -299,14 +305,22 @@ class SeriesWriter:
         state.note_types(attrs)
         return attrs
 
-    def _root_attrs(self) -> dict[str, Any]:
+    def _root_of(self, pending: PendingIteration) -> dict[str, Any]:
+        """A member that is changed keeps its own attributes, but for those that the script sets."""
+        if not pending.is_adopted or self.root["iterationEncoding"] != "fileBased":
+            return self.root
+        own = self._sink.stored(pending.index).attrs_of("")
+        folders = {name: self.root[name] for name in FOLDERS}
+        return folders | own | changes(self.root, self.root_at_opening)
+
+    def _root_attrs(self, root: dict[str, Any] | None = None) -> dict[str, Any]:
         modifiable = _ONE if self._state.is_variable_based else _ZERO
         attrs = {
             SCHEMA: _SCHEMA,
             "__openPMD_internal/useSteps": _ONE,
             "__openPMD_internal/useModifiableAttributes": modifiable,
         }
-        flatten("", self.root, attrs)
+        flatten("", root or self.root, attrs)
         return attrs
 
     def _carry_late_root(self) -> None:

@@ -9,6 +9,9 @@ import bp5
 from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._options import Options
 
+FOLDERS = ("meshesPath", "particlesPath")
+"""The root attributes that say where an iteration's records lie."""
+
 Loader = Callable[[], list[bp5.Array]]
 """Gives a variable's array in every step that holds some of it. Other backends give their like."""
 

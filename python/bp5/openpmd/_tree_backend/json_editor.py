@@ -1,6 +1,7 @@
 """Writes the iterations of a series into a JSON file, in openPMD-api's long form."""
 
 import json
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ class Editor:
     def __init__(self, path: Path, compression: Any) -> None:
         if compression:
             raise ValueError("JSON takes no compression")
-        self._path = path
+        self._path = path.resolve()
         self._document = load_document(path) if path.exists() else {}
         widths = {name: dtype.itemsize for name, dtype in _TYPES.items()}
         self._document.setdefault("platform_byte_widths", widths)
@@ -66,6 +67,8 @@ class Editor:
         try:
             with draft.open("w", encoding="utf-8") as file:
                 file.write(json.dumps(self._document, separators=(",", ":")))
+            if self._path.exists():
+                shutil.copymode(self._path, draft)
             draft.replace(self._path)
         finally:
             draft.unlink(missing_ok=True)

@@ -13,17 +13,17 @@ from typing import Any
 import bp5
 from bp5._base.collective import Team
 from bp5._base.draft import Draft
-from bp5._base.location import ITERATION
+from bp5._base.location import ITERATION, hidden
 from bp5._base.patterns import existing, is_file_based, member_path, members_of, padded_like
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.iteration_index import changes
 from bp5.openpmd._bp_backend.sources import SingleSource
-from bp5.openpmd._model.context import StoredIteration
+from bp5.openpmd._model.context import FOLDERS, StoredIteration
 from bp5.openpmd._tree_backend import json_editor
 from bp5.openpmd._tree_backend.editing import Editor, Entry, entries_of
 from bp5.openpmd._tree_backend.source import TreeSource
 
-_FOLDERS = ("meshesPath", "particlesPath")
+_Fill = Callable[[Editor], None]
 
 
 def _editor_type(backend: str) -> Callable[[Path, Any], Editor]:
@@ -38,7 +38,7 @@ def _require_usual_layout(root: dict[str, Any], path: Path) -> None:
     if (
         str(root.get("basePath", "/data/%T/")).strip("/") != "data/%T"
         or root.get("iterationEncoding") == "variableBased"
-        or any(not str(root.get(key, key)).strip("./") for key in _FOLDERS)
+        or any(not str(root.get(key, key)).strip("./") for key in FOLDERS)
     ):
         raise bp5.UnsupportedError(f"{path} has a layout that bp5 only reads: convert it first")
 
@@ -71,6 +71,7 @@ class _Files:
         self._write_file(self._draft.path / "empty", root, lambda _: None)
         if is_file_based(self._pattern):
             self._open_members(append, resume_at)
+            self._root = root | self._root  # Defaults are no reason to change the last member.
         else:
             self._open_single(append, resume_at, root)
         return dict(self._root) if append else {}, sorted(self._bases or self._members)
@@ -105,14 +106,26 @@ class _Files:
                 _add_folders(editor, self._bases[index], root | self._root)
         editor.save()
 
-    def _write_file(self, path: Path, root: dict[str, Any], fill: Callable[[Editor], None]) -> None:
+    def _write_file(self, path: Path, root: dict[str, Any], fill: _Fill) -> None:
         with contextlib.closing(self._open_editor(path, self._compression)) as editor:
             editor.require_group("/data")
             fill(editor)
             editor.update_root(root)
             editor.save()
 
-    def put(self, index: int, entries: list[Entry], root: dict[str, Any]) -> None:
+    def _change_member(self, index: int, root: dict[str, Any], fill: _Fill) -> None:
+        member = self._members[index].resolve()
+        draft = hidden(member, "part")
+        try:
+            self._write_file(Path(shutil.copy(member, draft)), root, fill)
+            draft.replace(member)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def put(
+        self, index: int, entries: list[Entry], root: dict[str, Any], *, is_update: bool
+    ) -> None:
+        """An update keeps what a member holds beside its iteration."""
         base = self._bases.get(index, f"/data/{index}")
 
         def fill(editor: Editor) -> None:
@@ -125,10 +138,13 @@ class _Files:
             self._bases[index] = base
             self.update_root(root)
             return
-        (draft := self._draft.path / "member").unlink(missing_ok=True)
-        self._write_file(draft, root, fill)
-        member = self._members.get(index) or member_path(self._padded, index)
-        self._members[index] = draft.replace(member)
+        if is_update:
+            self._change_member(index, root, fill)
+        else:
+            (draft := self._draft.path / "member").unlink(missing_ok=True)
+            self._write_file(draft, root, fill)
+            member = self._members.get(index) or member_path(self._padded, index)
+            self._members[index] = draft.replace(member)
         if index == max(self._members):
             self._root = root
 
@@ -138,11 +154,7 @@ class _Files:
             self._editor.update_root(late)
             self._editor.save()
         elif late and self._members:
-            last = self._members[max(self._members)]
-            self._write_file(
-                draft := Path(shutil.copy(last, self._draft.path)), late, lambda _: None
-            )
-            draft.replace(last)
+            self._change_member(max(self._members), late, lambda _: None)
         self._root |= late
 
     def stored(self, index: int) -> StoredIteration:
@@ -168,7 +180,7 @@ class _Files:
 
 def _add_folders(editor: Editor, base: str, root: dict[str, Any]) -> None:
     """Each iteration must have those that the root names, if only empty."""
-    for key in _FOLDERS:
+    for key in FOLDERS:
         editor.require_group(f"{base}/{root[key]}".rstrip("/"))
 
 
@@ -206,7 +218,11 @@ class TreeSink:
 
     def begin(self, index: int) -> bp5.StepWriter:
         self._writer: bp5.Writer = bp5.open(self._scratch, "w", comm=self._team, config=False)
+        self._is_update = False
         return self._writer.step()
+
+    def prepare_update(self, index: int) -> None:
+        self._is_update = True
 
     def set_root(self, attrs: dict[str, Any]) -> None:
         self._writer.attrs.update(attrs)
@@ -220,7 +236,7 @@ class TreeSink:
         def copy() -> None:
             with bp5.open(self._scratch, verify=True, config=False) as reader:
                 entries = entries_of(SingleSource(reader).stored(index), f"/data/{index}")
-                self._files.put(index, entries, self._root)
+                self._files.put(index, entries, self._root, is_update=self._is_update)
 
         self._writer.close(wait=True)
         self._team.from_root("storing an iteration", copy)
