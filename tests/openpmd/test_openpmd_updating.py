@@ -37,7 +37,7 @@ def test_looking_writes_no_copy(place):
     with updating(place) as series:
         assert (list(series.iterations), series.author) == (INDICES, "Zoë")
         assert [iteration.time for iteration in series.read_iterations()] == [0, 5, 10]
-        assert_same(series.iterations[50].meshes["E"]["x"][...], counting(4, 6) + 50)
+        assert_same(series.write_iterations()[50].meshes["E"]["x"][...], counting(4, 6) + 50)
         table = series.iterations[50].particles["electrons"].to_df()
         assert table["positionOffset_x"].tolist() == [0.5] * 5
     assert size() == before

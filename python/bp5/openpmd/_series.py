@@ -322,6 +322,8 @@ class Series(Node):
         """Asking it for a new index closes the iteration before."""
         if self._writer is None:
             raise ErrorWrongAPIUsage("the series is open for reading")
+        if isinstance(self.iterations, UpdateIterations):  # A fresh one would replace the stored.
+            return self.iterations
         return WriteIterations(self._writer, linear=True)
 
     def parse_base(self) -> None:
