@@ -39,6 +39,21 @@ def cli(capsys):
     return partial(run_command, capsys)
 
 
+@pytest.fixture
+def plot(cli, monkeypatch):
+    """`plot(*words)` returns the main axes of a figure, which is not rendered."""
+    from matplotlib.figure import Figure
+
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+
+    def draw(*arguments):
+        assert cli("plot", *arguments).rows
+        return figures[-1].axes[0]
+
+    return draw
+
+
 @pytest.fixture(scope="session")
 def python():
     """`python(code, *arguments)` runs code in a fresh interpreter and returns what it prints."""

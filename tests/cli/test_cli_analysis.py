@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
 import bp5
 import bp5.openpmd as io
@@ -22,19 +21,6 @@ from support.arrays import assert_same, counting, write_steps
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     return write_run(tmp_path_factory.mktemp("analysis") / "my run.bp")
-
-
-@pytest.fixture
-def plot(cli, monkeypatch):
-    """Returns the main axes of the figure, which is not rendered."""
-    figures = []
-    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
-
-    def draw(*arguments):
-        assert cli("plot", *arguments).rows
-        return figures[-1].axes[0]
-
-    return draw
 
 
 def image_of(axes):

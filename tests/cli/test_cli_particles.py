@@ -4,24 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
 import bp5.openpmd as io
 from bp5.analysis import _particles
 from support.analysis import WAKEFIELD
-
-
-@pytest.fixture
-def plot(cli, monkeypatch):
-    """Returns the main axes of the figure, which is not rendered."""
-    figures = []
-    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
-
-    def draw(*arguments):
-        assert cli("plot", *arguments).rows
-        return figures[-1].axes[0]
-
-    return draw
 
 
 def image_of(axes):
