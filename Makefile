@@ -107,16 +107,17 @@ $(VENV)/.tools: pyproject.toml
 	$(PIP_INSTALL) cmake ninja 'pip>=23.1' -r $(VENV)/build-requirements.txt
 	@touch $@
 
-# Without build isolation the tools keep their paths, so only changed sources are compiled again.
-$(VENV)/.demo: EXTRAS := mpi,examples
 # s3fs needs an older botocore than moto's newest boto3 does, and pip can search a quarter of an
 # hour for a pair that fits. boto3 and botocore share their version numbers.
 $(VENV)/.boto: $(VENV)/.tools
 	$(PIP_INSTALL) s3fs
 	$(PIP_INSTALL) boto3==$$($(BIN)/python -c 'import botocore; print(botocore.__version__)')
-	touch $@
+	@touch $@
 
-$(VENV)/.dev: EXTRAS := all,test,lint,docs $(VENV)/.boto
+# Without build isolation the tools keep their paths, so only changed sources are compiled again.
+$(VENV)/.demo: EXTRAS := mpi,examples
+$(VENV)/.dev: EXTRAS := all,test,lint,docs
+$(VENV)/.dev: $(VENV)/.boto
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.tools $(NATIVE)
 	@echo "Building bp5 and installing it into $(VENV). The first time takes a few minutes."
 	$(PIP_INSTALL) --no-build-isolation --editable '.[$(EXTRAS)]' -Cbuild-dir=build/editable \
