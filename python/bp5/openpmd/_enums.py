@@ -90,6 +90,13 @@ class Datatype:
     CFLOAT, CDOUBLE, CLONG_DOUBLE = np.dtype("c8"), np.dtype("c16"), np.dtype("G")
     BOOL, STRING = np.dtype(bool), np.dtype(str)
 
+    def __new__(cls, number: int) -> Any:
+        """The dtype that has this number in openPMD-api's enumeration."""
+        codes = dict(enumerate("bBbhiqqHIQQfdgFDGU")) | {37: "?"}
+        if number not in codes:
+            raise ValueError(f"no dtype of NumPy's stands for the datatype {number!r}")
+        return np.dtype(codes[number])
+
 
 def determine_datatype(example: Any) -> np.dtype[Any]:
     """Of an array, or of anything that names a dtype."""

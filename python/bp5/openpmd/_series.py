@@ -15,7 +15,7 @@ import numpy as np
 import bp5
 from bp5._base.collective import Team
 from bp5._base.errors import printable, warn
-from bp5._base.exiting import before_closing_at_exit, fail_if_exiting, is_in_exit_handler
+from bp5._base.exiting import is_in_exit_handler
 from bp5._base.location import (
     Location,
     PathLike,
@@ -30,6 +30,7 @@ from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
 from bp5.openpmd._bp_backend.sources import open_source
 from bp5.openpmd._bp_backend.writer import SeriesWriter
+from bp5.openpmd._dropped import Remainder, close_dropped, close_remainder, close_unless_in_use
 from bp5.openpmd._enums import Access, Iteration_Encoding
 from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._finding import TREE_EXTENSIONS, series_in
@@ -49,26 +50,6 @@ if TYPE_CHECKING:
 _MODES = {"r": Access.read_only, "w": Access.create, "a": Access.append}
 _READING = (Access.read_only, Access.read_linear)
 _LAYOUT = ("iterationEncoding", "meshesPath", "particlesPath")
-
-
-def _close_dropped(writer: SeriesWriter, team: Team, process: int) -> None:
-    """The finalizer of a series that was never closed. Collective, as ``del series`` must be."""
-    if os.getpid() != process:
-        return
-    before_closing_at_exit()
-    may_have_died = is_in_exit_handler() and not hasattr(sys, "ps1")
-    error = getattr(sys, "last_value", None) if may_have_died else None
-    try:
-        if error is not None:
-            team.prepare_to_die(error)
-        with team:
-            writer.close(is_abrupt=True)
-    except Exception as later:
-        # After an exception of its own, this rank need not hear that the others are elsewhere.
-        if error is None or not isinstance(later, bp5.AbortedError):
-            fail_if_exiting()
-            raise
-    warn(f"the series {writer.path} was never closed", ResourceWarning)
 
 
 class _Root(StoredIteration):
@@ -144,6 +125,7 @@ class Series(Node):
     _access: Access
     _pattern: Location
     _handled_at_opening = 0
+    _finalizer: "weakref.finalize[Any, SeriesWriter] | None" = None
 
     def __init__(
         self,
@@ -175,6 +157,7 @@ class Series(Node):
             given = load_options(options)
             place = _named_for_backend(place, given.get("backend"))
             self._pattern = _pattern_of(place, is_reading=is_reading)
+            close_remainder(self._pattern)
             self.backend = backend_of(self._pattern) or "ADIOS2"
             if self._access is Access.read_write:
                 _require_updatable(self._pattern, team)
@@ -206,7 +189,8 @@ class Series(Node):
         self._handled_at_opening = id(sys.exception())
         if team.size == 1:  # Closing would otherwise be collective, among other ranks perhaps.
             note_writer(writer.path, self)
-        self._finalizer = weakref.finalize(self, _close_dropped, writer, team, os.getpid())
+        # It holds the writer, and so runs only at exit or when it is called.
+        self._finalizer = weakref.finalize(writer, close_dropped, writer, team, os.getpid())
         atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
         team.call_before_finalizing(self._close_for_finalizing)
 
@@ -248,7 +232,7 @@ class Series(Node):
             kind = FileSink if is_file_based(pattern) else SingleSink
             sink = kind(pattern, team, storage, append=append, resume_at=resume_at)
         earlier = unflatten(sink.earlier_attrs).get("", {})
-        return SeriesWriter(pattern, sink, team, settings, root | earlier)
+        return SeriesWriter(pattern, sink, team, settings, root | earlier, self.backend)
 
     @property
     def name(self) -> str:
@@ -367,13 +351,27 @@ class Series(Node):
         self.closed = True
         if self._source is not None:
             self._source.close()
-        elif self._writer is not None and self._finalizer.detach():
+        elif self._writer and self._finalizer and self._finalizer.detach():
             atexit.unregister(self._finalizer)
             if error is not None:
                 self._team.prepare_to_give_up(error)
             with self._team:
                 self._writer.close(error, is_abrupt=is_abrupt)
                 self._team.close(error)
+
+    def __del__(self) -> None:
+        if self._finalizer is None or not (held := self._finalizer.peek()):
+            return
+        atexit.unregister(self._finalizer)
+        if self._team.size > 1:  # Ranks would not collect their children at the same time.
+            self._finalizer()
+            return
+        self._finalizer.detach()
+        Remainder(*held[2])
+        path = held[0].path
+        del held
+        vars(self).clear()  # From here on, only the script's own references keep it open.
+        close_unless_in_use(path)
 
     def __getstate__(self) -> dict[str, Any]:
         if self._writer is not None:

@@ -23,8 +23,11 @@ _ANY_PRECISION = {"time", "dt", "timeOffset", "position", "gridSpacing", "gridGl
 class SeriesState:
     """The root attributes and settings, and the types that stored attributes must keep."""
 
-    def __init__(self, root: dict[str, Any], settings: Settings, *, is_root: bool) -> None:
+    def __init__(
+        self, root: dict[str, Any], settings: Settings, backend: str, *, is_root: bool
+    ) -> None:
         self.root, self.settings, self.is_root = root, settings, is_root
+        self.has_clongdouble = backend != "ADIOS2"
         self.closed = False
         self._types: dict[str, np.dtype[Any]] = {}
 
@@ -44,6 +47,8 @@ class SeriesState:
         """Within one dataset, ADIOS2 needs an attribute to keep its type."""
         self.require_open()
         known, given = self._types.get(f"{path}/{name}"), dtype_of(value)
+        if given.char == "G" and not self.has_clongdouble:
+            raise TypeError(printable(f"{path}/{name}: BP5 cannot store the dtype {given}"))
         if known is None or known == given or (given.kind == "b" and known == "u1"):
             return value
         if known.kind in "iufc" and given.kind in "iuf":
@@ -70,6 +75,7 @@ class PendingIteration:
     ) -> None:
         self._series, self.index = series, index
         self.root, self.is_root = series.root, series.is_root
+        self.has_clongdouble = series.has_clongdouble
         self.base = "/data" if series.is_variable_based else f"/data/{index}"
         self.is_deleted = False
         self._finish, self._discard = finish, discard

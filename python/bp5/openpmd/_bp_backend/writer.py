@@ -53,12 +53,20 @@ class SeriesWriter:
     """Also the context of the root attributes. Beginning and ending iterations is collective."""
 
     stored = None
+    owner: object = None
+    """What closes it once the series is dropped."""
 
     def __init__(
-        self, path: Path, sink: Sink, team: Team, settings: Settings, root: dict[str, Any]
+        self,
+        path: Path,
+        sink: Sink,
+        team: Team,
+        settings: Settings,
+        root: dict[str, Any],
+        backend: str,
     ) -> None:
-        self.path, self._sink, self._team = path, sink, team
-        self._state = SeriesState(root, settings, is_root=team.rank == 0)
+        self.path, self.sink, self._team = path, sink, team
+        self._state = SeriesState(root, settings, backend, is_root=team.rank == 0)
         self._state.note_types(sink.earlier_attrs)
         self.root, self.check_attribute = root, self._state.check_attribute
         self.root_at_opening = dict(root)
@@ -124,7 +132,7 @@ class SeriesWriter:
             pending = self._new_pending(index)
         elif pending.is_adopted or pending.is_changed or not pending.iteration.closed:
             return pending.iteration
-        pending.adopt_stored(functools.partial(self._sink.stored, index))
+        pending.adopt_stored(functools.partial(self.sink.stored, index))
         self.iterations[index] = pending
         return pending.iteration
 
@@ -174,7 +182,7 @@ class SeriesWriter:
         while self._active is None and self._waiting:
             pending = self._waiting.pop(0)
             try:
-                step = self._sink.begin(pending.index)
+                step = self.sink.begin(pending.index)
             except BaseException as error:
                 if pending.has_components:
                     self._tell_of_discarding(pending, error)
@@ -191,10 +199,10 @@ class SeriesWriter:
         assert pending.step is not None
         pending.carried = {}
         if pending.is_adopted:
-            self._sink.prepare_update(pending.index)
+            self.sink.prepare_update(pending.index)
         was_stored = pending.was_committed or pending.adds_to_stored
         if was_stored and pending.index in self._committed and self._state.is_root:
-            pending.carry_over(self._sink.stored(pending.index))
+            pending.carry_over(self.sink.stored(pending.index))
         pending.take_step(pending.step)
 
     def _guarded(self, action: Callable[[PendingIteration], None]) -> None:
@@ -221,7 +229,7 @@ class SeriesWriter:
         self.iterations.pop(pending.index, None)
         if step is not None and not step.ended:
             step.abort(describe(error))
-        self._sink.end(pending.index, error)
+        self.sink.end(pending.index, error)
 
     def _tell_of_discarding(self, pending: PendingIteration, error: BaseException) -> None:
         what = "the change to iteration" if pending.was_committed else "iteration"
@@ -257,7 +265,7 @@ class SeriesWriter:
         self._committed.add(pending.index)
         if pending.iteration.closed:
             pending.forget_contents()
-        self._sink.end(pending.index, None)
+        self.sink.end(pending.index, None)
 
     def _store(self, pending: PendingIteration) -> None:
         """Add the spans and the attributes to the iteration's step, and commit that."""
@@ -270,7 +278,7 @@ class SeriesWriter:
             whole = not self._state.is_variable_based or self._team.size > 1
             attrs = self._index.enter(step.index, pending.index, attrs, whole=bool(whole))
         root = self._root_attrs(self._root_of(pending))
-        self._sink.set_root(root)
+        self.sink.set_root(root)
         step.attrs.update(attrs)
         step.commit()
         while self._queued and self._queued[0][2].succeeded():
@@ -297,8 +305,8 @@ class SeriesWriter:
         """Those of earlier runs whose names the iteration may use."""
         state = self._state
         if state.is_variable_based or pending.index not in self._earlier_indices:
-            return self._sink.earlier_attrs
-        stored = self._sink.stored(pending.index)
+            return self.sink.earlier_attrs
+        stored = self.sink.stored(pending.index)
         attrs: dict[str, Any] = {}
         for path in stored.paths_below(pending.base):
             attrs |= {f"{path}/{name}": value for name, value in stored.attrs_of(path).items()}
@@ -309,7 +317,7 @@ class SeriesWriter:
         """A member that is changed keeps its own attributes, but for those that the script sets."""
         if not pending.is_adopted or self.root["iterationEncoding"] != "fileBased":
             return self.root
-        own = self._sink.stored(pending.index).attrs_of("")
+        own = self.sink.stored(pending.index).attrs_of("")
         folders = {name: self.root[name] for name in FOLDERS}
         return folders | own | changes(self.root, self.root_at_opening)
 
@@ -329,10 +337,10 @@ class SeriesWriter:
         They need a step. openPMD-api would take one without variables for an empty new copy.
         """
         if not (
-            self._state.is_variable_based and self._committed and isinstance(self._sink, SingleSink)
+            self._state.is_variable_based and self._committed and isinstance(self.sink, SingleSink)
         ):
             return
-        if self._team.any("looking for late attributes", self._sink.lacks(self._root_attrs())):
+        if self._team.any("looking for late attributes", self.sink.lacks(self._root_attrs())):
             again = self._new_pending(max(self._committed))
             again.adds_to_stored = True
             again.iteration.close()
@@ -342,14 +350,28 @@ class SeriesWriter:
         changed = set().union(*self._team.gather("closing the series", own))
         return [self.iterations[index] for index in sorted(changed)]
 
-    def _discard_if_partial(self, pending: PendingIteration) -> bool:
-        """Only if it would replace a stored copy. Returns whether it is discarded."""
+    def _replaced_components(self, pending: PendingIteration) -> set[str] | None:
+        """None if no copy is stored."""
 
         def look() -> set[str] | None:
-            stored = self._sink.replaced(pending.index)
+            stored = self.sink.replaced(pending.index)
             return None if stored is None else components_of(stored, pending.base)
 
-        replaced = self._team.from_root("looking for an earlier copy", look)
+        return self._team.from_root("looking for an earlier copy", look)
+
+    @_in_turn
+    def publish_whole(self) -> None:
+        """Commit the open iterations, up to the first that is empty or partial. For one rank."""
+        while (pending := self._active) and pending.has_components and os.getpid() == self._process:
+            replaced = self._replaced_components(pending) or set()
+            if what_is_missing(pending, replaced, [share_of(pending)]):
+                return
+            self._commit()
+            self._advance()
+
+    def _discard_if_partial(self, pending: PendingIteration) -> bool:
+        """Only if it would replace a stored copy. Returns whether it is discarded."""
+        replaced = self._replaced_components(pending)
         if replaced is None:
             pending.flush()  # Otherwise a span counts as unwritten, since it may be half filled.
         judge = functools.partial(what_is_missing, pending, replaced or set())
@@ -406,7 +428,7 @@ class SeriesWriter:
         if error is None:
             self._state.closed = True
             doubt = bp5.AbortedError("the script has not finished it") if is_abrupt else None
-            self._sink.close(self._root_attrs(), doubt)
+            self.sink.close(self._root_attrs(), doubt)
         else:
             self._close_after(error)
 
@@ -416,4 +438,4 @@ class SeriesWriter:
             for pending in [*self._unfinished(), *self.iterations.values()]:
                 self._discard(pending, error)
         finally:
-            self._sink.close(None, error)
+            self.sink.close(None, error)

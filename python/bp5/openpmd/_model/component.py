@@ -19,6 +19,8 @@ from bp5.openpmd._model.context import WriteContext
 from bp5.openpmd._model.descriptors import JOINED, ChunkInfo, Dataset, Span
 from bp5.openpmd._model.node import Node, Standard
 
+_BOOL = np.dtype(bool)
+
 
 def _stored_shape(attrs: dict[str, Any]) -> list[int] | None:
     shape: list[int] = np.ravel(attrs.get("shape", ())).astype("u8").tolist()
@@ -48,6 +50,17 @@ def _as_array(data: Any) -> Any:
 
 def _are_equal(one: Any, other: Any) -> bool:
     return one.equals(other) if isinstance(one, DeviceArray) else np.array_equal(one, other)
+
+
+def _cast(array: Any, dtype: np.dtype[Any]) -> Any:
+    """None if more than precision would be lost."""
+    if (array.dtype.kind, array.dtype.itemsize) == (dtype.kind, dtype.itemsize):
+        return array
+    if array.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
+        return None
+    with np.errstate(invalid="ignore"):
+        converted = array.astype(dtype)
+    return converted if dtype.kind in "fc" or _are_equal(converted, array) else None
 
 
 def _copy_into(out: Any, values: Any) -> None:
@@ -166,7 +179,8 @@ class RecordComponent(Node, ComparedByValue):
     def available_chunks(self) -> list[ChunkInfo]:
         if not (arrays := self.arrays) or arrays[-1].ndim == 0:
             return [] if self.empty else [ChunkInfo([0] * self.ndim, self.shape)]
-        places = places_of(SpanningArray(arrays))
+        places = getattr(arrays[0], "written_places", None)
+        places = places_of(SpanningArray(arrays)) if places is None else places
         return [ChunkInfo(list(start), list(shape)) for start, shape in places if all(shape)]
 
     def read(
@@ -257,20 +271,30 @@ class RecordComponent(Node, ComparedByValue):
         return bp5.UnsupportedError(f"{self._path} is joined, so read_write cannot change it")
 
     def _storable(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
-        if dtype.kind not in "iufc" or dtype.char in "eG":
+        if dtype.kind not in "biufc" or dtype.char == "e":
             raise TypeError(f"{self._title}: openPMD cannot store the dtype {dtype}")
+        if dtype.char == "G" and not self._pending.has_clongdouble:
+            raise TypeError(f"{self._title}: BP5 cannot store the dtype {dtype}")
         return dtype if dtype.isnative else dtype.newbyteorder()
 
     def make_constant(self, value: Any) -> Self:
-        """Without `reset_dataset`, it takes the shape of the others in its mesh or species."""
+        """Without `reset_dataset`, it takes the shape of the others in its mesh or species.
+
+        A value that the declared dtype cannot hold brings its own. A letter stands for its code.
+        """
         self._declare()
         if self._is_stored:
             raise ErrorWrongAPIUsage(f"{self._path} has chunks, so it cannot become constant")
         if isinstance(located := locate(value), DeviceArray):
             value = located.get()
-        if self._dtype is None:
-            self._dtype = self._storable(np.asarray(value).dtype)
-        constant = np.array(self._converted(value)).reshape(())
+        if isinstance(value, str) and len(value) == 1 and self._dtype in ("i1", "u1"):
+            value = ord(value)
+        own = np.asanyarray(value)
+        constant = None if self._dtype is None else _cast(own, self._dtype)
+        if constant is None:
+            constant = own.astype(dtype := self._storable(own.dtype))
+            self._dtype = dtype
+        constant = np.array(constant).reshape(())
         self._value = self._context.check_attribute(self._path, "value", constant)
         self._pending.note_component()
         return self
@@ -284,13 +308,8 @@ class RecordComponent(Node, ComparedByValue):
         if type(data) is np.ndarray and data.dtype is self._dtype:
             return data
         array, dtype = _as_array(data), self.dtype
-        if (array.dtype.kind, array.dtype.itemsize) == (dtype.kind, dtype.itemsize):
-            return array
-        if array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf"):
-            with np.errstate(invalid="ignore"):
-                converted = array.astype(dtype)
-            if dtype.kind in "fc" or _are_equal(converted, array):
-                return converted
+        if (converted := _cast(array, dtype)) is not None:
+            return converted
         raise TypeError(
             f"{self._title} has the dtype {dtype}, which cannot hold these values of {array.dtype}"
         )
@@ -328,6 +347,8 @@ class RecordComponent(Node, ComparedByValue):
         assert shape is not None
         if self._is_fixed:
             raise self._refusal_of_change()
+        if self._dtype is _BOOL:
+            raise TypeError(f"{self._title}: openPMD has the dtype bool only for constants")
         if shape[0] == JOINED:
             if (offset is not None and any(offset)) or data.shape[1:] != shape[1:] or not data.ndim:
                 raise ErrorWrongAPIUsage(
@@ -390,6 +411,8 @@ class RecordComponent(Node, ComparedByValue):
             shape = shape or self._shape_among(others)
             if shape[0] != JOINED:  # Only a reader knows that length, from the others.
                 attrs["shape"] = np.array(shape, "u8")
+            return False
+        if self._dtype is _BOOL:  # It was to be a constant, and never got its value.
             return False
         if shape is not None and self._pending.is_root:  # The variable exists, chunks or not.
             nothing = np.empty((0, *shape[1:]), self.dtype)

@@ -37,6 +37,7 @@ class WriteContext(Context, Protocol):
     root: dict[str, Any]
     """The attributes of the series."""
     is_root: bool
+    has_clongdouble: bool
     adds_to_stored: bool
     """Whether the chunks of an earlier copy stay, also in components declared again."""
 

@@ -30,11 +30,21 @@ class Iteration(Node):
     dt = Standard("dt", "f8", default=1.0)
     time_unit_SI = Standard("timeUnitSI", "f8", default=1.0)
 
-    def __init__(self, context: Context, path: str, index: int, root: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        context: "Context | Iteration",
+        path: str = "",
+        index: int = 0,
+        root: dict[str, Any] | None = None,
+    ) -> None:
+        """``Iteration(other)`` is a second handle on the same iteration."""
+        if isinstance(context, Iteration):
+            self.__dict__ = context.__dict__
+            return
         super().__init__(context, path)
         self.iteration_index = index
         self.closed = False
-        self._root = root
+        self._root: dict[str, Any] = root or {}
         self._meshes: Meshes | None = None
         self._particles: Particles | None = None
         self._pending: WriteContext | None = None

@@ -24,7 +24,7 @@ def stored_form(name: str, value: Any) -> Any:
         if any(isinstance(text, str) for text in texts):
             raise ValueError(f"attribute {name!r} mixes text with other values, or holds a NUL")
     array = np.array(value)
-    if array.dtype.kind not in "biufc" or array.dtype in (np.float16, np.clongdouble):
+    if array.dtype.kind not in "biufc" or array.dtype == np.float16:
         raise TypeError(f"attribute {name!r}: openPMD cannot store the dtype {array.dtype}")
     if array.ndim > 1 or array.size == 0:
         raise ValueError(f"attribute {name!r} must be one value, or a flat list that is not empty")

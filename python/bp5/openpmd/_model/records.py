@@ -158,6 +158,13 @@ class Mesh(BaseRecord[MeshComponent], MeshComponent):
     grid_unit_SI = _GridUnit("gridUnitSI", "f8", default=1.0)
     time_offset = Standard("timeOffset", "f4", default=0.0)
 
+    def __init__(self, context: "Context | Mesh", path: str = "") -> None:
+        """``Mesh(other)`` is a second handle on the same mesh."""
+        if isinstance(context, Mesh):
+            self.__dict__ = context.__dict__
+        else:
+            Container.__init__(self, context, path)
+
     def _defaults(self) -> dict[str, Any]:
         shapes = (one._shape for one in (self, *self._children.values()) if one._shape)
         kind: Any = type(self)

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 import bp5
 from bp5._base.boxes import Box, box_at, shape_of, start_of, tiles
-from bp5.openpmd._model.component import RecordComponent
-from bp5.openpmd._model.context import StoredIteration
 
 _PIECE_BYTES = 2**25
 
@@ -20,7 +18,23 @@ class Entry(NamedTuple):
     path: str
     """Within the iteration, such as ``/meshes/E/x``. The iteration's own is empty."""
     attrs: dict[str, Any]
-    array: bp5.Array | None
+    array: bp5.Array | None = None
+    imaginary: bp5.Array | None = None
+    """Of a clongdouble component, whose real part is then `array`."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        assert self.array is not None
+        return self.array.dtype if self.imaginary is None else np.dtype("G")
+
+    def pieces(self) -> Iterator[tuple[Box, NDArray[Any]]]:
+        """The written cells, a bounded amount at a time. Where chunks overlap, the last counts."""
+        for number, block in enumerate(() if self.array is None else self.array.blocks):
+            for box in tiles(block.shape, _PIECE_BYTES // self.dtype.itemsize):
+                start, values = np.add(block.start or 0, start_of(box)).tolist(), block.read(box)
+                if self.imaginary is not None:
+                    values = clongdouble_of(values, self.imaginary.block(number).read(box))
+                yield box_at(start, shape_of(box)), values
 
 
 class Editor(Protocol):
@@ -39,22 +53,7 @@ class Editor(Protocol):
     def close(self) -> None: ...
 
 
-def entries_of(stored: StoredIteration, base: str) -> list[Entry]:
-    """Of an iteration that is one step of a BP5 dataset."""
-    entries = []
-    for path in sorted(stored.paths_below(base)):
-        attrs, array = stored.attrs_of(path), None
-        if path in stored.variables:
-            (array,) = stored.variables[path]()
-        elif {"value", "unitSI"} <= attrs.keys() and "shape" not in attrs:  # It is joined.
-            attrs = attrs | {"shape": np.array(RecordComponent(stored, path).shape, "u8")}
-        entries.append(Entry(path.removeprefix(base), attrs, array))
-    return entries
-
-
-def pieces_of(array: bp5.Array) -> Iterator[tuple[Box, NDArray[Any]]]:
-    """The written cells, a bounded amount at a time. Where chunks overlap, the last one counts."""
-    for block in array.blocks:
-        for box in tiles(block.shape, _PIECE_BYTES // array.dtype.itemsize):
-            start = np.add(block.start or 0, start_of(box)).tolist()
-            yield box_at(start, shape_of(box)), block.read(box)
+def clongdouble_of(real: Any, imaginary: Any) -> NDArray[Any]:
+    values = np.array(real, "G")
+    values.imag = imaginary
+    return values

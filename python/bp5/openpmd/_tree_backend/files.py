@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bp5._base.block_array import extremes
 from bp5._base.block_index import BlockBoxes
+from bp5._base.boxes import Shape, shape_of, start_of
 from bp5._base.errors import DamagedError, UnsupportedError, warn
 from bp5._base.forks import fork_safe_lock
 from bp5._base.indexing import Axis, parse_index
@@ -26,6 +27,7 @@ class TreeFile:
 
     def __init__(self, path: Location, backend: str, version: object = None) -> None:
         self.path, self._backend, self._version = path, backend, version
+        self.is_json = backend == "JSON"
         self._reader: TreeReader | None = None
         self._described: dict[str, StoredArray] = {}
         self._cleanup, self._lock = ExitStack(), fork_safe_lock()
@@ -109,6 +111,12 @@ class TreeArray:
     @property
     def block_boxes(self) -> BlockBoxes:
         return np.array([self.start], np.int64), np.array([self.shape], np.int64)
+
+    @property
+    def written_places(self) -> list[tuple[Shape, Shape]] | None:
+        """The start and shape of each part that has values, if nulls lie between them."""
+        boxes = self._file.describe(self.name).written() if self._file.is_json else None
+        return None if boxes is None else [(start_of(box), shape_of(box)) for box in boxes]
 
     @property
     def blocks(self) -> "list[TreeArray]":

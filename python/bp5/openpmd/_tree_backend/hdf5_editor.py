@@ -11,7 +11,7 @@ import bp5
 from bp5._base.boxes import covers, piece_shape
 from bp5._trees.hdf5 import Hdf5Store
 from bp5._trees.store import UNFINISHED_ROOT, ArraySpec
-from bp5.openpmd._tree_backend.editing import Entry, pieces_of
+from bp5.openpmd._tree_backend.editing import Entry
 
 _CHUNK_BYTES = 2**20
 
@@ -53,16 +53,16 @@ class Editor(Hdf5Store):
         if entry.array is None:
             self.add_group(path)
         else:
-            self.add_array(path, spec := self._spec_of(entry.array))
+            self.add_array(path, spec := self._spec_of(entry.array, entry.dtype))
             self.specs[path] = spec
             target = self.array(path)
-            for box, values in pieces_of(entry.array):
+            for box, values in entry.pieces():
                 target[box] = values
         self.set_attrs(path, entry.attrs)
 
-    def _spec_of(self, array: bp5.Array) -> ArraySpec:
+    def _spec_of(self, array: bp5.Array, dtype: np.dtype[Any]) -> ArraySpec:
         """Chunks let the cells that nobody has written take no room, and read as 0."""
-        shape, dtype = array.shape or (), array.dtype
+        shape = array.shape or ()
         is_whole = covers(shape, [(block.start or (), block.shape) for block in array.blocks])
         if 0 in shape or (is_whole and self.codec is None):
             return ArraySpec(shape, dtype, None, ())

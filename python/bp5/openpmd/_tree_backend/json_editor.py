@@ -13,7 +13,7 @@ import bp5
 from bp5._base.errors import warn
 from bp5._base.location import hidden
 from bp5.openpmd._enums import Datatype
-from bp5.openpmd._tree_backend.editing import Entry, pieces_of
+from bp5.openpmd._tree_backend.editing import Entry
 from bp5.openpmd._tree_backend.json_tree import OF_A_GROUP, load_document
 
 _TYPES = {
@@ -81,10 +81,13 @@ def _content(title: str, entry: Entry) -> dict[str, Any]:
     content = {"attributes": _attributes(title, entry.attrs)} if entry.attrs else {}
     if (array := entry.array) is None:
         return content
-    values = np.zeros(array.shape or (), array.dtype)
-    for box, piece in pieces_of(array):
-        values[box] = piece
-    return content | {"datatype": _NAME_OF[values.dtype], "data": _nested(title, values)}
+    values = np.zeros(array.shape or (), entry.dtype)
+    is_unwritten = np.ones(values.shape, bool)
+    for box, piece in entry.pieces():
+        values[box], is_unwritten[box] = piece, False
+    cells = _cells(title, values)
+    cells[is_unwritten] = None
+    return content | {"datatype": _NAME_OF[values.dtype], "data": cells.tolist()}
 
 
 def _attributes(owner: str, attrs: Mapping[str, Any]) -> dict[str, Any]:
@@ -100,19 +103,19 @@ def _attribute(title: str, value: Any) -> dict[str, Any]:
     name = "VEC_" * values.ndim + _NAME_OF[values.dtype]
     if title.endswith("/unitDimension") and (name, values.size) == ("VEC_DOUBLE", 7):
         name = "ARR_DBL_7"
-    return {"datatype": name, "value": _nested(title, values)}
+    return {"datatype": name, "value": _cells(title, values).tolist()}
 
 
-def _nested(title: str, values: NDArray[Any]) -> Any:
-    """A complex number is a pair, and NaN is null."""
+def _cells(title: str, values: NDArray[Any]) -> NDArray[Any]:
+    """As Python's objects. A complex number is a pair, and NaN is None."""
     if values.dtype.kind == "c":
         values = np.stack([values.real, values.imag], axis=-1)
     if values.dtype.kind != "f":
-        return values.tolist()
+        return values.astype(object)
     with np.errstate(over="ignore"):
         doubles = values.astype("f8")
     if np.isinf(doubles).any():
         warn(f"{title}: JSON has no infinity, so NaN stands in its place")
     elif not np.array_equal(doubles, values, equal_nan=True):
         warn(f"{title}: JSON rounds a long double to a double")
-    return np.where(np.isfinite(doubles), doubles.astype(object), np.array(None)).tolist()
+    return np.where(np.isfinite(doubles), doubles.astype(object), np.array(None))

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.boxes import Box
 from bp5._base.errors import DamagedError, NotADatasetError
 from bp5._base.location import Location
 from bp5._trees.source import Remark, StoredArray
@@ -76,7 +78,32 @@ class JsonReader:
             values = _numbers(array.content["data"], dtype).reshape(array.shape)
         except (TypeError, ValueError, OverflowError) as error:
             raise DamagedError(f"{array.name} cannot be read: {error}") from None
-        return StoredArray(array.name, lambda box: values[box].copy(), dtype, array.shape)
+        written = partial(_written_boxes, array.content["data"], array.shape)
+        return StoredArray(
+            array.name, lambda box: values[box].copy(), dtype, array.shape, written=written
+        )
+
+
+def _written_boxes(nested: Any, shape: tuple[int, ...]) -> list[Box] | None:
+    """They cover the cells that are not null. Each grows along the last axis first."""
+    if 0 in shape:
+        return None
+    is_left = np.not_equal(np.array(nested, object), np.array(None)).reshape(*shape, -1).any(-1)
+    if is_left.all():
+        return None
+    boxes = []
+    for start in np.argwhere(is_left).tolist():
+        if not is_left[tuple(start)]:
+            continue
+        box = [slice(first, first + 1) for first in start]
+        for axis in reversed(range(len(shape))):
+            while (end := box[axis].stop) < shape[axis]:
+                if not is_left[(*box[:axis], end, *box[axis + 1 :])].all():
+                    break
+                box[axis] = slice(start[axis], end + 1)
+        is_left[tuple(box)] = False
+        boxes.append(tuple(box))
+    return boxes
 
 
 def _no_values(_: object) -> Any:

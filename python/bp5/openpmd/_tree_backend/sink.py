@@ -8,7 +8,7 @@ import errno
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bp5
 from bp5._base.collective import Team
@@ -20,7 +20,8 @@ from bp5.openpmd._bp_backend.iteration_index import changes
 from bp5.openpmd._bp_backend.sources import SingleSource
 from bp5.openpmd._model.context import FOLDERS, StoredIteration
 from bp5.openpmd._tree_backend import json_editor
-from bp5.openpmd._tree_backend.editing import Editor, Entry, entries_of
+from bp5.openpmd._tree_backend.editing import Editor, Entry
+from bp5.openpmd._tree_backend.scratch import ScratchStep, entries_of, split
 from bp5.openpmd._tree_backend.source import TreeSource
 
 _Fill = Callable[[Editor], None]
@@ -219,13 +220,13 @@ class TreeSink:
     def begin(self, index: int) -> bp5.StepWriter:
         self._writer: bp5.Writer = bp5.open(self._scratch, "w", comm=self._team, config=False)
         self._is_update = False
-        return self._writer.step()
+        return cast(bp5.StepWriter, ScratchStep(self._writer.step()))
 
     def prepare_update(self, index: int) -> None:
         self._is_update = True
 
     def set_root(self, attrs: dict[str, Any]) -> None:
-        self._writer.attrs.update(attrs)
+        self._writer.attrs.update(split(attrs))
         self._root = unflatten(attrs)[""]
 
     def end(self, index: int, error: BaseException | None) -> None:
