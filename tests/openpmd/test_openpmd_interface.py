@@ -182,3 +182,39 @@ def test_an_iteration_can_be_assigned_only_to_its_own_place(path):
         with pytest.raises(bp5.UnsupportedError, match="another place"):
             series.iterations[2] = series.iterations[1]
     assert list(io.Series(path).iterations) == [1]
+
+
+def test_datatypes_by_number():
+    kinds = io.Datatype
+    assert [kinds(1), kinds(12), kinds(37)] == [kinds.UCHAR, kinds.DOUBLE, kinds.BOOL]
+    with pytest.raises(ValueError, match="20"):
+        kinds(20)
+
+
+def test_a_second_handle_shares_everything(path):
+    with io.Series(path, "w") as series:
+        iteration = io.Iteration(series.iterations[0])
+        iteration.meshes["f"] = np.ones(2)
+        io.Mesh(iteration.meshes["f"]).grid_unit_SI = 3
+        iteration.close()
+        assert series.iterations[0].closed
+    assert io.Mesh(io.Series(path).iterations[0].meshes["f"]).grid_unit_SI == 3
+
+
+@pytest.mark.parametrize("name", ["a.bp", "a.h5", "a.json"])
+@pytest.mark.parametrize(
+    ("declared", "value", "kept"),
+    [("i1", "c", np.int8(99)), ("?", True, np.True_), ("u8", 0.25, np.float64(0.25))],
+)
+def test_constants_that_are_not_plain_numbers_of_their_dtype(tmp_path, name, declared, value, kept):
+    with io.Series(tmp_path / name, "w") as series:
+        mesh = series.iterations[0].meshes["f"].reset_dataset(io.Dataset(declared, [2]))
+        mesh.make_constant(value)
+    values = io.Series(tmp_path / name).iterations[0].meshes["f"][:]
+    assert (values.dtype, values.tolist()) == (kept.dtype, [kept] * 2)
+
+
+def test_only_a_constant_can_be_bool(path):
+    with io.Series(path, "w") as series, pytest.raises(TypeError, match="bool only for constants"):
+        series.iterations[0].meshes["f"] = np.ones(2, bool)
+    assert not io.Series(path).iterations[0].meshes["f"].has_values

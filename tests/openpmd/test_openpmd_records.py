@@ -110,7 +110,7 @@ def test_an_attribute_is_never_rounded_to_fit_its_earlier_type(path):
         (lambda c: c.store_chunk(np.ones(2, "i4"), [0], [4]), ValueError, "cannot fill"),
         (lambda c: c.store_chunk(np.array([0.5])), TypeError, "cannot hold"),
         (lambda c: c.reset_dataset(io.Dataset("f8", [4])), ValueError, "can only grow"),
-        (lambda c: c.reset_dataset(io.Dataset(bool, [4])), TypeError, "bool"),
+        (lambda c: c.reset_dataset(io.Dataset("f2", [4])), TypeError, "float16"),
         (lambda c: c.make_constant(1), ValueError, "cannot become constant"),
         (lambda c: c.set_attribute("a", []), ValueError, "not empty"),
         (lambda c: c.set_attribute("a/b", 1), ValueError, "slash"),

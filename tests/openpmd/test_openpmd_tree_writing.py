@@ -195,3 +195,47 @@ def test_the_options_choose_the_extension_and_cannot_make_it_variable_based(tmp_
     with pytest.warns(UserWarning, match="run.h5 is group-based"):
         write_rho(tmp_path / "run.%E", "w", {0: [1], 1: [2]}, options=options)
     assert rho_of(tmp_path / "run.h5") == {0: [1], 1: [2]}
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.json"])
+def test_clongdouble(tmp_path, name):
+    values = np.array([1 + 2j, 3 - 4j], "G")
+    with io.Series(tmp_path / name, "w") as series:
+        series.set_attribute("root", values[0])
+        for index in (0, 1):
+            meshes = series.iterations[index].meshes
+            meshes["f"], meshes["constant"] = values, values[1]
+            meshes["f"].reset_dataset(io.Dataset([4]))[2:] = 2 * values
+            meshes["f"].set_attribute("own", values)
+    with io.Series(tmp_path / name) as series:
+        meshes = series.iterations[1].meshes
+        assert list(meshes) == ["constant", "f"]
+        found = [
+            series.attrs["root"],
+            meshes["f"].attrs["own"],
+            meshes["f"][:],
+            meshes["constant"][0],
+        ]
+    for one, wanted in zip(
+        found, [values[0], values, [*values, *2 * values], values[1]], strict=True
+    ):
+        np.testing.assert_array_equal(one, wanted, strict=True)
+
+
+def test_bp5_refuses_clongdouble_at_once(path):
+    with io.Series(path, "w") as series:
+        with pytest.raises(TypeError, match="BP5 cannot store"):
+            series.set_attribute("root", np.clongdouble(1))
+        with pytest.raises(TypeError, match="BP5 cannot store"):
+            series.iterations[0].meshes["f"].reset_dataset(io.Dataset("G", [1]))
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f8", "c16"])
+def test_json_knows_which_cells_were_written(tmp_path, dtype):
+    chunks = [([1, 0], [2, 4]), ([4, 2], [3, 2]), ([6, 0], [4, 1])]
+    with io.Series(tmp_path / "a.json", "w") as series:
+        mesh = series.iterations[0].meshes["f"].reset_dataset(io.Dataset(dtype, [10, 4]))
+        for offset, extent in chunks:
+            mesh.store_chunk(np.zeros(extent, dtype), offset)
+    found = io.Series(tmp_path / "a.json").iterations[0].meshes["f"].available_chunks()
+    assert [chunk[:2] for chunk in found] == chunks

@@ -11,7 +11,7 @@ from bp5.cli._copying import force_option, memory_option, plain_option, run_copy
 @click.command
 @click.argument("source")
 @click.argument("target")
-@click.option("--format", help="hdf5, zarr, netcdf or bp5, whatever the suffix.")
+@click.option("--format", help="hdf5, zarr, netcdf, json or bp5, whatever the suffix.")
 @click.option("--steps", metavar="FIRST:LAST:STRIDE", help="Convert only these steps.")
 @variables_option
 @click.option("--chunks", metavar="N,N,...", help="The chunk shape, without the step.")
@@ -24,9 +24,10 @@ from bp5.cli._copying import force_option, memory_option, plain_option, run_copy
     "--timeout", type=float, metavar="SECONDS", help="How long --follow waits for a step."
 )
 def convert(**options: Any) -> None:
-    """Convert to HDF5, Zarr, NetCDF-4 or BP5. Sources that are not BP go only to BP5.
+    """Convert to HDF5, Zarr, NetCDF-4 or BP5. Other plain data goes only to BP5.
 
-    TARGET ends in .h5, .zarr, .nc or .bp. The path of a series may have %T.
+    TARGET ends in .h5, .zarr, .nc or .bp. An openPMD series goes from any of these and .json to any
+    other, and its path may have %T.
 
     Example: bp5 convert run.bp run.h5 --steps 0:n:10 -v 'fields/*'
     """

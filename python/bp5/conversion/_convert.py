@@ -51,14 +51,15 @@ def convert(
 ) -> Report:
     """Convert BP to HDF5, Zarr 3, NetCDF-4 or BP5, or any of those three to BP5.
 
-    The target appears only when it is complete. An openPMD series stays one, and in its path
-    ``%T`` stands for the iteration. With `comm` this is collective.
+    The target appears only when it is complete. An openPMD series stays one, and goes from any
+    of these formats and JSON to any other. In its path, ``%T`` stands for the iteration.
+    With `comm` this is collective.
 
     Parameters
     ----------
     format
-        The target's: ``"hdf5"``, ``"zarr"``, ``"netcdf"`` or ``"bp5"``. By default its suffix
-        tells: ``.h5``, ``.zarr``, ``.nc`` or ``.bp``.
+        The target's: ``"hdf5"``, ``"zarr"``, ``"netcdf"``, ``"json"`` or ``"bp5"``. By default
+        its suffix tells: ``.h5``, ``.zarr``, ``.nc``, ``.json`` or ``.bp``.
     steps
         As in `bp5.open`. In a series the numbers are the iterations' indices.
     variables
@@ -87,7 +88,7 @@ def convert(
 
     def plan(team: Team) -> Task:
         origin, path = source_path(source, storage_options), target_path(target, target_options)
-        if (kind := target_format(path, format)) == "bp5" and chunks is not None:
+        if (kind := target_format(path, format)) in ("bp5", "json") and chunks is not None:
             raise ValueError("chunks apply to HDF5, Zarr and NetCDF; for BP5, use reorganize")
         if timeout is not None and not follow:
             raise ValueError("a timeout applies only to following")
@@ -147,10 +148,12 @@ def _run(job: Job, task: Task, target: Location) -> None:
         )
         if is_file_based(target) and not is_series:
             raise ValueError(f"%T in the target needs an openPMD series, and {source} is none")
-        if is_series and kind == "bp5":
-            from bp5.conversion._targets.series_to_bp import series_to_bp
+        if kind == "json" and not is_series:
+            raise ValueError(f"JSON holds only an openPMD series, and {source} is none")
+        if is_series and kind in ("bp5", "json"):
+            from bp5.conversion._targets.series_copy import copy_series
 
-            series_to_bp(job, opened, target, task.cut)
+            copy_series(job, opened, target, kind, task.cut)
         elif is_series:
             from bp5.conversion._targets.series_to_tree import series_to_tree
 
@@ -182,14 +185,17 @@ def _open(
     if plain and is_file_based(source):
         raise ValueError(f"{source} names a series, which cannot be one plain dataset")
     if (origin := source_format(source)) != "bp5":
+        if job.follow:
+            raise ValueError(f"only BP can be followed, and {source} is {origin}")
+        require_existing(source)
+        backend = "hdf5" if origin == "netcdf" else origin
+        if (tree := _plain_tree(job, backend, source, plain, cleanup)) is None:
+            return True, _open_series(job, source, backend, cleanup)
         if kind != "bp5":
             raise bp5.UnsupportedError(
                 f"{source}: bp5 does not convert {origin} to {kind}; go through BP5"
             )
-        if job.follow:
-            raise ValueError(f"only BP can be followed, and {source} is {origin}")
-        library = import_module(f"bp5._trees.{'zarr' if origin == 'zarr' else 'hdf5'}_source")
-        return _open_tree(job, library, source, plain, cleanup)
+        return False, tree
     if not is_file_based(source):
         reader = bp5.open(source, timeout=job.timeout, verify=True, config=False)
         cleanup.enter_context(reader)
@@ -197,9 +203,13 @@ def _open(
         is_whole = job.steps is None and job.patterns is None and not is_file_based(target)
         if plain or (kind == "bp5" and is_whole) or not _is_series(job, reader):
             return False, BpSource(job, reader)
-    from bp5.conversion._sources.series import BpSeries
+    return True, _open_series(job, source, None, cleanup)
 
-    return True, BpSeries(job, source, cleanup)
+
+def _open_series(job: Job, source: Location, backend: str | None, cleanup: ExitStack) -> Any:
+    from bp5.conversion._sources.series import SeriesSource
+
+    return SeriesSource(job, source, backend, cleanup)
 
 
 def _is_series(job: Job, reader: bp5.Reader) -> bool:
@@ -213,20 +223,19 @@ def _is_series(job: Job, reader: bp5.Reader) -> bool:
     return is_series(reader)
 
 
-def _open_tree(
-    job: Job, library: Any, source: Location, plain: bool, cleanup: ExitStack
-) -> tuple[bool, Any]:
+def _plain_tree(job: Job, backend: str, source: Location, plain: bool, cleanup: ExitStack) -> Any:
+    """A `StepSource`, or None if the tree is to be read as a series."""
     from bp5.conversion._sources.open_tree import Tree
     from bp5.conversion._sources.tree import TreeSource
 
-    files = require_existing(source)
-    if not is_file_based(source):
-        reader = cleanup.enter_context(library.open_tree(source, job.remark))
-        if plain or "openPMD" not in reader.root.attrs or "bp5_steps" in reader.root.attrs:
-            return False, TreeSource(job, Tree(job, reader))
-        if (base := reader.attrs_of(reader.root).get("basePath", "/data/%T/")) not in _USUAL_BASES:
-            job.remark(f"it is converted as plain variables, since its basePath is {base!r}")
-            return False, TreeSource(job, Tree(job, reader))
-    from bp5.conversion._sources.series import TreeSeries
-
-    return True, TreeSeries(job, library, files, cleanup)
+    if backend == "json" and plain:
+        raise bp5.UnsupportedError(f"{source}: JSON converts only as an openPMD series")
+    if backend == "json" or is_file_based(source):
+        return None
+    library = import_module(f"bp5._trees.{backend}_source")
+    reader = cleanup.enter_context(library.open_tree(source, job.remark))
+    if not plain and "openPMD" in reader.root.attrs and "bp5_steps" not in reader.root.attrs:
+        if (base := reader.attrs_of(reader.root).get("basePath", "/data/%T/")) in _USUAL_BASES:
+            return None
+        job.remark(f"it is converted as plain variables, since its basePath is {base!r}")
+    return TreeSource(job, Tree(job, reader))

@@ -34,6 +34,7 @@ FORMATS = {
     ".zarr": "zarr",
     ".nc": "netcdf",
     ".nc4": "netcdf",
+    ".json": "json",
 }
 
 
@@ -57,7 +58,7 @@ def target_format(path: Location, chosen: str | None) -> str:
     if chosen is None and (chosen := FORMATS.get(path.suffix.lower())) is None:
         raise ValueError(f"{path}: name a format, or use one of the suffixes {', '.join(FORMATS)}")
     if (name := str(chosen).lower()) not in FORMATS.values():
-        raise ValueError(f"the format must be bp5, hdf5, zarr or netcdf, not {chosen!r}")
+        raise ValueError(f"the format must be bp5, hdf5, zarr, netcdf or json, not {chosen!r}")
     return name
 
 

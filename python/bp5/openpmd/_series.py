@@ -49,6 +49,7 @@ if TYPE_CHECKING:
 
 _MODES = {"r": Access.read_only, "w": Access.create, "a": Access.append}
 _READING = (Access.read_only, Access.read_linear)
+_TREE_BACKENDS = {name.lower(): name for name in ("HDF5", "JSON", "Zarr")}
 _LAYOUT = ("iterationEncoding", "meshesPath", "particlesPath")
 
 
@@ -155,10 +156,20 @@ class Series(Node):
             is_reading = self._access in _READING
             place = locate(filepath, storage_options) if is_reading else writable(filepath)
             given = load_options(options)
-            place = _named_for_backend(place, given.get("backend"))
+            chosen = _TREE_BACKENDS.get(str(given.get("backend")).lower())
+            place = _named_for_backend(place, chosen)
             self._pattern = _pattern_of(place, is_reading=is_reading)
             close_remainder(self._pattern)
-            self.backend = backend_of(self._pattern) or "ADIOS2"
+            if not is_reading and self._pattern.suffix[1:] in (
+                "bp",
+                "bp4",
+                "bp5",
+                *TREE_EXTENSIONS,
+            ):
+                chosen = None  # A file that its name belies would mislead every reader.
+            self.backend = chosen or backend_of(self._pattern) or "ADIOS2"
+            if chosen == "Zarr" and not is_reading:
+                raise bp5.UnsupportedError("a series in Zarr is only read: bp5.convert makes one")
             if self._access is Access.read_write:
                 _require_updatable(self._pattern, team)
             if resume_at is not None and not self._access.name.startswith("append"):
@@ -310,6 +321,20 @@ class Series(Node):
             return self.iterations
         return WriteIterations(self._writer, linear=True)
 
+    def unlisted(self, index: int) -> list[str]:
+        """The paths that are stored with an iteration, but have no place among its objects."""
+        if self._source is None:
+            raise ErrorWrongAPIUsage("the series is open for writing")
+        iteration = self.iterations[index]
+        stored = iteration._context.stored
+        assert stored is not None
+        shown = {node.path for _, node in iteration.walk()}
+        others = (path for path in stored.paths_below(iteration.path) if path not in shown)
+        found = sorted(path for path in others if path in stored.variables or stored.attrs_of(path))
+        if not isinstance(self._source, TreeSource):
+            return found
+        return found + self._source.beside(index)
+
     def parse_base(self) -> None:
         """The root attributes are read on opening, so nothing is left to do."""
 
@@ -363,7 +388,8 @@ class Series(Node):
         if self._finalizer is None or not (held := self._finalizer.peek()):
             return
         atexit.unregister(self._finalizer)
-        if self._team.size > 1:  # Ranks would not collect their children at the same time.
+        is_done = self._writer and self._writer.has_only_closed
+        if is_done or self._team.size > 1:  # Ranks would not collect their children together.
             self._finalizer()
             return
         self._finalizer.detach()
@@ -395,9 +421,9 @@ def list_series(series: Series, longer: bool = False) -> None:
         print(printable(f"{name}: {value}"))
 
 
-def _named_for_backend(path: Location, backend: object) -> Location:
+def _named_for_backend(path: Location, backend: str | None) -> Location:
     """The option ``backend`` settles ``%E``."""
-    extension = {"hdf5": "h5", "json": "json"}.get(str(backend).lower())
+    extension = {"HDF5": "h5", "JSON": "json", "Zarr": "zarr"}.get(backend or "")
     return path.with_name(path.name.replace(".%E", f".{extension}")) if extension else path
 
 

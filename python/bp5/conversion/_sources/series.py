@@ -1,21 +1,23 @@
-"""The chosen iterations of an openPMD series, whether it is stored as BP or as trees."""
+"""The chosen iterations of an openPMD series, in any backend."""
 
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack
-from types import ModuleType
-from typing import Any, NamedTuple, Protocol
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import bp5
 from bp5._base.block_array import BlockArray, SpanningArray
+from bp5._base.errors import SkippedWarning
 from bp5._base.location import Location
-from bp5._trees.store import parents, require_shallow
+from bp5._trees.store import parents
 from bp5.conversion._job import Job
-from bp5.conversion._sources.open_tree import Tree, is_array
+from bp5.conversion._sources.open_tree import completed, storable_attrs, tree_array
 from bp5.conversion._sources.tree_array import TreeArray
-from bp5.openpmd import Access, Series
+from bp5.openpmd import Access, Mesh, Node, ParticleSpecies, Series
+
+_FOLDERS = ("meshesPath", "particlesPath")
 
 
 class Entry(NamedTuple):
@@ -25,22 +27,6 @@ class Entry(NamedTuple):
     """Within the iteration, such as ``meshes/E/x``. The iteration's own is empty."""
     attrs: dict[str, Any]
     array: BlockArray | None = None
-
-
-class SeriesSource(Protocol):
-    def indices(self) -> Iterator[int]:
-        """Collective."""
-
-    def known_indices(self) -> list[int]:
-        """Those that are chosen among the iterations that exist by now."""
-
-    def arrays(self, index: int) -> list[Entry]:
-        """Those of `entries` that have one. Their attributes may be missing."""
-
-    def root_attrs(self) -> dict[str, Any]: ...
-
-    def entries(self, index: int) -> list[Entry]:
-        """Parents come first."""
 
 
 def chosen_entries(job: Job, entries: list[Entry]) -> list[Entry]:
@@ -55,9 +41,10 @@ def chosen_entries(job: Job, entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.path in kept]
 
 
-class BpSeries:
-    def __init__(self, job: Job, path: Location, cleanup: ExitStack) -> None:
-        self._job, self._path = job, path
+class SeriesSource:
+    def __init__(self, job: Job, path: Location, backend: str | None, cleanup: ExitStack) -> None:
+        """`backend` is the option of that name, or None for BP."""
+        self._job, self._path, self._backend = job, path, backend
         self._series = self._open()
         cleanup.callback(lambda: self._series.close())
 
@@ -65,14 +52,12 @@ class BpSeries:
         job = self._job
         access = Access.read_linear if job.follow else Access.read_only
         # Without a look at each member now, a damaged one is an error later, and not skipped.
-        options = {"defer_iteration_parsing": True}
-        with warnings.catch_warnings(record=True) as skipped:
-            warnings.simplefilter("always", RuntimeWarning)
-            series = Series(self._path, access, options=options, timeout=job.timeout, verify=True)
-        job.findings.update((bp5.Finding("damage", str(w.message)), None) for w in skipped)
-        return series
+        options = {"defer_iteration_parsing": True, "backend": self._backend or "adios2"}
+        with self._warnings_as_remarks():
+            return Series(self._path, access, options=options, timeout=job.timeout, verify=True)
 
     def indices(self) -> Iterator[int]:
+        """Collective."""
         for index in self._job.from_root(self._own_indices()):
             self._job.converted.append(index)
             yield index
@@ -83,6 +68,7 @@ class BpSeries:
         return choice, [index for index in known if index in choice]
 
     def known_indices(self) -> list[int]:
+        """Those that are chosen among the iterations that exist by now."""
         return self._choose()[1]
 
     def _own_indices(self) -> Iterator[int]:
@@ -106,116 +92,68 @@ class BpSeries:
             job.remark(f"following has ended: {error}")
 
     def root_attrs(self) -> dict[str, Any]:
-        return self._series.attrs
+        with self._warnings_as_remarks():
+            attrs = self._attrs_of(self._series)
+        return attrs | {key: f"{key.removesuffix('Path')}/" for key in self._empty_folders()}
+
+    def _empty_folders(self) -> list[str]:
+        """Some codes put their records directly into the iteration, which bp5 only reads."""
+        root = self._series.attrs
+        return [key for key in _FOLDERS if not str(root.get(key, key)).strip("./")]
 
     def arrays(self, index: int) -> list[Entry]:
-        nodes: Iterator[tuple[str, Any]] = self._series.iterations[index].walk()
-        return [_entry(p[1:], node) for p, node in nodes if node.has_values and not node.constant]
+        """Those of `entries` that have one."""
+        with self._warnings_as_remarks():
+            entries = (self._entry(*found) for found in self._walk(index) if found[1].has_values)
+            return [entry for entry in entries if entry.array is not None]
 
     def entries(self, index: int) -> list[Entry]:
+        """Parents come first."""
         if index not in self._series.iterations:  # Rank 0 has seen it appear.
             self._series.close()
             self._series = self._open()
-        return [_entry(path[1:], node) for path, node in self._series.iterations[index].walk()]
+        with self._warnings_as_remarks():
+            for path in self._series.unlisted(index):
+                self._job.remark(f"{path} is left out: it is no mesh and no particle record")
+            return [self._entry(path, node) for path, node in self._walk(index)]
 
+    @contextmanager
+    def _warnings_as_remarks(self) -> Iterator[None]:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", RuntimeWarning)
+            yield
+        for warning in caught:
+            if issubclass(warning.category, SkippedWarning):
+                self._job.findings[bp5.Finding("damage", str(warning.message))] = None
+            else:
+                self._job.remark(str(warning.message))
 
-def _entry(path: str, node: Any) -> Entry:
-    if node.path == "/data":  # The encoding's own attribute shares a name with the iteration's.
-        return Entry(path, {n: value for n, value in node.attrs.items() if n != "snapshot"})
-    if not node.has_values:
-        return Entry(path, node.attrs)
-    if node.constant:
-        return Entry(path, node.attrs | {"shape": np.array(node.shape, "u8")})
-    if (arrays := node.arrays)[-1].ndim == 0:
-        return Entry(path, node.attrs, TreeArray.holding(path, np.reshape(node.read(), 1)))
-    return Entry(path, node.attrs, node.array or SpanningArray(arrays))
+    def _walk(self, index: int) -> Iterator[tuple[str, Any]]:
+        """With the paths that the objects have in the copy."""
+        iteration = self._series.iterations[index]
+        added = {"meshesPath": (Mesh, "meshes"), "particlesPath": (ParticleSpecies, "particles")}
+        folders = dict(added[key] for key in self._empty_folders())
+        for folder in folders.values():
+            self._job.remark(f"the empty {folder}Path becomes {folder}/")
+        yield "", iteration
+        for name, child in iteration.children():
+            above = f"{folders[type(child)]}/" if type(child) in folders else ""
+            yield from ((above + name + path, node) for path, node in child.walk())
 
+    def _attrs_of(self, node: Node) -> dict[str, Any]:
+        if self._backend is None:
+            return node.attrs
+        return storable_attrs(self._job, node.attrs, node.path or "/")[0]
 
-class TreeSeries:
-    """One file with a group for each iteration, or a file for each."""
-
-    def __init__(self, job: Job, library: ModuleType, files: list[Location], cleanup: ExitStack):
-        self._job, self._library, self._open_file = job, library, cleanup.enter_context(ExitStack())
-        self._groups: dict[int, tuple[Location, str]] = {}
-        """The file of each iteration, and its name there, which may be padded."""
-        self._root: dict[str, Any] = {}
-        self._current: tuple[Location, Tree] | None = None
-        for file in files:
-            tree = self._tree(file)
-            self._root |= tree.attrs(tree.root)[0]
-            if "openPMD" not in self._root:
-                raise bp5.NotADatasetError(f"{file} is no openPMD series")
-            if self._root.get("iterationEncoding") == "variableBased":
-                raise bp5.UnsupportedError(f"{file} is variable-based; convert it as plain data")
-            for name, node in tree.children(tree.root):
-                for key, _ in tree.children(node) if name == "data" else [("", None)]:
-                    if key.isdecimal():
-                        self._groups[int(key)] = file, key
-                    else:
-                        job.remark(f"{file}: /{name}/{key} is left out: it is in no iteration")
-        self._added_folder = ""
-        """For the records that lie directly in an iteration."""
-        for kind in ("meshes", "particles"):
-            if str(self._root.get(f"{kind}Path", kind)).strip("./") == "":
-                self._root[f"{kind}Path"] = f"{kind}/"
-                self._added_folder = self._added_folder or f"{kind}/"
-                job.remark(f"the empty {kind}Path becomes {kind}/")
-
-    def _moved(self, path: str) -> str:
-        """Where a path within an iteration lies in the copy."""
-        if not path or not self._added_folder:
-            return path
-        folders = {str(self._root.get(f"{kind}Path", "")) for kind in ("meshes", "particles")}
-        others = {folder.partition("/")[0] for folder in folders - {self._added_folder}}
-        return path if path.partition("/")[0] in others else self._added_folder + path
-
-    def _tree(self, file: Location) -> Tree:
-        if self._current is None or self._current[0] != file:
-            self._open_file.close()
-            reader = self._open_file.enter_context(self._library.open_tree(file, self._job.remark))
-            self._current = file, Tree(self._job, reader)
-        return self._current[1]
-
-    def known_indices(self) -> list[int]:
-        choice = bp5.step_filter(self._job.steps, known := sorted(self._groups), noun="iteration")
-        return [index for index in known if index in choice]
-
-    def indices(self) -> Iterator[int]:
-        job = self._job
-        job.converted = self.known_indices()
-        job.steps_known = len(job.converted)
-        return iter(job.converted)
-
-    def root_attrs(self) -> dict[str, Any]:
-        return self._root
-
-    def _walk(self, index: int) -> Iterator[tuple[Tree, str, Any]]:
-        file, key = self._groups[index]
-        tree = self._tree(file)
-
-        def walk(path: str, node: Any) -> Iterator[tuple[Tree, str, Any]]:
-            require_shallow(path.count("/"), path)
-            yield tree, self._moved(path), node
-            for name, child in tree.children(node):
-                yield from walk(f"{path}/{name}" if path else name, child)
-
-        return walk("", tree.root[f"data/{key}"])
-
-    def arrays(self, index: int) -> list[Entry]:
-        found = []
-        for tree, path, node in self._walk(index):
-            if is_array(node):
-                array = tree.array(tree.describe(node))
-                if array.may_have_gaps:  # Only then are the attributes worth their time.
-                    tree.completed(array, tree.attrs(node)[0])
-                found.append(Entry(path, {}, array))
-        return found
-
-    def entries(self, index: int) -> list[Entry]:
-        found = []
-        for tree, path, node in self._walk(index):
-            attrs, array = tree.attrs(node)[0], None
-            if is_array(node):
-                attrs = tree.completed(array := tree.array(tree.describe(node)), attrs)
-            found.append(Entry(path, attrs, array))
-        return found
+    def _entry(self, path: str, node: Any) -> Entry:
+        attrs = self._attrs_of(node)
+        if not (node.has_values and (node.constant or node.arrays)):
+            return Entry(path, attrs)
+        if node.constant:
+            return Entry(path, attrs | {"shape": np.array(node.shape, "u8")})
+        if (arrays := node.arrays)[-1].ndim == 0:
+            return Entry(path, attrs, TreeArray.holding(path, np.reshape(node.read(), 1)))
+        if self._backend is None:
+            return Entry(path, attrs, node.array or SpanningArray(arrays))
+        array = tree_array(arrays[0].stored)
+        return Entry(path, completed(self._job, array, attrs), array)

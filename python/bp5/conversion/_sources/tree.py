@@ -15,7 +15,7 @@ from bp5._trees.store import HISTORY, require_shallow
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep
 from bp5.conversion._sources.netcdf import NetcdfModel
-from bp5.conversion._sources.open_tree import Tree, fill_of, is_array
+from bp5.conversion._sources.open_tree import Tree, completed, fill_of, is_array, tree_array
 from bp5.conversion._sources.struct_fields import struct_fields
 from bp5.conversion._sources.tree_array import LocalArray, TreeArray
 
@@ -127,8 +127,8 @@ class TreeSource:
             if not self._numbers:
                 self._job.remark(f"{name!r} is left out: there is no step to hold it")
                 continue
-            array = self._tree.array(stored)
-            self._annotate(name, self._tree.completed(array, attrs))
+            array = tree_array(stored)
+            self._annotate(name, completed(self._job, array, attrs))
             # A scalar has no axis that could show that it belongs with named ones.
             if is_netcdf or stored.dimensions is not None or (has_names and not stored.shape):
                 self._add_labelled(name, array, steps)
@@ -180,7 +180,7 @@ class TreeSource:
             raise bp5.DamagedError(f"{node.name} does not have the {len(rows)} steps it names")
 
     def _converted_array(self, node: Any, kind: str | None, dtype: str | None) -> TreeArray:
-        array = self._tree.array(self._tree.describe(node), kind, dtype)
+        array = tree_array(self._tree.describe(node), kind, dtype)
         if array.kind == "global":  # What was not written was a gap, whatever marks it.
             array.keep_gaps(0, 0 if (fill := array.stored.fill()) is None else fill)
         return array

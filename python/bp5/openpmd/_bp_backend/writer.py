@@ -90,6 +90,11 @@ class SeriesWriter:
         """Whether iterations exist, whose names depend on the encoding and the paths."""
         return bool(self.iterations or self._committed)
 
+    @property
+    def has_only_closed(self) -> bool:
+        """Whether iterations were begun, and all of them have been closed."""
+        return {pending.iteration.closed for pending in self.iterations.values()} == {True}
+
     def _unfinished(self) -> Iterator[PendingIteration]:
         """The active iteration and the waiting ones, as they are now: a loop may close them."""
         return filter(None, [self._active, *self._waiting])

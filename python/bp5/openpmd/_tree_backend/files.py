@@ -1,8 +1,10 @@
-"""One HDF5 or JSON file of a series, and its arrays."""
+"""One HDF5, JSON or Zarr file of a series, and its arrays."""
 
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -19,7 +21,11 @@ from bp5._base.location import Location, version_of
 from bp5._trees.source import StoredArray, TreeReader
 from bp5._trees.store import require_shallow
 
-_LIBRARIES = {"HDF5": "bp5._trees.hdf5_source", "JSON": "bp5.openpmd._tree_backend.json_tree"}
+_LIBRARIES = {
+    "HDF5": "bp5._trees.hdf5_source",
+    "JSON": "bp5.openpmd._tree_backend.json_tree",
+    "Zarr": "bp5._trees.zarr_source",
+}
 
 
 class TreeFile:
@@ -56,12 +62,14 @@ class TreeFile:
         for name, child in () if is_array(group) else self.reader.children(group):
             if child is not None and not (is_array(child) and child.shape is None):
                 yield name, child
+            else:
+                warn(f"{name!r} in {group.name} is left out: it leads to no values")
 
     def find(self, path: str) -> Any:
         """The group or array, or None."""
         node = self.reader.root
-        if self._backend == "HDF5":  # Going through a group would open each of its members.
-            return node.get(path or "/")
+        if not self.is_json:  # Going through a group would open each of its members.
+            return node.get(path.lstrip("/")) if path else node
         for part in filter(None, path.split("/")):
             node = node and dict(self.children(node)).get(part)
         return node
@@ -107,6 +115,11 @@ class TreeArray:
         self._file, self.name, self.shape, self.ndim = file, path, stored.shape, len(stored.shape)
         self.dtype, self.start = stored.dtype.newbyteorder("="), (0,) * self.ndim
         self.kind = "global" if self.shape else "scalar"
+
+    @property
+    def stored(self) -> StoredArray:
+        """In the terms of its library."""
+        return replace(self._file.describe(self.name), read=partial(self._file.read, self.name))
 
     @property
     def block_boxes(self) -> BlockBoxes:

@@ -3,7 +3,7 @@
 import errno
 import pickle
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
@@ -53,6 +53,14 @@ def _iterations_in(file: TreeFile, root: dict[str, Any]) -> dict[int, str]:
     return {int(name): f"{above}/{name}" for name in names if name.isdecimal()}
 
 
+def _beside(file: TreeFile, bases: Collection[str]) -> list[str]:
+    """The paths that lie in none of the file's iterations."""
+    above = {base[:end] for base in bases for end, part in enumerate(base) if part == "/"}
+    groups = ((path, file.find(path)) for path in sorted(above))
+    paths = (f"{path}/{name}" for path, group in groups for name, _ in file.children(group))
+    return [path for path in paths if path not in above and path not in bases]
+
+
 class TreeSource:
     """One file with all iterations, or one for each. Every rank reads for itself."""
 
@@ -61,6 +69,7 @@ class TreeSource:
         self.backend = backend
         self._files: dict[int, TreeFile] = {}
         self._bases: dict[int, str] = {}
+        self._beside: dict[TreeFile, list[str]] = {}
         self._open: deque[TreeFile] = deque()
         self._root: dict[str, Any] = {}
         if not is_file_based(pattern):
@@ -126,6 +135,13 @@ class TreeSource:
         if file not in self._open:
             self._root_of(file)
         return [TreeArray(file, path)]
+
+    def beside(self, index: int) -> list[str]:
+        """What the iteration's file holds outside all iterations."""
+        if (file := self._files[index]) not in self._beside:
+            bases = set(_iterations_in(file, self._root_of(file)).values())
+            self._beside[file] = _beside(file, bases)
+        return self._beside[file]
 
     def follow(self, wait: bool, timeout: float | None) -> Iterator[int]:
         """Neither format can be read while it is written, so there is nothing to wait for."""

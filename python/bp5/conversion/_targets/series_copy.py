@@ -1,4 +1,4 @@
-"""Writes a series as BP5: file-based if the path has ``%T``, and otherwise variable-based."""
+"""Copies one `Series` to another, in BP5 or JSON."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -18,19 +18,18 @@ from bp5.conversion._targets.steps_to_bp import (
     refusing,
     require_room,
     require_storable,
-    stored_blocks,
 )
 from bp5.openpmd import Dataset, Iteration, Node, RecordComponent, Series
 
 _LAYOUT = ("iterationEncoding", "iterationFormat", "basePath")
 
 
-def series_to_bp(
-    job: Job, source: SeriesSource, path: Location, cut: Decomposition = stored_blocks
+def copy_series(
+    job: Job, source: SeriesSource, path: Location, kind: str, cut: Decomposition
 ) -> None:
     """Collective."""
-    codec = parse_codec(job.compression)
-    with Series(path, "w", job.team, compression=codec, config=False) as series:
+    codec, options = parse_codec(job.compression), {"backend": "adios2" if kind == "bp5" else kind}
+    with Series(path, "w", job.team, options, compression=codec, config=False) as series:
 
         def copy_root() -> None:
             root = source.root_attrs()
@@ -92,8 +91,7 @@ def _declare(
     node, attrs, array = _find(series, iteration, entry.path), dict(entry.attrs), entry.array
     is_component = isinstance(node, RecordComponent)
     if node is None or (array is not None and not (is_component and array.shape)):
-        if attrs or array is not None:
-            job.remark(f"{entry.path} is left out: it is no mesh and no particle record")
+        job.remark(f"{entry.path} is left out: it is no mesh and no particle record")
         return []
     copies = []
     if array is not None:
