@@ -1,6 +1,6 @@
 """Blosc on a mesh of 400 MiB in one block, beside ADIOS2 2.10.2 with the same settings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,17 +43,20 @@ def write_bp5(path: str) -> Cost:
 
 
 def write_adios2(path: str) -> Cost:
-    from adios2 import bindings
+    settings = {"compressor": "lz4", "clevel": "1", "doshuffle": "BLOSC_SHUFFLE"}
+    return write_with_adios2(path, mesh(), "blosc", settings | {"nthreads": str(THREADS)})
 
-    values = mesh()
+
+def write_with_adios2(
+    path: str, values: NDArray[Any], codec: str, settings: dict[str, str]
+) -> Cost:
+    from adios2 import bindings
 
     def write() -> None:
         adios = bindings.ADIOS()
         io = adios.DeclareIO("out")
-        variable = io.DefineVariable("E", values, SHAPE, (0, 0, 0), SHAPE)
-        settings = {"compressor": "lz4", "clevel": "1", "doshuffle": "BLOSC_SHUFFLE"}
-        operator = adios.DefineOperator("codec", "blosc", {})
-        variable.AddOperation(operator, settings | {"nthreads": str(THREADS)})
+        variable = io.DefineVariable("E", values, values.shape, (0, 0, 0), values.shape)
+        variable.AddOperation(adios.DefineOperator("codec", codec, {}), settings)
         engine = io.Open(path, bindings.Mode.Write)
         engine.BeginStep()
         engine.Put(variable, values)
@@ -63,28 +66,39 @@ def write_adios2(path: str) -> Cost:
     return measure(write)
 
 
-def read(library: str, path: str, first: int, count: int) -> Cost:
-    results: list[NDArray[np.float64]] = []
+def read_with_adios2(path: str, first: int, wanted: NDArray[Any]) -> Cost:
+    from adios2 import bindings
 
-    def with_bp5() -> None:
-        with module.open(path, threads=THREADS) as run:
-            results.append(run.steps[0]["E"][first : first + count])
-
-    def with_adios2() -> None:
-        adios = module.ADIOS()
+    def read() -> Any:
+        adios = bindings.ADIOS()
         io = adios.DeclareIO("in")
-        engine = io.Open(path, module.Mode.ReadRandomAccess)
+        engine = io.Open(path, bindings.Mode.ReadRandomAccess)
         variable = io.InquireVariable("E")
-        variable.SetSelection([(first, 0, 0), (count, *SHAPE[1:])])
-        results.append(np.empty((count, *SHAPE[1:])))
-        engine.Get(variable, results[0], module.Mode.Sync)
+        variable.SetSelection([(first, 0, 0), wanted.shape])
+        engine.Get(variable, found := np.empty(wanted.shape), bindings.Mode.Sync)
         engine.Close()
+        return found
 
-    module = load_bp5() if library == "bp5" else __import__("adios2").bindings
-    wanted = mesh(first, count)
-    cost = measure(with_bp5 if library == "bp5" else with_adios2, result_bytes=wanted.nbytes)
+    return measure_read(read, wanted)
+
+
+def measure_read(read: Callable[[], Any], wanted: NDArray[Any]) -> Cost:
+    results = []
+    cost = measure(lambda: results.append(read()), result_bytes=wanted.nbytes)
     np.testing.assert_allclose(results[0], wanted, rtol=0, atol=1e-6)
     return cost
+
+
+def read(library: str, path: str, first: int, count: int) -> Cost:
+    if library == "adios2":
+        return read_with_adios2(path, first, mesh(first, count))
+    bp5 = load_bp5()
+
+    def with_bp5() -> Any:
+        with bp5.open(path, threads=THREADS) as run:
+            return run.steps[0]["E"][first : first + count]
+
+    return measure_read(with_bp5, mesh(first, count))
 
 
 def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
@@ -106,7 +120,8 @@ def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
         yield speedup(f"Blosc: {case}", ours, theirs, "ADIOS2 2.10.2", goal)
         yield memory(f"Blosc: {case}", ours, theirs, "ADIOS2", 64)
     sizes = [(path / "data.0").stat().st_size / 2**20 for path in paths.values()]
-    yield Figure("Blosc: stored size", sizes[0], "MiB", f"{sizes[1]:.0f} MiB for ADIOS2")
+    detail = f"{sizes[0]:.0f} MiB against {sizes[1]:.0f} MiB for ADIOS2"
+    yield Figure("Blosc: stored size", sizes[0] / sizes[1], "x", detail, at_most=1.05)
 
 
 if __name__ == "__main__":

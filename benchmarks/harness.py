@@ -23,8 +23,15 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 OURS = Path(sys.executable).parent
 PEER_PACKAGES = {
-    "adios2-2.12.1": ["adios2=2.12.1=mpi_mpich*", "h5py=*=mpi_mpich*", "mpi4py", "pip"],
-    "adios2-2.10.2": ["adios2=2.10.2=mpi_mpich*", "mpi4py"],  # The last with Blosc.
+    "adios2-2.12.1": [
+        "python=3.12",
+        "adios2=2.12.1=mpi_mpich*",
+        "h5py=*=mpi_mpich*",
+        "mpi4py",
+        "pip",
+    ],
+    "adios2-2.10.2": ["python=3.12", "adios2=2.10.2=mpi_mpich*", "mpi4py"],  # The last with Blosc.
+    "warpx": ["warpx=26.10"],
 }
 
 
@@ -123,7 +130,7 @@ def peer(name: str) -> Path:
     prefix = Path(os.environ.get("BP5_PEERS", ROOT / "build/peers")).absolute() / name
     if not prefix.exists():
         create = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge"]
-        subprocess.run([*create, "python=3.12", *PEER_PACKAGES[name]], check=True)
+        subprocess.run([*create, *PEER_PACKAGES[name]], check=True)
         if "pip" in PEER_PACKAGES[name]:
             subprocess.run([prefix / "bin/pip", "install", "-q", "openpmd-api"], check=True)
     return prefix / "bin"

@@ -35,6 +35,15 @@ def table(result: Result) -> str:
     return "\n".join(lines)
 
 
+def codec_table(result: Result) -> str:
+    head = "| Codec | Ratio | Error | Write, MiB/s | Read, MiB/s | One plane, ms |"
+    rows = (
+        f"| {figure.name} | {rounded(figure.value)} | {figure.detail.replace('; ', ' | ')} |"
+        for figure in figures_of(result)
+    )
+    return "\n".join([head, "|---" + "|--:" * 5 + "|", *rows])
+
+
 def machines(results: Mapping[str, Result]) -> str:
     names: dict[tuple[str, int], list[str]] = {}
     for name, result in results.items():
@@ -45,13 +54,17 @@ def machines(results: Mapping[str, Result]) -> str:
 
 def fill_page(page: str, results: Mapping[str, Result]) -> str:
     """Replace what stands between `<!-- begin NAME -->` and `<!-- end NAME -->`."""
-    parts = {name: table(result) for name, result in results.items()}
-    for name, text in (parts | {"machines": machines(results)}).items():
-        place = re.search(f"<!-- begin {name} -->(.*)<!-- end {name} -->", page, re.DOTALL)
-        if place is None:
-            raise ValueError(f"the page lacks <!-- begin {name} --> and <!-- end {name} -->")
-        page = f"{page[: place.start(1)]}\n\n{text}\n\n{page[place.end(1) :]}"
-    return page
+
+    def filled(place: re.Match[str]) -> str:
+        if (name := place[1]) == "machines":
+            text = machines(results)
+        elif name in results:
+            text = (codec_table if name == "codec_choice" else table)(results[name])
+        else:
+            return place[0]
+        return f"<!-- begin {name} -->\n\n{text}\n\n<!-- end {name} -->"
+
+    return re.sub(r"<!-- begin (\w+) -->.*<!-- end \1 -->", filled, page, flags=re.DOTALL)
 
 
 def draw_chart(results: Mapping[str, Result], path: Path) -> None:

@@ -20,6 +20,8 @@ USUAL = (
     "small_variables",
     "particles",
     "compression",
+    "chunks",
+    "codec_choice",
     "aggregation",
     "overlap",
     "layouts",
@@ -69,7 +71,8 @@ def main() -> None:
         print(f"== {name}", flush=True)
         results[name] = run(name, options.folder, options.rounds)
         RESULTS.write_text(json.dumps(results, indent=1) + "\n")  # A later one may fail.
-    PAGE.write_text(fill_page(PAGE.read_text(), results))
+    for page in (PAGE, ROOT / "docs/compression.md"):
+        page.write_text(fill_page(page.read_text(), results))
     if "race" in results:
         draw_chart(results, CHART)
 

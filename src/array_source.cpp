@@ -12,7 +12,7 @@ class PythonArraySource final : public ArraySource {
       : source_(keep_alive(source)), piece_(keep_alive(py::none())) {}
 
   ByteSpan cells_from(u64 offset) override { return piece("cells_from", offset); }
-  ByteSpan zfp_from(u64 offset) override { return piece("zfp_from", offset); }
+  ByteSpan encoded_from(u64 offset) override { return piece("encoded_from", offset); }
   bool has_bounds() const override { return true; }
 
   Bytes bounds() override {
@@ -22,9 +22,9 @@ class PythonArraySource final : public ArraySource {
     return {bytes.begin(), bytes.end()};
   }
 
-  u64 zfp_size() override {
+  u64 encoded_size() override {
     const WithGil locked;
-    return call_python(source_->attr("zfp_size")).cast<u64>();
+    return call_python(source_->attr("encoded_size")).cast<u64>();
   }
 
   std::shared_ptr<ArraySource> snapshot() override {

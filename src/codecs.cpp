@@ -12,20 +12,16 @@ py::memoryview lend(ByteSpan bytes) {
 [[noreturn]] void fail_as(const py::error_already_set& error, Fault otherwise) {
   if (error.matches(PyExc_MemoryError)) throw std::bad_alloc();
   if (!error.matches(PyExc_Exception)) throw error;  // Ctrl-C.
-  fail(error.matches(PyExc_ImportError) ? Fault::unsupported : otherwise,
-       std::string(py::str(error.value())));
+  const bool is_lacking =
+      error.matches(PyExc_ImportError) || error.matches(PyExc_NotImplementedError);
+  fail(is_lacking ? Fault::unsupported : otherwise, std::string(py::str(error.value())));
 }
 
 class PythonCompressor final : public Compressor {
  public:
-  PythonCompressor(u8 id, const py::function& function, std::string mode, std::string parameter)
-      : function_(keep_alive(function)) {
-    codec = static_cast<Operator>(id);
-    zfp_mode = std::move(mode);
-    zfp_parameter = std::move(parameter);
-  }
+  explicit PythonCompressor(const py::function& function) : function_(keep_alive(function)) {}
 
-  bool compress(ByteSpan plain, const ZfpField& field, Bytes& out) const override {
+  bool compress(ByteSpan plain, const CodecField& field, Bytes& out) const override {
     const WithGil locked;
     try {
       const py::object chunk =
@@ -45,43 +41,51 @@ class PythonCompressor final : public Compressor {
 
 class PythonDecompressor final : public Decompressor {
  public:
-  void decompress(Operator codec, const ZfpField& field, ByteSpan chunk, MutableBytes out,
+  py::object function;  ///< Guarded by the GIL.
+
+  void decompress(const Codec& codec, const CodecField& field, ByteSpan chunk, MutableBytes out,
                   std::size_t threads) const override {
     const WithGil locked;
     try {
-      // Loaded with the package. Importing it would run Python code, and may release the GIL.
-      const py::object codecs = py::handle(PyImport_GetModuleDict())["bp5._codecs"];
-      const auto target = py::memoryview::from_memory(out.data(), std::ssize(out));
-      if (codec == Operator::blosc) {
-        call_python(codecs.attr("blosc").attr("decompress"), lend(chunk), target, threads);
-      } else if (codec == Operator::bzip2) {
-        call_python(codecs.attr("bzip2").attr("decompress"), lend(chunk), target);
-      } else {
-        call_python(codecs.attr("zfp").attr("decompress"), lend(chunk), target,
-                    to_dtype(field.dtype), to_tuple(field.shape), field.mode,
-                    to_text(field.parameter));
-      }
+      call_python(function, codec.name, lend(chunk),
+                  py::memoryview::from_memory(out.data(), std::ssize(out)), to_dtype(field.dtype),
+                  to_tuple(field.shape), field.mode, to_text(field.parameter), threads);
     } catch (const py::error_already_set& error) {
       fail_as(error, Fault::damaged);
     }
   }
 };
 
-}  // namespace
-
-const Decompressor& python_decompressor() {
-  static const auto& instance = *new PythonDecompressor;  // Threads may outlive `main`.
+PythonDecompressor& the_decompressor() {
+  static auto& instance = *new PythonDecompressor;  // Threads may outlive `main`.
   return instance;
 }
 
+std::shared_ptr<Compressor> make_compressor(std::string_view name, const py::function& function,
+                                            const std::string& mode, const std::string& parameter,
+                                            u64 chunk_size) {
+  auto compressor = std::make_shared<PythonCompressor>(function);
+  compressor->codec = find_codec(name);
+  if (compressor->codec == nullptr) fail(Fault::bad_value, "the core has no codec ", name);
+  compressor->mode = mode;
+  compressor->parameter = parameter;
+  compressor->chunk_size = chunk_size;
+  return compressor;
+}
+
+}  // namespace
+
+const Decompressor& python_decompressor() { return the_decompressor(); }
+
 void register_codecs(py::module_& module) {
   py::class_<Compressor, std::shared_ptr<Compressor>>(module, "Compressor")
-      .def(py::init([](u8 id, const py::function& function, const std::string& mode,
-                       const std::string& parameter) {
-             return std::shared_ptr<Compressor>(
-                 std::make_shared<PythonCompressor>(id, function, mode, parameter));
-           }),
-           "operator"_a, "function"_a, "zfp_mode"_a = "", "zfp_parameter"_a = "");
+      .def(py::init(&make_compressor), "name"_a, "function"_a, "mode"_a, "parameter"_a,
+           "chunk_size"_a)
+      .def_property_readonly("has_chunks",
+                             [](const Compressor& self) { return self.codec->has_chunks(); });
+  module.def(
+      "use_decompressor",
+      [](const py::function& function) { the_decompressor().function = function; }, "function"_a);
 }
 
 }  // namespace bp5::python

@@ -15,7 +15,7 @@ from bp5._base.errors import (
 )
 from bp5._base.step_filter import filter_numbers as step_filter
 from bp5._base.values import JOINED, LOCAL
-from bp5._codecs import Blosc, Bzip2, Zfp
+from bp5._codecs import Blosc, Bzip2, Png, Sz3, Zfp
 from bp5._core import __version__
 from bp5._open import open
 from bp5._read.array import Array, Block
@@ -53,11 +53,13 @@ __all__ = [
     "MismatchError",
     "NotADatasetError",
     "Operation",
+    "Png",
     "Reader",
     "Repair",
     "Series",
     "Step",
     "StepWriter",
+    "Sz3",
     "UnsupportedError",
     "Variable",
     "Verification",

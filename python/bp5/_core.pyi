@@ -129,11 +129,20 @@ class WriteOptions:
 class Compressor:
     def __init__(
         self,
-        operator: int,
+        name: str,
         function: Callable[[memoryview, np.dtype[Any], tuple[int, ...]], bytes | None],
-        zfp_mode: str = "",
-        zfp_parameter: str = "",
+        mode: str,
+        parameter: str,
+        chunk_size: int,
     ) -> None: ...
+    @property
+    def has_chunks(self) -> bool: ...
+
+def use_decompressor(
+    function: Callable[
+        [str, memoryview, memoryview, np.dtype[Any], tuple[int, ...], str, str, int], None
+    ],
+) -> None: ...
 
 @type_check_only
 class ArraySource(Protocol):
@@ -141,8 +150,8 @@ class ArraySource(Protocol):
 
     def cells_from(self, offset: int) -> NDArray[Any]: ...
     def bounds(self) -> bytes: ...
-    def zfp_size(self) -> int: ...
-    def zfp_from(self, offset: int) -> NDArray[Any]: ...
+    def encoded_size(self) -> int: ...
+    def encoded_from(self, offset: int) -> NDArray[Any]: ...
     def snapshot(self) -> ArraySource | None: ...
 
 class Writer:

@@ -80,7 +80,7 @@ def open(
     durable
         Writing: sync each step, so that it survives a power loss. False by default.
     compression
-        Writing: ``"blosc"``, ``"bzip2"``, a `Blosc`, `Bzip2` or `Zfp`, or a mapping from patterns
+        Writing: a codec such as `Blosc` or `Zfp`, a lossless one's name, or a mapping from patterns
         of names to those.
     checksums, stats
         Writing: store checksums of the data, and each block's range. True by default.

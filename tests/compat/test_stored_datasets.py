@@ -71,6 +71,8 @@ def test_variables(dataset):
                 assert array.kind == KINDS[known["kind"]], name
                 if "value" in wanted:
                     assert_same(array[...].ravel(), decode(wanted["value"], known["type"]), name)
+                elif wanted.get("error") == "unsupported operator":  # PNG.
+                    assert describe(array)["sha"] == wanted["decoded"], name
                 elif "error" in wanted:
                     with pytest.raises(bp5.Error):
                         describe(array)
@@ -111,12 +113,13 @@ def test_a_struct_keeps_its_padding_and_array_member():
     assert any(member.shape for member in members)
 
 
-def test_an_unsupported_operator_is_named():
-    with (
-        bp5.open(DATA / "adios2-2.12.1-1rank-png.bp") as run,
-        pytest.raises(bp5.UnsupportedError, match="the operator PNG is not supported"),
-    ):
-        run["png"][0]
+def test_an_unsupported_operator_is_named(path):
+    shutil.copytree(DATA / "adios2-2.12.1-1rank-png.bp", path)
+    stored = bytearray((path / "data.0").read_bytes())
+    stored[stored.index(b"\x89PNG") - 15] = 3
+    (path / "data.0").write_bytes(stored)
+    with pytest.raises(bp5.UnsupportedError, match="the operator MGARD is not supported"):
+        bp5.open(path)["png"][0]
 
 
 @pytest.mark.parametrize("file", ["data.0", "md.0"])

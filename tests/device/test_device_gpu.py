@@ -157,6 +157,6 @@ def test_full_tiles_of_zfp(cupy, order):
     values = sample((203, 301, 402), "f4")
     array = cupy.asarray(values, order=order)
     source, stream = DeviceArraySource(locate(array), bp5.Zfp(rate=8)), bytearray()
-    while len(stream) < source.zfp_size():
-        stream += source.zfp_from(len(stream)).tobytes()
+    while len(stream) < source.encoded_size():
+        stream += source.encoded_from(len(stream)).tobytes()
     assert stream == zfpy.compress_numpy(values, rate=8, write_header=False)

@@ -36,8 +36,8 @@ def _small_late_tiles(monkeypatch):
 
 def device_stream(values, rate, layout="C"):
     source, stream = DeviceArraySource(locate(LAYOUTS[layout](values)), bp5.Zfp(rate=rate)), b""
-    while len(stream) < source.zfp_size():
-        stream += source.zfp_from(len(stream)).tobytes()
+    while len(stream) < source.encoded_size():
+        stream += source.encoded_from(len(stream)).tobytes()
     return stream
 
 

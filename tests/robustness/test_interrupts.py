@@ -215,9 +215,9 @@ def test_bzip2_looks_for_interrupts_between_pieces_and_gives_the_same_stream(mon
     plain, looks = np.arange(4000).tobytes(), []
     monkeypatch.setattr(bzip2, "_PIECE_BYTES", 1000)
     monkeypatch.setattr(_core, "heed_interrupts", lambda: looks.append(1))
-    stream = bzip2.compress(memoryview(plain), 9)
+    stream = bp5.Bzip2()._compress(memoryview(plain), None, None)
     assert (stream, len(looks)) == (bz2.compress(plain), 32)
-    bzip2.decompress(memoryview(stream), out := memoryview(bytearray(len(plain))))
+    bp5.Bzip2._decompress(memoryview(stream), out := memoryview(bytearray(len(plain))), None, 1)
     assert (out, len(looks) >= 64) == (plain, True)
 
 

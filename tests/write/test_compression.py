@@ -10,6 +10,7 @@ from hypothesis.extra import numpy as npst
 
 import bp5
 from support.arrays import assert_same, io_counter, linux_only, sample, write_steps
+from support.compressed import read_back, smooth, stored_size
 from support.model import assert_matches_plan, write_plan
 from support.plans import PLANS
 
@@ -21,20 +22,6 @@ LOSSLESS = [
     bp5.Blosc("zlib"),
     bp5.Blosc("lz4hc"),
 ]
-
-
-def smooth(*shape, dtype="f8"):
-    return sum(np.sin(axis / 9.0) for axis in np.indices(shape, sparse=True)).astype(dtype)
-
-
-def stored_size(path):
-    return sum(file.stat().st_size for file in path.glob("data.*"))
-
-
-def read_back(path, values, compression, **options):
-    write_steps(path, {"a": values}, compression=compression, **options)
-    with bp5.open(path) as run:
-        return run.steps[0]["a"][...]
 
 
 @pytest.mark.parametrize("compression", [None, "blosc"])

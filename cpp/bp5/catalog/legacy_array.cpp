@@ -1,6 +1,7 @@
 #include "bp5/catalog/legacy_array.hpp"
 
 #include "bp5/base/limits.hpp"
+#include "bp5/format/codec_table.hpp"
 
 namespace bp5 {
 namespace {
@@ -104,7 +105,8 @@ class ArrayAssembler {
     if (set.operation) {
       place.framed = array_.variable.framed = true;
       place.size = set.operation->stored_size;
-      array_.may_be_lossy |= set.operation->name != "blosc" && set.operation->name != "bzip2";
+      const Codec* const codec = find_codec(set.operation->name);
+      array_.may_be_lossy |= codec == nullptr || codec->is_lossy;
       block.operation = std::make_shared<const OperatorRecord>(std::move(*set.operation));
     }
     if (std::max({place.position, place.size, block.head_position}) > kMaxExtent) {

@@ -1,7 +1,7 @@
 // The seam between the core and the compression libraries. Both are called from several threads.
 #pragma once
 
-#include "bp5/format/frame.hpp"
+#include "bp5/format/codec_table.hpp"
 
 namespace bp5 {
 
@@ -10,12 +10,14 @@ class Compressor {
   virtual ~Compressor() = default;
 
   /// Replaces `out` by one chunk. Returns false if the values must be stored as they are instead.
-  /// `field` tells the type of the values and, to ZFP, their shape.
-  virtual bool compress(ByteSpan plain, const ZfpField& field, Bytes& out) const = 0;
+  /// The field is that of the whole block.
+  virtual bool compress(ByteSpan plain, const CodecField& field, Bytes& out) const = 0;
 
-  Operator codec = Operator::none;
-  std::string zfp_mode;
-  std::string zfp_parameter;
+  const Codec* codec = nullptr;
+  std::string mode;  ///< As in `CodecField`.
+  std::string parameter;
+  /// The plain bytes of a chunk or, unless the codec `has_chunks`, of a block. 0 leaves it open.
+  u64 chunk_size = 0;
 };
 
 class Decompressor {
@@ -23,8 +25,8 @@ class Decompressor {
   virtual ~Decompressor() = default;
 
   /// Fills `out`, on at most `threads` threads, or throws `Fault::damaged`.
-  virtual void decompress(Operator codec, const ZfpField& field, ByteSpan chunk, MutableBytes out,
-                          std::size_t threads) const = 0;
+  virtual void decompress(const Codec& codec, const CodecField& field, ByteSpan chunk,
+                          MutableBytes out, std::size_t threads) const = 0;
 };
 
 }  // namespace bp5

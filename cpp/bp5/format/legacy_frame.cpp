@@ -1,15 +1,15 @@
 #include "bp5/format/legacy_frame.hpp"
 
+#include "bp5/format/codec_table.hpp"
+
 namespace bp5 {
 namespace {
 
 /// An old Blosc payload begins with a chunk's version, or with four zeros.
-bool has_frame_head(const Region& payload, const OperatorRecord& record) {
+bool has_frame_head(const Region& payload, const OperatorRecord& record, const Codec* codec) {
   if (!record.details.empty()) return false;
   const auto [id, version] = payload.get<std::array<u8, 2>>(0, "frame");
-  if (static_cast<Operator>(id) == Operator::none) return true;
-  if (record.name == "blosc") return static_cast<Operator>(id) == Operator::blosc && version != 0;
-  return record.name == "bzip2" || record.name == "zfp";
+  return id == kNullOperator || (codec != nullptr && id == codec->id && version != 0);
 }
 
 void decode_old_bzip2(const Region& payload, Cursor details, Frame& frame) {
@@ -19,7 +19,7 @@ void decode_old_bzip2(const Region& payload, Cursor details, Frame& frame) {
     if (plain_offset != frame.plain_size() || plain_size > UINT32_MAX) {
       payload.reject(0, "a bzip2 batch is out of place");
     }
-    frame.add(Operator::bzip2, payload, payload.part(offset, size, "bzip2 batch"), plain_size);
+    frame.add(payload, payload.part(offset, size, "bzip2 batch"), plain_size);
   }
 }
 
@@ -35,25 +35,28 @@ void decode_old_zfp(const Region& payload, Cursor details, const Extents& count,
   const std::optional<u64> plain_size = checked_bytes(count, size_of(dtype));
   if (!plain_size) payload.reject(0, "a ZFP block has the impossible shape ", format_tuple(count));
   // ADIOS2 takes the first dimension for ZFP's fastest.
-  frame.zfp = {dtype, Extents(count.rbegin(), count.rend()), std::string(kModes[mode]),
-               details.take(256, "ZFP parameter").text(0, "ZFP parameter")};
-  frame.add(Operator::zfp, payload, payload, *plain_size);
+  frame.field = {dtype, Extents(count.rbegin(), count.rend()), std::string(kModes[mode]),
+                 details.take(256, "ZFP parameter").text(0, "ZFP parameter")};
+  frame.add(payload, payload, *plain_size);
 }
 
 }  // namespace
 
 Frame decode_legacy_frame(const Region& payload, const OperatorRecord& record, DType dtype,
-                          u64 plain_size, int creator_minor) {
-  if (has_frame_head(payload, record)) return decode_frame(payload, plain_size, creator_minor);
+                          const FrameContext& context) {
+  Frame frame{find_codec(record.name)};
+  if (has_frame_head(payload, record, frame.codec)) return decode_frame(payload, context);
+  const u64 plain_size = context.plain_size;
   const Cursor details(Region(record.details, "its operator record"));
-  Frame frame;
   if (record.name == "blosc") {
     Cursor cursor(payload);
-    frame.add_blosc_body(payload, cursor, plain_size);
+    decode_blosc_body(payload, cursor, plain_size, frame);
   } else if (record.name == "bzip2") {
     decode_old_bzip2(payload, details, frame);
   } else if (record.name == "zfp") {
     decode_old_zfp(payload, details, record.count, dtype, frame);
+  } else if (record.name == "png") {
+    frame.add(payload, payload, plain_size);
   } else {
     payload.refuse("the operator ", record.name);
   }

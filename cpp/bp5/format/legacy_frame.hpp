@@ -15,6 +15,6 @@ struct OperatorRecord {
 
 /// As `decode_frame`, for either framing: appending can mix the two in one dataset.
 Frame decode_legacy_frame(const Region& payload, const OperatorRecord& record, DType dtype,
-                          u64 plain_size, int creator_minor);
+                          const FrameContext& context);
 
 }  // namespace bp5

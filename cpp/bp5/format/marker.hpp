@@ -25,10 +25,10 @@ constexpr std::string_view name_of(DType stored, Marker marker) {
 Attribute variable_marker(const std::string& variable, DType stored, Marker marker);
 
 /// Says that a step's values of the variable may lie outside their blocks' bounds.
-inline Attribute lossy_marker(const std::string& variable) {
+inline Attribute lossy_marker(const std::string& variable, std::string_view codec) {
   return {.name = std::string(kLossyMarkerPrefix) + variable,
           .dtype = DType::string,
-          .strings = {"zfp"}};
+          .strings = {std::string(codec)}};
 }
 
 /// As `encode_attributes` and `decode_attributes`, with the attributes' own markers.

@@ -15,12 +15,12 @@ ByteSpan read_tiles(const ReadFile& file, const StoredArray& array, std::size_t 
   return bytes.subspan(offset - begin, size);
 }
 
-/// Undoes the joining of Blosc chunks. The offsets count from the beginning of `chunk`.
+/// Undoes the joining of chunks. The offsets count from the beginning of `chunk`.
 std::vector<Chunk> parts_of(const Chunk& chunk, ByteSpan stored) {
-  if (chunk.codec != Operator::blosc) return {{chunk.codec, 0, chunk.size, 0, chunk.plain_size}};
+  if (!chunk.codec->has_chunks()) return {{chunk.codec, 0, chunk.size, 0, chunk.plain_size}};
   const Region bytes(stored, "the chunk");
-  Frame parts;
-  for (Cursor cursor(bytes); !cursor.done();) parts.add_blosc(bytes, cursor, 1);
+  Frame parts{chunk.codec};
+  for (Cursor cursor(bytes); !cursor.done();) chunk.codec->decode_chunk(bytes, cursor, parts);
   parts.require_plain_size(bytes, chunk.plain_size);
   return std::move(parts.chunks);
 }
@@ -40,15 +40,15 @@ Frame locate_chunks(const ReadFile& file, const StoredArray& array, std::size_t 
   const FileWindow window(file, place.position, place.size);
   Frame frame;
   try {
-    const u64 plain_size = volume(array.count_of(block)) * item_size;
+    const FrameContext context{volume(array.count_of(block)) * item_size, creator_minor};
     frame = array.legacy_blocks.empty()
-                ? decode_frame(window.region(), plain_size, creator_minor)
+                ? decode_frame(window.region(), context)
                 : decode_legacy_frame(window.region(), *array.legacy_blocks[block].operation,
-                                      array.variable.dtype, plain_size, creator_minor);
+                                      array.variable.dtype, context);
     for (Chunk chunk : std::exchange(frame.chunks, {})) {
       // ADIOS2 cuts a Blosc block of over 2 GiB within an element, so such chunks go together.
       if (chunk.plain_offset % item_size != 0) {
-        if (chunk.codec != Operator::blosc)
+        if (chunk.codec == nullptr || !chunk.codec->has_chunks())
           window.region().refuse("a chunk that begins within an element");
         Chunk& run = frame.chunks.back();
         run.size = chunk.offset + chunk.size - run.offset;
@@ -56,7 +56,7 @@ Frame locate_chunks(const ReadFile& file, const StoredArray& array, std::size_t 
         continue;
       }
       for (const u64 most = round_up(kMiB, item_size);
-           chunk.codec == Operator::none && chunk.size > most;) {
+           chunk.codec == nullptr && chunk.size > most;) {
         frame.chunks.push_back({chunk.codec, chunk.offset, most, chunk.plain_offset, most});
         chunk = {chunk.codec, chunk.offset + most, chunk.size - most, chunk.plain_offset + most,
                  chunk.size - most};
@@ -74,14 +74,14 @@ void read_chunk(const ReadFile& file, const StoredArray& array, std::size_t bloc
                 const Frame& frame, const Chunk& chunk, const Decompressor* decompressor,
                 std::size_t threads, Scratch& scratch, MutableBytes out) {
   const ByteSpan stored = read_tiles(file, array, block, chunk.offset, chunk.size, scratch);
-  if (chunk.codec == Operator::none) {
+  if (chunk.codec == nullptr) {
     std::ranges::copy(stored, out.begin());
     return;
   }
   try {
     if (decompressor == nullptr) fail(Fault::unsupported, "this reader has no codecs");
     for (const Chunk& part : parts_of(chunk, stored)) {
-      decompressor->decompress(chunk.codec, frame.zfp, stored.subspan(part.offset, part.size),
+      decompressor->decompress(*chunk.codec, frame.field, stored.subspan(part.offset, part.size),
                                out.subspan(part.plain_offset, part.plain_size), threads);
     }
   } catch (const Error& error) {

@@ -43,12 +43,6 @@ class Transfer {
     std::size_t number = 0;  ///< Of the chunk, or of the first among the sums.
   };
 
-  /// A frame that is too large to be fetched whole.
-  struct LargeFrame {
-    Frame frame;
-    Bytes checksums;
-  };
-
   static u64 item_size_of(const Source& source) { return source.array->variable.item_size; }
   static u64 plain_size_of(const Source& source) {
     return volume(source.array->count_of(source.block)) * item_size_of(source);
@@ -89,25 +83,30 @@ class Transfer {
     });
   }
 
-  /// A frame's chunks can only be found one after another, but frames side by side.
+  /// Those that are too large to be fetched whole. A frame's chunks can only be found one after
+  /// another, but frames side by side.
   void open_large_frames() {
     std::vector<std::size_t> large;
     for (std::size_t source = 0; source < sources_.size(); ++source) {
-      if (is_large_frame(sources_[source])) large.push_back(source);
+      if (!is_large_frame(sources_[source])) continue;
+      large_frames_.resize(sources_.size());
+      large_frames_[source] = rules_.frames->find(*sources_[source].array, sources_[source].block);
+      if (!large_frames_[source]) large.push_back(source);
     }
     if (large.empty()) return;
-    large_frames_.resize(sources_.size());
     const u64 threads =
         std::min(traits_.in_flight, divide_up(traits_.read_buffers(), traits_.request_size));
     parallel_for(large.size(), threads, [&](std::size_t i, std::size_t) {
       const Source& source = sources_[large[i]];
       const Place& place = source.place();
       const auto file = fetcher_->subfiles().for_reading(*source.array, source.block);
-      LargeFrame& opened = large_frames_[large[i]];
+      OpenFrame opened;
       opened.checksums.resize(place.checksumming.size_after(place.size));
       file->read(place.position + place.size, opened.checksums);
       const HeldRanges held(*file, {{place.position + place.size, opened.checksums}});
       opened.frame = locate_chunks(held, *source.array, source.block, rules_.creator_minor);
+      large_frames_[large[i]] = std::make_shared<const OpenFrame>(std::move(opened));
+      rules_.frames->keep(*source.array, source.block, large_frames_[large[i]]);
     });
   }
 
@@ -123,7 +122,7 @@ class Transfer {
     const Place& place = source.place();
     is_verified_ &= place.checksumming.tile_size > 0;
     if (is_large_frame(source)) {
-      add_chunks(number);
+      add_chunks(number, 0, large_frames_[number]->frame.chunks.size());
     } else if (is_decoded(source)) {
       need({Role::frame, number}, 0, place.end() - place.position, nullptr, plain_size_of(source));
     } else if (source.out == nullptr) {
@@ -173,14 +172,21 @@ class Transfer {
     }
   }
 
-  void add_chunks(std::size_t number) {
+  /// Adds those among chunks `[first, last)` that the source touches, by bisection.
+  void add_chunks(std::size_t number, std::size_t first, std::size_t last) {
     const Source& source = sources_[number];
-    const std::vector<Chunk>& chunks = large_frames_[number].frame.chunks;
-    for (std::size_t i = 0; i < chunks.size(); ++i) {
-      if (!source.pick.touches(cells_of(source, chunks[i]))) continue;
-      const auto [begin, end] = with_whole_tiles(source.place(), chunks[i].offset, chunks[i].size);
-      need({Role::chunk, number, i}, begin, end - begin, nullptr, chunks[i].plain_size);
+    const std::vector<Chunk>& chunks = large_frames_[number]->frame.chunks;
+    if (first == last || !source.pick.touches({cells_of(source, chunks[first]).begin,
+                                               cells_of(source, chunks[last - 1]).end})) {
+      return;
     }
+    if (last - first > 1) {
+      add_chunks(number, first, std::midpoint(first, last));
+      return add_chunks(number, std::midpoint(first, last), last);
+    }
+    const Chunk& chunk = chunks[first];
+    const auto [begin, end] = with_whole_tiles(source.place(), chunk.offset, chunk.size);
+    need({Role::chunk, number, first}, begin, end - begin, nullptr, chunk.plain_size);
   }
 
   void consume(const Part& part, const Need& need, ByteSpan bytes, FetchWorker& worker) {
@@ -196,7 +202,7 @@ class Transfer {
           decode(source, held, frame, chunk, worker);
       }
     } else if (part.role == Role::chunk) {
-      const auto& [frame, checksums] = large_frames_[part.source];
+      const auto& [frame, checksums] = *large_frames_[part.source];
       const HeldRanges held(*worker.file,
                             {{need.position, bytes}, {place.position + place.size, checksums}});
       decode(source, held, frame, frame.chunks[part.number], worker);
@@ -251,7 +257,7 @@ class Transfer {
   StorageTraits traits_;
   std::span<const Source> sources_;
   TransferRules rules_;
-  std::vector<LargeFrame> large_frames_;  ///< By source, if there is any.
+  std::vector<std::shared_ptr<const OpenFrame>> large_frames_;  ///< By source, if there is any.
   std::vector<Need> needs_;
   std::vector<Part> parts_;  ///< By need.
   std::size_t tile_count_ = 0;

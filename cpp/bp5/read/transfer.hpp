@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bp5/read/fetcher.hpp"
+#include "bp5/read/frame_cache.hpp"
 #include "bp5/read/frames.hpp"
 #include "bp5/read/selection.hpp"
 
@@ -20,6 +21,7 @@ struct TransferRules {
   bool verify_all = false;
   const Decompressor* decompressor = nullptr;
   int creator_minor = 0;
+  std::shared_ptr<FrameCache> frames = std::make_shared<FrameCache>();
 };
 
 /// Brings the sources' cells into their results, which must not overlap. It takes one round of

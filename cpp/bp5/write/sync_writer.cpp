@@ -170,8 +170,8 @@ bool SyncWriter::put(const Put& put) {
     throw;
   }
   if (!put.compressor || is_value(put.kind)) return true;
-  if (put.compressor->codec == Operator::zfp)
-    attributes_.set_own(lossy_marker(slot.variable().name));
+  if (const Codec& codec = *put.compressor->codec; codec.is_lossy)
+    attributes_.set_own(lossy_marker(slot.variable().name, codec.name));
   return slot.variable().framed;
 }
 

@@ -1,9 +1,11 @@
 """Checks on arguments, with messages that name them."""
 
+import math
 import operator
 import os
 import re
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,14 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def positive(name: str, value: object, most: float = math.inf) -> None:
+    """Raises unless it is a finite number above 0."""
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not 0 < float(value) < math.inf or float(value) > most:
+        raise ValueError(f"{name} cannot be {value}")
 
 
 def byte_count(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:

@@ -1,33 +1,26 @@
-"""The codecs that a user can choose, and which variable gets which.
-
-Each has a module with `library`, `compressor` and `decompress`. The core calls the last two from
-several threads, with memory that it lends for the one call. Their operator numbers are those of
-cpp/bp5/format/frame.hpp.
-"""
+"""The codecs that a user can choose, each in a module, and which variable gets which."""
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cache
-from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from bp5 import _core
 from bp5._base.arguments import suggestion
-from bp5._codecs import blosc, bzip2, zfp
+from bp5._codecs.base import KINDS as KINDS
+from bp5._codecs.base import Codec as Codec
+from bp5._codecs.base import Field
 from bp5._codecs.blosc import Blosc as Blosc
 from bp5._codecs.bzip2 import Bzip2 as Bzip2
+from bp5._codecs.png import Png as Png
+from bp5._codecs.sz3 import Sz3 as Sz3
 from bp5._codecs.zfp import Zfp as Zfp
 
-MODULES: dict[type, ModuleType] = {Blosc: blosc, Bzip2: bzip2, Zfp: zfp}
-
-Codec: TypeAlias = Blosc | Bzip2 | Zfp
 CodecChoice: TypeAlias = Codec | str | bool | None
 Compression: TypeAlias = CodecChoice | Mapping[str, CodecChoice]
 """One codec for all arrays, or a codec for each pattern of names."""
-
-_NAMED: dict[str, Codec | None] = {"blosc": Blosc(), "bzip2": Bzip2(), "none": None}
 
 
 def codec_of(choice: object) -> Codec | None:
@@ -37,15 +30,42 @@ def codec_of(choice: object) -> Codec | None:
         return choice
     if not isinstance(choice, str):
         raise TypeError(f"compression must be a codec or its name, not {choice!r}")
-    if choice.lower() == "zfp":
-        raise ValueError("ZFP is lossy and has no default: pass compression=bp5.Zfp(accuracy=...)")
-    if choice.lower() not in _NAMED:
-        raise ValueError(f"unknown compression {choice!r}{suggestion(choice, _NAMED)}")
-    return _NAMED[choice.lower()]
+    return _named(choice)
+
+
+@cache
+def _named(name: str) -> Codec | None:
+    if name.lower() == "none":
+        return None
+    if (kind := KINDS.get(name.lower())) is None:
+        raise ValueError(f"unknown compression {name!r}{suggestion(name, [*KINDS, 'none'])}")
+    if kind._is_lossy:
+        advice = f"pass compression=bp5.{kind.__name__}(accuracy=...)"
+        raise ValueError(f"{kind._title} is lossy and has no default: {advice}")
+    return kind()
+
+
+def parse_codec(compression: Any) -> Any:
+    """Adds the forms with a colon, which a command line needs, to those that `bp5.open` takes."""
+    if not isinstance(compression, str) or ":" not in compression:
+        return compression
+    name, _, setting = compression.lower().partition(":")
+    kind: Any = KINDS.get(name)
+    if kind and kind._is_lossy:
+        return kind(accuracy=float(setting))
+    if kind and setting.isdecimal():
+        return kind(level=int(setting))
+    forms = (name + (":ACCURACY" if one._is_lossy else "[:LEVEL]") for name, one in KINDS.items())
+    raise ValueError(f"BP5 takes {', '.join(forms)}, not {compression!r}")
 
 
 def takes(codec: Codec | None, dtype: np.dtype[Any]) -> bool:
-    return not isinstance(codec, Zfp) or dtype.char in "fdFD"
+    return codec is None or not codec._is_lossy or dtype.char in "fdFD"
+
+
+def require_taken(codec: Codec | None, dtype: np.dtype[Any], title: str) -> None:
+    if codec is not None and not takes(codec, dtype):
+        raise TypeError(f"{title}: {codec._title} takes floating-point values, not {dtype}")
 
 
 class CompressionRules:
@@ -65,17 +85,31 @@ class CompressionRules:
         return None
 
 
-def _module_of(codec: Codec) -> ModuleType:
-    return next(module for kind, module in MODULES.items() if isinstance(codec, kind))
-
-
 def load_library(codec: Codec | None) -> None:
     """Call this before a put, so that one which lacks it is refused and the step goes on."""
     if codec is not None:
-        _module_of(codec).library()
+        codec._library()
 
 
 @cache
 def compressor_of(codec: Codec) -> _core.Compressor:
-    compressor: _core.Compressor = _module_of(codec).compressor(codec)
-    return compressor
+    mode, value = codec._setting
+    return _core.Compressor(
+        codec._name, codec._compress, mode, str(value), int(codec.chunk_size or 0)
+    )
+
+
+def _decompress(
+    name: str,
+    stream: memoryview,
+    out: memoryview,
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    mode: str,
+    parameter: str,
+    threads: int,
+) -> None:
+    KINDS[name]._decompress(stream, out, Field(dtype, shape, mode, parameter), threads)
+
+
+_core.use_decompressor(_decompress)

@@ -2,25 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
-from numbers import Real
-from typing import Any
+from types import ModuleType
+from typing import Any, Self
 
 import numpy as np
 
-from bp5 import _core
-from bp5._base.arguments import integer
+from bp5._base.arguments import integer, positive
 from bp5._base.extras import load
+from bp5._codecs.base import Codec, Field
 
-_OPERATOR = 7
 _KEYWORDS = {"accuracy": "tolerance", "precision": "precision", "rate": "rate"}
-
-library = partial(load, "zfpy", "the ZFP codec")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Zfp:
+class Zfp(Codec):
     """Lossy compression of floating-point arrays. Give one of the three settings."""
+
+    _name, _title, _is_lossy = "zfp", "ZFP", True
 
     accuracy: float | None = None
     """The greatest absolute error."""
@@ -28,29 +26,46 @@ class Zfp:
     """The bit planes to keep, 1 to 64."""
     rate: float | None = None
     """The bits per value, up to 64."""
+    chunk_size: int | str | None = None
+    """A larger global or joined array is stored as blocks of at most this size."""
 
     def __post_init__(self) -> None:
-        if sum(value is not None for value in vars(self).values()) != 1:
+        super().__post_init__()
+        if sum(getattr(self, mode) is not None for mode in _KEYWORDS) != 1:
             raise ValueError("Zfp needs exactly one of accuracy, precision and rate")
         mode, value = self.setting
         if mode == "precision":
             integer("Zfp's precision", value, 1, 64)
-        elif not isinstance(value, Real) or isinstance(value, bool):
-            raise TypeError(f"Zfp's {mode} must be a number, not {value!r}")
-        elif not 0 < float(value) < math.inf or (mode == "rate" and float(value) > 64):
-            raise ValueError(f"Zfp's {mode} cannot be {value}")
+        else:
+            positive(f"Zfp's {mode}", value, 64 if mode == "rate" else math.inf)
 
     @property
     def setting(self) -> tuple[str, Any]:
-        return next((mode, value) for mode, value in vars(self).items() if value is not None)
+        return next((mode, value) for mode in _KEYWORDS if (value := vars(self)[mode]) is not None)
 
+    @classmethod
+    def _from_adios2(cls, parameters: dict[str, str]) -> Self:
+        parsers: dict[str, Any] = {"accuracy": float, "precision": int, "rate": float}
+        given = parsers.keys() & parameters.keys()
+        return cls(**{mode: parsers[mode](parameters.pop(mode)) for mode in given})
 
-def compressor(codec: Zfp) -> _core.Compressor:
-    mode, given = codec.setting
-    value = int(given) if mode == "precision" else float(given)
-    return _core.Compressor(
-        _OPERATOR, partial(compress, mode=mode, parameter=value), mode, repr(value)
-    )
+    @property
+    def _setting(self) -> tuple[str, float]:
+        mode, value = self.setting
+        return mode, int(value) if mode == "precision" else float(value)
+
+    @staticmethod
+    def _library() -> ModuleType:
+        return load("zfpy", "the ZFP codec")
+
+    def _compress(
+        self, plain: memoryview, dtype: np.dtype[Any], shape: tuple[int, ...]
+    ) -> bytes | None:
+        return compress(plain, dtype, shape, *self._setting)
+
+    @staticmethod
+    def _decompress(stream: memoryview, out: memoryview, field: Field, threads: int) -> None:
+        decompress(stream, out, *field)
 
 
 def _least_scalable(dtype: np.dtype[Any]) -> float:
@@ -76,7 +91,7 @@ def compress(
     largest = max(abs(float(values.min())), abs(float(values.max())))
     if not can_scale(largest, dtype):
         return None
-    zfpy = library()
+    zfpy = Zfp._library()
     if mode == "rate":
         parameter = _usable_rate(parameter, dtype, len(shape))
     stream: bytes = zfpy.compress_numpy(values, write_header=False, **{_KEYWORDS[mode]: parameter})
@@ -114,7 +129,7 @@ def decompress(
     most_bits = max(8 * dtype.itemsize + 2, value + 1 if mode == "rate" else 0) * group_size + 128
     padded = np.zeros(max(len(stream), int(groups * most_bits) // 8) + 16, np.uint8)
     padded[: len(stream)] = stream
-    zfpy = library()
+    zfpy = Zfp._library()
     zfpy._decompress(  # Private, but its only call for a stream without a header.
         padded,
         zfpy.dtype_to_ztype(dtype),

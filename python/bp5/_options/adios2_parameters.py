@@ -1,11 +1,12 @@
 """ADIOS2's engine and operator parameters, in bp5's terms."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from bp5._base.arguments import BOOLEAN_WORDS, byte_count, suggestion
 from bp5._base.errors import UnsupportedError
-from bp5._codecs import Blosc, Bzip2, Codec, Zfp
+from bp5._codecs import KINDS, Codec
 
 
 def _boolean(text: str) -> bool:
@@ -103,22 +104,11 @@ def codec_for_operator(
     operator: str, parameters: Mapping[str, Any], on_unknown: Callable[[str], None]
 ) -> Codec:
     given = {name.lower(): str(value).lower() for name, value in parameters.items()}
-    codec: Codec
-    match operator.lower():
-        case "blosc":
-            shuffle = given.pop("doshuffle", "shuffle").removeprefix("blosc_")
-            shuffles = {"shuffle": "byte", "bitshuffle": "bit", "noshuffle": "none"}
-            level = int(given.pop("clevel", 1))
-            codec = Blosc(given.pop("compressor", "blosclz"), level, shuffles.get(shuffle, shuffle))
-        case "bzip2":
-            codec = Bzip2(int(given.pop("blocksize100k", 9)))
-        case "zfp":
-            parsers = {"accuracy": float, "precision": int, "rate": float}
-            codec = Zfp(
-                **{key: parse(given.pop(key)) for key, parse in parsers.items() if key in given}
-            )
-        case _:
-            raise UnsupportedError(f"bp5 has no operator {operator!r}, only blosc, bzip2 and zfp")
+    if operator.lower() not in KINDS:
+        raise UnsupportedError(f"bp5 has no operator {operator!r}, only {', '.join(KINDS)}")
+    codec = KINDS[operator.lower()]._from_adios2(given)
+    if "chunk_size" in given:  # bp5's own.
+        codec = replace(codec, chunk_size=given.pop("chunk_size"))  # type: ignore[type-var]
     for name in given.keys() - _OPERATOR_PARAMETERS_WITHOUT_EFFECT:
         on_unknown(f"the operator {operator} has no parameter {name!r}")
     return codec

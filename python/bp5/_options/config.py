@@ -9,12 +9,11 @@ from typing import Any
 
 from bp5._base.arguments import choice, suggestion
 from bp5._base.errors import UnsupportedError, warn
-from bp5._codecs import Blosc, Bzip2, CodecChoice, Compression, Zfp
+from bp5._codecs import KINDS, CodecChoice, Compression
 from bp5._options.adios2_parameters import ADIOS2_ENGINES, adios2_codec, adios2_options
 from bp5._options.options import names_for
 
 _SETTABLE = (names_for("r") | names_for("w")) - {"config", "group", "events"}
-_CODECS: dict[str, Any] = {"blosc": Blosc, "bzip2": Bzip2, "zfp": Zfp}
 
 
 def configured_options(
@@ -68,7 +67,7 @@ def _codec(value: Any) -> CodecChoice:
     codec: CodecChoice = value
     if isinstance(value, dict):
         settings = dict(value)
-        codec = _CODECS[choice("a codec's type", settings.pop("type", None), _CODECS)](**settings)
+        codec = KINDS[choice("a codec's type", settings.pop("type", None), KINDS)](**settings)
     return codec
 
 

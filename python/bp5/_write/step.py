@@ -16,7 +16,7 @@ from bp5._base.values import (
     position_of,
 )
 from bp5._base.writing import AttributeWriter, Transaction
-from bp5._codecs import CodecChoice, codec_of, compressor_of, load_library, takes
+from bp5._codecs import CodecChoice, codec_of, compressor_of, load_library, require_taken
 from bp5._write.session import WriteSession, not_plain
 from bp5.device import DeviceArray, Memory, locate
 
@@ -122,8 +122,8 @@ class StepWriter(Transaction):
             codec = None
         elif compression is None:
             codec = settings.rules.codec_for(name, values.dtype)
-        elif not takes(codec, values.dtype):
-            raise TypeError(f"{title}: ZFP takes floating-point values, not {values.dtype}")
+        else:
+            require_taken(codec, values.dtype, title)
         if not isinstance(values, DeviceArray) or settings.core.merging is not _core.Merging.none:
             load_library(codec)  # Otherwise the device may do the compressing.
         if not copy:

@@ -8,7 +8,7 @@ from numba import cuda
 from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray
 from numpy.typing import NDArray
 
-from bp5._codecs import zfp
+from bp5._codecs import Zfp
 from bp5.device._backend import Device, ZfpEncoder
 
 
@@ -48,7 +48,7 @@ class SimulatedDevice(Device):
 
     def zfp_encoder(self, dtype: np.dtype[Any], ndim: int, block_size: int) -> ZfpEncoder:
         """The simulator cannot run CUDA C++, so zfpy stands in for the kernel."""
-        zfpy, rate = zfp.library(), 8 * block_size / 4**ndim
+        zfpy, rate = Zfp._library(), 8 * block_size / 4**ndim
 
         def encode(values: Any, stream: Any) -> None:
             padded = zfpy.compress_numpy(values, rate=rate, write_header=False)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bp5._base.boxes import Box
 from bp5._base.forks import cached_property
 from bp5._base.values import Position
-from bp5._codecs import Bzip2, Codec, Zfp, load_library
+from bp5._codecs import Codec, Zfp, compressor_of, load_library
 from bp5._core import Kind
 from bp5.device import _tiles, _zfp
 from bp5.device._bounds import Bounds, bounds_of
@@ -59,10 +59,10 @@ class DeviceArraySource:
         bounds = bounds_of(field, field.dtype) if self._dtype.kind == "c" else self._bounds
         return stream if _zfp.can_scale(bounds, field.dtype) else None
 
-    def zfp_size(self) -> int:
+    def encoded_size(self) -> int:
         return 0 if self._stream is None else self._stream.size
 
-    def zfp_from(self, offset: int) -> NDArray[Any]:
+    def encoded_from(self, offset: int) -> NDArray[Any]:
         assert self._stream is not None
         return self._stream.bytes_from(offset)
 
@@ -73,7 +73,7 @@ class DeviceArraySource:
             return None
 
 
-def _slabs(values: DeviceArray, position: Position) -> Tiles | None:
+def _slabs(values: DeviceArray, position: Position, most_bytes: int) -> Tiles | None:
     """Their edges are those of ZFP's blocks. None if the array must stay whole."""
     shape = values.shape
     grain = [*[1] * len(shape), 4, 4, 4][-len(shape) :]
@@ -85,7 +85,7 @@ def _slabs(values: DeviceArray, position: Position) -> Tiles | None:
     ):
         return None  # A misplaced block must be refused before any part of it is stored.
     unit_size = math.prod(map(min, grain, shape)) * max(values.dtype.itemsize, 4)
-    return Tiles(shape, _tiles.SLAB_BYTES // unit_size, grain)
+    return Tiles(shape, most_bytes // unit_size, grain)
 
 
 def blocks_of(
@@ -96,13 +96,12 @@ def blocks_of(
         yield values.get(), position, None
         return
     whole = DeviceArraySource(values, codec)
-    on_host = None if whole.zfp_size() else codec
+    on_host = None if whole.encoded_size() else codec
     load_library(on_host)
-    if (
-        not isinstance(on_host, Zfp | Bzip2)
-        or (slabs := _slabs(values, position)) is None
-        or len(slabs) == 1
-    ):
+    slabs = None
+    if codec and not compressor_of(codec).has_chunks and (on_host or codec.chunk_size):
+        slabs = _slabs(values, position, int(codec.chunk_size or _tiles.SLAB_BYTES))
+    if slabs is None or len(slabs) == 1:
         yield whole.outline, position, whole
         return
     for box in slabs:

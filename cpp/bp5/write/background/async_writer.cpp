@@ -3,14 +3,14 @@
 namespace bp5 {
 namespace {
 
-/// A copy of the ZFP stream that another source has made.
+/// A copy of the compressed stream that another source has made.
 class CopiedStream final : public ArraySource {
  public:
   CopiedStream(ByteSpan stream, Bytes bounds)
       : owned_(stream.begin(), stream.end()), stream_(owned_), bounds_(std::move(bounds)) {}
   CopiedStream(ArraySource& source, MutableBytes room) : stream_(room) {
     for (u64 at = 0; at < room.size();) {
-      at = std::ranges::copy(source.zfp_from(at), &room[at]).out - room.data();
+      at = std::ranges::copy(source.encoded_from(at), &room[at]).out - room.data();
     }
     bounds_ = source.bounds();
   }
@@ -21,8 +21,8 @@ class CopiedStream final : public ArraySource {
   }
   bool has_bounds() const override { return true; }
   Bytes bounds() override { return bounds_; }
-  u64 zfp_size() override { return stream_.size(); }
-  ByteSpan zfp_from(u64 offset) override { return stream_.subspan(offset); }
+  u64 encoded_size() override { return stream_.size(); }
+  ByteSpan encoded_from(u64 offset) override { return stream_.subspan(offset); }
   std::shared_ptr<ArraySource> snapshot() override {
     return std::make_shared<CopiedStream>(stream_, bounds_);
   }
@@ -38,8 +38,8 @@ bool needs_copy(const Put& put) { return put.input.dtype != DType::string && !pu
 /// The length of the stream to be copied in place of the input, or 0.
 u64 source_stream_size(const Put& put) {
   constexpr u64 kSurelySaved = kKiB;  // More than any frame's head.
-  if (!put.input.source || !put.compressor || put.compressor->codec != Operator::zfp) return 0;
-  const u64 size = put.input.source->zfp_size();
+  if (!put.input.source || !put.compressor) return 0;
+  const u64 size = put.input.source->encoded_size();
   return size + kSurelySaved < put.input.stored_size() ? size : 0;
 }
 

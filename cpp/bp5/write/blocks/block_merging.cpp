@@ -41,10 +41,11 @@ struct Candidates {
 
 /// Blocks that differ in this are not merged: their ranks disagree, or some are to be lossy.
 std::string manner_of(const PendingBlock& block) {
-  const Compressor* const codec = block.compressor.get();
+  const Compressor* const compressor = block.compressor.get();
   std::string manner(text_of(std::as_bytes(std::span(block.slot->entry.shape))));
   manner += name_of(block.input.dtype, block.input.marker);
-  return codec != nullptr ? manner + codec->zfp_mode + codec->zfp_parameter : manner;
+  if (compressor == nullptr || !compressor->codec->is_lossy) return manner;
+  return concat(manner, compressor->codec->name, compressor->mode, compressor->parameter);
 }
 
 Bytes describe_blocks(const std::vector<PendingBlock>& blocks) {

@@ -1,5 +1,8 @@
 #include "bp5/write/blocks/block_writer.hpp"
 
+#include "bp5/base/parallel.hpp"
+#include "bp5/base/turnstile.hpp"
+
 namespace bp5 {
 namespace {
 
@@ -8,7 +11,7 @@ constexpr u64 kSizeWorthAnnouncing = kMiB;
 
 /// Runs `store` with a `MinMax` to update, or with null if the variable has no bounds.
 template <class Store>
-void with_bounds(const InputArray& input, const Variable& variable, Entry& entry,
+void with_bounds(const InputArray& input, const Variable& variable, Bytes& bounds,
                  const Store& store) {
   if (!variable.has_minmax || !is_ordered(variable.dtype)) return store(nullptr);
   MinMax minmax(variable.dtype);
@@ -16,7 +19,19 @@ void with_bounds(const InputArray& input, const Variable& variable, Entry& entry
   store(source_has_bounds ? nullptr : &minmax);
   if (source_has_bounds) minmax.update(input.source->bounds());
   minmax.mark_if_only_nan();
-  append(entry.minmax, minmax.bounds());
+  append(bounds, minmax.bounds());
+}
+
+Bytes frame_of(const InputArray& input, const Compressor* compressor, const Variable& variable,
+               Framer& framer, Bytes& bounds) {
+  struct MemorySink final : FrameSink {
+    void append(ByteSpan bytes) override { bp5::append(frame, bytes); }
+    void restart() override { frame.clear(); }
+    Bytes frame;
+  } sink;
+  with_bounds(input, variable, bounds,
+              [&](MinMax* minmax) { framer.encode(input, compressor, minmax, sink); });
+  return std::move(sink.frame);
 }
 
 }  // namespace
@@ -83,24 +98,48 @@ void BlockWriter::begin_step(Subfile& subfile, const Checksumming& checksumming)
 
 void BlockWriter::write(const InputArray& input, const Compressor* compressor,
                         const Variable& variable, Entry& entry) {
-  with_bounds(input, variable, entry, [&](MinMax* minmax) {
+  with_bounds(input, variable, entry.minmax, [&](MinMax* minmax) {
     if (!variable.framed) return write_plain(input, minmax, entry);
-    SubfileSink sink(*this, Framer::bound(input.stored_size()));
+    SubfileSink sink(*this, Framer::bound(input.stored_size(), compressor));
     framer_.encode(input, compressor, minmax, sink);
     sink.finish(entry);
   });
 }
 
-Bytes BlockWriter::make_frame(const InputArray& input, const Compressor* compressor,
-                              const Variable& variable, Entry& entry) {
-  struct MemorySink final : FrameSink {
-    void append(ByteSpan bytes) override { bp5::append(frame, bytes); }
-    void restart() override { frame.clear(); }
-    Bytes frame;
-  } sink;
-  with_bounds(input, variable, entry,
-              [&](MinMax* minmax) { framer_.encode(input, compressor, minmax, sink); });
-  return std::move(sink.frame);
+void BlockWriter::make_frames(const InputArray& input, const BlockCut& cut,
+                              const Compressor* compressor, const Variable& variable, Entry& entry,
+                              const FrameTaker& take) {
+  if (cut.size() == 1) {
+    return take(cut[0], frame_of(input, compressor, variable, framer_, entry.minmax));
+  }
+  Scratch copy;
+  InputArray whole = input;
+  if (input.source) {  // It cannot hand out boxes. Whoever makes one bounds its size.
+    std::byte* const bytes = copy.take(input.stored_size()).data();
+    input.load(0, input.view.cells(), bytes);
+    whole = input.relocated(bytes);
+    whole.source.reset();
+  }
+  Turnstile in_order;
+  Profile* const profile = Profile::current();
+  parallel_for(cut.size(), threads_, [&](std::size_t number, std::size_t) {
+    const Profiling profiling(profile);
+    try {
+      const Box box = cut[number];
+      InputArray part = whole;
+      part.view = whole.view.part(box);
+      Framer framer(1);
+      Bytes bounds;
+      Bytes frame = frame_of(part, compressor, variable, framer, bounds);
+      in_order.pass(number, [&] {
+        append(entry.minmax, bounds);
+        take(box, std::move(frame));
+      });
+    } catch (...) {
+      in_order.open();
+      throw;
+    }
+  });
 }
 
 void BlockWriter::write_frame(ByteSpan frame, Entry& entry) {

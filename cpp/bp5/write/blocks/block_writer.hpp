@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
+
 #include "bp5/format/checksums.hpp"
 #include "bp5/format/variable.hpp"
+#include "bp5/write/blocks/block_cutting.hpp"
 #include "bp5/write/blocks/framer.hpp"
 #include "bp5/write/transport/subfile.hpp"
 
@@ -14,7 +17,7 @@ class BlockWriter {
   /// Blocks below this size are buffered.
   static constexpr u64 kSmallBlock = 64 * kKiB;
 
-  explicit BlockWriter(std::size_t threads) : framer_(threads) {}
+  explicit BlockWriter(std::size_t threads) : threads_(threads), framer_(threads) {}
 
   /// Borrows `subfile` for the step, and drops what is buffered.
   void begin_step(Subfile& subfile, const Checksumming& checksumming);
@@ -22,9 +25,11 @@ class BlockWriter {
   /// Adds the block's location and bounds to `entry`, which it borrows until `flush`.
   void write(const InputArray& input, const Compressor* compressor, const Variable& variable,
              Entry& entry);
-  /// The two halves of `write` for a framed variable: first the bounds, later the location.
-  Bytes make_frame(const InputArray& input, const Compressor* compressor, const Variable& variable,
-                   Entry& entry);
+  using FrameTaker = std::function<void(const Box& part, Bytes frame)>;
+  /// The two halves of `write` for a framed variable: first the bounds, later the location. Each
+  /// block of `cut` gets a frame. They are taken in order, but from any thread.
+  void make_frames(const InputArray& input, const BlockCut& cut, const Compressor* compressor,
+                   const Variable& variable, Entry& entry, const FrameTaker& take);
   void write_frame(ByteSpan frame, Entry& entry);
   void flush();
 
@@ -54,6 +59,7 @@ class BlockWriter {
   Subfile* subfile_ = nullptr;
   Checksumming checksumming_;
   TileChecksummer checksummer_;
+  std::size_t threads_;
   Framer framer_;
   Bytes collected_;
   Scratch band_;

@@ -140,8 +140,24 @@ void DataWriter::start_blocks() {
 
 void DataWriter::write(Slot& slot, ExtentSpan start, const InputArray& input,
                        const Compressor* compressor) {
+  if (compressor != nullptr && slot.variable().framed) {
+    if (const BlockCut cut(input, compressor, slot.variable()); cut.size() > 1) {
+      return blocks_.make_frames(input, cut, compressor, slot.variable(), slot.entry,
+                                 [&](const Box& part, const Bytes& frame) {
+                                   add_part(slot, start, part);
+                                   blocks_.write_frame(frame, slot.entry);
+                                 });
+    }
+  }
   table_->add_block(slot, start, input.view.shape());
   blocks_.write(input, compressor, slot.variable(), slot.entry);
+}
+
+void DataWriter::add_part(Slot& slot, ExtentSpan start, Box part) const {
+  for (std::size_t axis = 0; axis < std::min(start.size(), part.ndim()); ++axis) {
+    part.start[axis] += start[axis];
+  }
+  table_->add_block(slot, part.start, part.count);
 }
 
 void DataWriter::add(Slot& slot, const Put& put) {
@@ -167,17 +183,24 @@ void DataWriter::merge_pending(const std::function<void()>& check) {
 u64 DataWriter::prepare_pending() {
   if (options_.merging == Merging::rank) merge_within_rank(pending_, options_.merge_limit);
   u64 room = 0;
+  const auto add_room = [&](u64 size) {
+    room += BlockWriter::room_for(size) + subfile_->alignment_for(size) - kRangeUnit;
+  };
   for (PendingBlock& block : pending_) {
     Slot& slot = *block.slot;
-    table_->add_block(slot, block.start, block.input.view.shape());
-    if (slot.variable().framed) {
-      block.frame =
-          blocks_.make_frame(block.input, block.compressor.get(), slot.variable(), slot.entry);
-      block.owner.reset();
-      block.input.source.reset();
+    if (!slot.variable().framed) {
+      table_->add_block(slot, block.start, block.input.view.shape());
+      add_room(block.input.stored_size());
+      continue;
     }
-    const u64 size = block.frame.empty() ? block.input.stored_size() : block.frame.size();
-    room += BlockWriter::room_for(size) + subfile_->alignment_for(size) - kRangeUnit;
+    const BlockCut cut(block.input, block.compressor.get(), slot.variable());
+    blocks_.make_frames(block.input, cut, block.compressor.get(), slot.variable(), slot.entry,
+                        [&](const Box& part, Bytes frame) {
+                          add_part(slot, block.start, part);
+                          add_room(block.frames.emplace_back(std::move(frame)).size());
+                        });
+    block.owner.reset();
+    block.input.source.reset();
   }
   return room;
 }
@@ -242,10 +265,10 @@ void DataWriter::write_rest() {
       const PendingBlock block = std::move(next);
       if (!writes_at_commit_) {
         write(*block.slot, block.start, block.input, block.compressor.get());
-      } else if (block.frame.empty()) {
+      } else if (block.frames.empty()) {
         blocks_.write(block.input, nullptr, block.slot->variable(), block.slot->entry);
       } else {
-        blocks_.write_frame(block.frame, block.slot->entry);
+        for (const Bytes& frame : block.frames) blocks_.write_frame(frame, block.slot->entry);
       }
     }
     pending_.clear();

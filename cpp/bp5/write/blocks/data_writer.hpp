@@ -59,6 +59,8 @@ class DataWriter {
   void start_blocks();
 
   void write(Slot& slot, ExtentSpan start, const InputArray& input, const Compressor* compressor);
+  /// Notes the extents of a part of the block that lies at `start`.
+  void add_part(Slot& slot, ExtentSpan start, Box part) const;
   /// Collective.
   void merge_pending(const std::function<void()>& check);
   /// Returns the room that the pending blocks need.

@@ -1,10 +1,8 @@
 #include "bp5/write/blocks/framer.hpp"
 
-#include <condition_variable>
-#include <mutex>
-
 #include "bp5/base/parallel.hpp"
 #include "bp5/base/profile.hpp"
+#include "bp5/base/turnstile.hpp"
 
 namespace bp5 {
 namespace {
@@ -22,46 +20,33 @@ ByteSpan plain_bytes(const InputArray& input, u64 begin, u64 end, Scratch& scrat
   return bytes;
 }
 
-/// Lets numbered tasks through one at a time, in order.
-class Turnstile {
- public:
-  template <class Action>
-  void pass(std::size_t number, const Action& action) {
-    std::unique_lock lock(mutex_);
-    turned_.wait(lock, [&] { return next_ == number || is_open_; });
-    if (is_open_) return;
-    action();
-    ++next_;
-    turned_.notify_all();
-  }
+u64 chunk_size_for(u64 plain_size, const Compressor& compressor) {
+  constexpr u64 kLargestElement = 16;
+  if (compressor.chunk_size > 0) return round_up(compressor.chunk_size, kLargestElement);
+  return std::clamp(std::bit_floor(plain_size / 4), kLeastChunk, kMostChunk);
+}
 
-  /// After a failure: nobody waits, and no more actions run.
-  void open() {
-    const std::scoped_lock lock(mutex_);
-    is_open_ = true;
-    turned_.notify_all();
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable turned_;
-  std::size_t next_ = 0;
-  bool is_open_ = false;
-};
+CodecField field_of(const InputArray& input, const Compressor& compressor) {
+  CodecField field = compressor.codec->field_of(input.view.shape(), input.dtype);
+  field.mode = compressor.mode;
+  field.parameter = compressor.parameter;
+  return field;
+}
 
 }  // namespace
 
-u64 Framer::bound(u64 plain_size) {
-  return plain_size + kBloscOverhead * (plain_size / kLeastChunk + 2);
+u64 Framer::bound(u64 plain_size, const Compressor* compressor) {
+  const bool has_chunks = compressor != nullptr && compressor->codec->has_chunks();
+  const u64 chunks = has_chunks ? plain_size / chunk_size_for(plain_size, *compressor) : 0;
+  return plain_size + kChunkOverhead * (chunks + 2);
 }
 
 void Framer::encode(const InputArray& input, const Compressor* compressor, MinMax* minmax,
                     FrameSink& sink) {
   const Timed timed(Activity::compression);
   if (compressor != nullptr && input.stored_size() >= kLeastCompressed) {
-    const bool is_blosc = compressor->codec == Operator::blosc;
-    if (is_blosc ? encode_blosc(input, *compressor, minmax, sink)
-                 : encode_whole(input, *compressor, minmax, sink)) {
+    if (compressor->codec->has_chunks() ? encode_chunks(input, *compressor, minmax, sink)
+                                        : encode_whole(input, *compressor, minmax, sink)) {
       return;
     }
     sink.restart();
@@ -74,12 +59,13 @@ void Framer::encode(const InputArray& input, const Compressor* compressor, MinMa
   }
 }
 
-bool Framer::encode_blosc(const InputArray& input, const Compressor& compressor, MinMax* minmax,
-                          FrameSink& sink) {
+bool Framer::encode_chunks(const InputArray& input, const Compressor& compressor, MinMax* minmax,
+                           FrameSink& sink) {
   const u64 size = input.stored_size();
-  const u64 chunk_size = std::clamp(std::bit_floor(size / 4), kLeastChunk, kMostChunk);
+  const u64 chunk_size = chunk_size_for(size, compressor);
   const u64 count = divide_up(size, chunk_size);
-  const Bytes head = encode_blosc_head(size, count);
+  const CodecField field = field_of(input, compressor);
+  const Bytes head = encode_head(*compressor.codec, {size, input.dtype, field, Extents(count)});
   sink.append(head);
   u64 total = head.size();
   Turnstile append_in_order;
@@ -99,9 +85,9 @@ bool Framer::encode_blosc(const InputArray& input, const Compressor& compressor,
       if (plain.empty()) return;  // Another chunk has failed.
       std::optional<MinMax> own;
       if (minmax != nullptr) own.emplace(input.dtype).update(plain);
-      if (!compressor.compress(plain, {input.dtype}, buffers.packed) ||
-          buffers.packed.size() > plain.size() + kBloscOverhead) {
-        throw std::logic_error("Blosc returned no chunk, or one that is too long");
+      if (!compressor.compress(plain, field, buffers.packed) ||
+          buffers.packed.size() > plain.size() + kChunkOverhead) {
+        throw std::logic_error("a codec returned no chunk, or one that is too long");
       }
       append_in_order.pass(chunk, [&] {
         if (own && own->has_values()) minmax->update(own->bounds());
@@ -117,20 +103,19 @@ bool Framer::encode_blosc(const InputArray& input, const Compressor& compressor,
   return total < size;
 }
 
-/// ADIOS2's frames leave no room for cutting a block up for ZFP or bzip2.
 bool Framer::encode_whole(const InputArray& input, const Compressor& compressor, MinMax* minmax,
                           FrameSink& sink) {
+  const Codec& codec = *compressor.codec;
   const u64 size = input.stored_size();
-  const bool is_zfp = compressor.codec == Operator::zfp;
-  const ZfpField field{real_type_of(input.dtype), zfp_shape(input.view.shape(), input.dtype),
-                       compressor.zfp_mode, compressor.zfp_parameter};
+  FrameHead described{size, input.dtype, field_of(input, compressor)};
 
-  if (const u64 stream_size = is_zfp && input.source ? input.source->zfp_size() : 0) {
-    const Bytes head = encode_zfp_head(field, input.dtype);
+  if (const u64 stream_size = input.source ? input.source->encoded_size() : 0) {
+    described.chunk_sizes = {stream_size};
+    const Bytes head = encode_head(codec, described);
     if (head.size() + stream_size >= size) return false;
     sink.append(head);
     for (u64 at = 0; at < stream_size;) {
-      const ByteSpan piece = input.source->zfp_from(at);
+      const ByteSpan piece = input.source->encoded_from(at);
       sink.append(piece);
       at += piece.size();
     }
@@ -139,17 +124,15 @@ bool Framer::encode_whole(const InputArray& input, const Compressor& compressor,
 
   Scratch scratch;
   const ByteSpan plain = plain_bytes(input, 0, size, scratch);
-  const u64 batch_size = is_zfp ? size + 1 : kBzip2Batch;
-  std::vector<Bytes> batches(size / batch_size + 1);
+  std::vector<Bytes> batches(size / codec.batch_size + 1);
   u64 total = 0;
   for (std::size_t i = 0; i < batches.size(); ++i) {
-    const ByteSpan rest = plain.subspan(i * batch_size);
-    if (!compressor.compress(rest.first(std::min<u64>(rest.size(), batch_size)), field, batches[i]))
-      return false;
-    total += batches[i].size();
+    const ByteSpan rest = plain.subspan(i * codec.batch_size);
+    const ByteSpan batch = rest.first(std::min<u64>(rest.size(), codec.batch_size));
+    if (!compressor.compress(batch, described.field, batches[i])) return false;
+    total += described.chunk_sizes.emplace_back(batches[i].size());
   }
-  const Bytes head =
-      is_zfp ? encode_zfp_head(field, input.dtype) : encode_bzip2_head(size, batches);
+  const Bytes head = encode_head(codec, described);
   if (head.size() + total >= size) return false;
   if (minmax != nullptr) minmax->update(plain);
   sink.append(head);

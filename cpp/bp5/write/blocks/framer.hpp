@@ -21,7 +21,7 @@ class Framer {
   explicit Framer(std::size_t threads) : buffers_(threads) {}
 
   /// No frame of a block of `plain_size` bytes is longer, nor is any attempt at one.
-  static u64 bound(u64 plain_size);
+  static u64 bound(u64 plain_size, const Compressor* compressor);
 
   /// Without a compressor, or where it does not help, the frame is a null frame. `minmax` may be
   /// null.
@@ -35,8 +35,8 @@ class Framer {
   };
 
   // These return false if a null frame must take the place of whatever they have appended.
-  bool encode_blosc(const InputArray& input, const Compressor& compressor, MinMax* minmax,
-                    FrameSink& sink);
+  bool encode_chunks(const InputArray& input, const Compressor& compressor, MinMax* minmax,
+                     FrameSink& sink);
   static bool encode_whole(const InputArray& input, const Compressor& compressor, MinMax* minmax,
                            FrameSink& sink);
 

@@ -11,7 +11,7 @@ struct PendingBlock {
   InputArray input;
   std::shared_ptr<const void> owner;  ///< Of the input.
   std::shared_ptr<const Compressor> compressor;
-  Bytes frame;  ///< Takes the place of the input once it is made.
+  std::vector<Bytes> frames;  ///< They take the place of the input once they are made.
 
   /// Copies the input unless it is lent.
   static PendingBlock of(Slot& slot, const Put& put) {

@@ -19,10 +19,10 @@ class ArraySource {
   virtual bool has_bounds() const { return false; }
   virtual Bytes bounds() { return {}; }
 
-  /// The length of the stream that the put's ZFP would make, or 0 if it cannot make that itself.
+  /// The length of the stream that the put's codec would make, or 0 if it cannot make that itself.
   /// One that can has bounds too.
-  virtual u64 zfp_size() { return 0; }
-  virtual ByteSpan zfp_from(u64 /*offset*/) { return {}; }
+  virtual u64 encoded_size() { return 0; }
+  virtual ByteSpan encoded_from(u64 /*offset*/) { return {}; }
 
   /// One that is independent of the caller's array, or null if the host must keep a copy.
   virtual std::shared_ptr<ArraySource> snapshot() { return nullptr; }

@@ -8,13 +8,13 @@ import numpy as np
 
 from bp5._base.block_array import BlockArray
 from bp5._base.location import Location
+from bp5._codecs import parse_codec
 from bp5.conversion._copy_loop import Copy
 from bp5.conversion._job import Job
 from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
 from bp5.conversion._targets.steps_to_bp import (
     Decomposition,
     copy_share,
-    parse_codec,
     refusing,
     require_room,
     require_storable,

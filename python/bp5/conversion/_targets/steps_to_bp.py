@@ -15,6 +15,7 @@ from bp5._base.block_array import BlockArray, Readable, places_of
 from bp5._base.boxes import Box, Shape, start_of, tiles, whole
 from bp5._base.dimensions import text_attrs
 from bp5._base.location import Location
+from bp5._codecs import parse_codec
 from bp5.conversion._copy_loop import Copy, run_copies
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep, StepSource
@@ -42,18 +43,6 @@ def stored_blocks(array: BlockArray, most_bytes: int) -> Iterator[Part]:
             yield block, whole(shape), tuple(map(min, start, array.shape))
         for box in tiles(shape, most_bytes // array.dtype.itemsize):
             yield block, box, tuple(map(operator.add, start, start_of(box)))
-
-
-def parse_codec(compression: Any) -> Any:
-    """Adds the forms with a colon, which a command line needs, to those that `bp5.open` takes."""
-    if not isinstance(compression, str) or ":" not in compression:
-        return compression
-    codec, _, setting = compression.lower().partition(":")
-    if codec == "zfp":
-        return bp5.Zfp(accuracy=float(setting))
-    if codec in ("blosc", "bzip2") and setting.isdecimal():
-        return (bp5.Blosc if codec == "blosc" else bp5.Bzip2)(level=int(setting))
-    raise ValueError(f"BP5 takes blosc[:LEVEL], bzip2[:LEVEL] or zfp:ACCURACY, not {compression!r}")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 
 import bp5
 from bp5._base.errors import printable
+from bp5._codecs import Codec, takes
 from bp5.openpmd._errors import ErrorWrongAPIUsage
 from bp5.openpmd._model.adopting import adopt
 from bp5.openpmd._model.context import FOLDERS, StoredIteration
@@ -172,7 +173,7 @@ class PendingIteration:
         codec = dataset_codec(options) if options else None
         if codec is None and settings.codecs:
             codec = settings.codec_for(path, path.removeprefix(self.base)[1:])
-        is_misfit = isinstance(codec, bp5.Zfp) and dtype is not None and dtype.char not in "fdFD"
+        is_misfit = isinstance(codec, Codec) and dtype is not None and not takes(codec, dtype)
         return False if is_misfit else codec
 
     def put(self, name: str, data: Any, shape: Any, start: Any, codec: Any) -> None:
