@@ -26,6 +26,11 @@ def has_writer(pattern: Location) -> bool:
     return isinstance(pattern, Path) and is_locked(_lock_path(pattern))
 
 
+def is_released(pattern: Location) -> bool:
+    """A writer deletes the lock's file on closing, which also shows where its lock does not."""
+    return isinstance(pattern, Path) and not _lock_path(pattern).exists()
+
+
 def clear_drafts(pattern: Path) -> None:
     """Those that killed writers have left, of members that may never be written again."""
     names = remains_in(pattern.parent)

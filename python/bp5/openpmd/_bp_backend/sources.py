@@ -11,13 +11,13 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.errors import warn_skipped
+from bp5._base.errors import warn, warn_skipped
 from bp5._base.location import STEPS_FILE, Location, Url, stored_size
 from bp5._base.patterns import has_dataset, is_file_based, members_of
 from bp5._base.polling import pauses
 from bp5.openpmd._bp_backend.flat_attrs import BOOLEAN, GROUP_TABLE, RESUMED_AT, SCHEMA, SNAPSHOT
 from bp5.openpmd._bp_backend.iteration_index import entry_in, runs_in
-from bp5.openpmd._bp_backend.series_lock import has_writer
+from bp5.openpmd._bp_backend.series_lock import has_writer, is_released
 from bp5.openpmd._bp_backend.step_listing import list_retired, list_steps, retired_attrs
 from bp5.openpmd._model.context import Source, StoredIteration
 
@@ -29,6 +29,7 @@ _RETIRED_SCHEMA = 20210209
 _MOST_PROBED_BYTES = 2**17
 """A member with more metadata is decoded only when it is asked for."""
 _MEMBERS_SIDE_BY_SIDE = 16
+_ENDED = ("closed", "dead")
 
 
 class SingleSource:
@@ -43,6 +44,8 @@ class SingleSource:
         """Where the first copy of each iteration begins."""
         self._scanned = 0
         self._current: list[int] = []
+        self._timed: set[int] = set()
+        """The iterations whose time was set by the last step that set any."""
         self._scan()
         if "/openPMD" not in self.root and (self._scanned or reader.refresh() == "closed"):
             raise bp5.NotADatasetError(
@@ -110,10 +113,25 @@ class SingleSource:
         if self._encoding == "variableBased":
             # Without a new snapshot, a step with variables is another copy of the same iteration.
             self._current = begun = named or (self._current if len(step) else [])
+        elif self._encoding == "groupBased" and not named:
+            begun = self._take_unnamed(step, set(begun))
         elif named or begun:
             self._current = list(dict.fromkeys([*sorted(begun), *named]))
         # A member of a file-based series can grow by steps.
         self._note(step.index, [] if self._encoding == "fileBased" else begun)
+
+    def _take_unnamed(self, step: bp5.Step, timed: set[int]) -> list[int]:
+        """Find the iterations of a step without a snapshot, and return those that it begins."""
+        keys = {name.split("/")[2] for name in step if name.startswith("/data/")}
+        filled = {int(key) for key in keys if key.isdecimal()}
+        earlier, self._timed = self._timed, timed or self._timed
+        # ADIOS2 2.8 repeats all attributes in each step. Unlike a restart, which writes the
+        # values again too, it also does so for the iteration that the step before has closed.
+        is_repeating = earlier <= timed and not earlier <= filled
+        begun = sorted(timed - earlier if is_repeating else timed)
+        continued = sorted(filled & self.steps_of.keys())
+        self._current = list(dict.fromkeys([*(begun or self._current), *continued]))
+        return begun
 
     def _note(self, step: int, begun: list[int]) -> None:
         """The step holds some of the current iterations, and begins a new copy of `begun`."""
@@ -152,7 +170,10 @@ class SingleSource:
             state = self.reader.refresh()
             new = self._scan()
             yield from new
-            if state in ("closed", "dead") or (state == "unknown" and timeout is None):
+            if state in _ENDED:
+                return
+            if state == "unknown" and timeout is None:
+                _warn_unclosed(self.reader.path)
                 return
             if new:
                 waiting = patience()
@@ -224,22 +245,34 @@ class FileSource:
         while wait:
             is_live = has_writer(self._pattern)
             had_writer |= is_live
-            new = {
-                i: path
-                for i, path in members_of(self._pattern).items()
-                if i not in seen and _is_closed(path)
-            }
+            was_released = is_released(self._pattern)
+            members = members_of(self._pattern)
+            states = {i: _state_of(path) for i, path in members.items() if i not in seen}
+            new = {i: members[i] for i, state in states.items() if state in _ENDED}
             if new:
                 self._require_same_run()
             seen |= new.keys()
             self._members |= (new := _sound_members(new, self.seen, self._verify))
             yield from new
             if not is_live and (had_writer or timeout is None):
+                if not self._is_by_bp5():  # Its members appear whole, so an open one is damaged.
+                    _warn_of_open_member(members, states)
+                return
+            is_idle = not is_live and states.keys() <= seen
+            if is_idle and was_released and self._is_by_bp5():
                 return
             if new:
                 waiting = patience()
             elif not next(waiting, False):
+                if is_idle:  # Other writers leave no sign that a member is their last.
+                    return
                 raise TimeoutError(f"{self._pattern} has had no new iteration for {timeout} s")
+
+    def _is_by_bp5(self) -> bool:
+        try:
+            return str(self.root.get("/software")) == "bp5"
+        except (bp5.Error, OSError):  # A consumer may delete what it has read.
+            return False
 
     def _require_same_run(self) -> None:
         """A new run replaces the first member, and a resumed one that catches up the last."""
@@ -278,11 +311,29 @@ def _open_member(path: Location, index: int, seen: Seen, verify: bool) -> Single
     return source
 
 
-def _is_closed(path: Location) -> bool:
+def _state_of(path: Location) -> str:
+    """That of the member's writer, or "unreadable"."""
     try:
-        return bp5.open(path, config=False).refresh() in ("closed", "dead")
+        return bp5.open(path, config=False).refresh()
+    except bp5.NotADatasetError:  # ADIOS2 may leave the index empty until the first step ends.
+        return "unknown"
     except (bp5.Error, OSError):
-        return False
+        return "unreadable"
+
+
+def _warn_unclosed(path: Location) -> None:
+    warn(
+        f"{path} has not been closed, so more iterations may come: "
+        "pass timeout= (or --timeout) to wait for them"
+    )
+
+
+def _warn_of_open_member(members: dict[int, Location], states: dict[int, str]) -> None:
+    """`states` lacks those that opening took as they were. Of these, only the last is looked at."""
+    if members and (last := max(members)) not in states:
+        states = states | {last: _state_of(members[last])}
+    if unclosed := [index for index, state in states.items() if state in ("alive", "unknown")]:
+        _warn_unclosed(members[unclosed[0]])
 
 
 def _sound_members(members: dict[int, Location], seen: Seen, verify: bool) -> dict[int, Location]:
@@ -331,7 +382,7 @@ def open_source(
                 raise FileNotFoundError(errno.ENOENT, "no dataset matches", str(pattern))
         members = members_of(pattern)
         if timeout is not None:  # Those still being written come later, by following.
-            members = {index: path for index, path in members.items() if _is_closed(path)}
+            members = {i: path for i, path in members.items() if _state_of(path) in _ENDED}
         seen: Seen = {}
         return _sound_members(members, seen, verify) if probe else members, seen
 
