@@ -157,7 +157,7 @@ def _no_zfpy(monkeypatch):
     def missing():
         raise ImportError("no zfpy")
 
-    monkeypatch.setattr(zfp, "library", missing)
+    monkeypatch.setattr(zfp.Zfp, "_library", staticmethod(missing))
 
 
 @pytest.mark.usefixtures("_no_zfpy")

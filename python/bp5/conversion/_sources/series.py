@@ -79,7 +79,7 @@ class SeriesSource:
             return
         seen: set[int] = set()
         try:
-            for index in self._series.snapshots():
+            for index in self._followed():
                 if index in seen:
                     job.remark(f"iteration {index} was written again after it was converted")
                     continue
@@ -90,6 +90,15 @@ class SeriesSource:
                     return
         except TimeoutError as error:
             job.remark(f"following has ended: {error}")
+
+    def _followed(self) -> Iterator[int]:
+        indices = iter(self._series.snapshots())
+        while True:
+            with self._warnings_as_remarks():
+                index = next(indices, None)
+            if index is None:
+                return
+            yield index
 
     def root_attrs(self) -> dict[str, Any]:
         with self._warnings_as_remarks():
