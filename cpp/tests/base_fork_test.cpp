@@ -1,6 +1,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <thread>
 
 #include "bp5/base/fork.hpp"
@@ -10,6 +11,18 @@
 
 namespace bp5 {
 namespace {
+
+/// The child answers by a signal. At an exit, ThreadSanitizer would miss the parent's threads.
+bool holds_in_child(const std::function<bool()>& condition) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    kill(getpid(), condition() ? SIGKILL : SIGTERM);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+}
 
 TEST(Fork, WaitsUntilNoMutexIsHeld) {
   ForkSafeMutex outer;
@@ -25,15 +38,10 @@ TEST(Fork, WaitsUntilNoMutexIsHeld) {
   });
   has_locked.wait();
   const auto generation = fork_generation();
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(20);
+  EXPECT_TRUE(holds_in_child([&] {
     const std::scoped_lock lock(outer);
-    _exit(is_whole && fork_generation() != generation ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+    return is_whole && fork_generation() != generation;
+  }));
   EXPECT_EQ(fork_generation(), generation);
 }
 
@@ -52,11 +60,7 @@ TEST(Fork, LetsTheHelpersOfAHolderFinish) {
     });
   });
   has_locked.wait();
-  const pid_t child = fork();
-  if (child == 0) _exit(finished == 2 ? 0 : 1);
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(holds_in_child([&] { return finished == 2; }));
 }
 
 }  // namespace
