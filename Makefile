@@ -7,6 +7,7 @@ UNITY ?= ON
 SANITIZE ?=
 FUZZ_CXX ?= clang++
 FUZZ_SECONDS ?= 600
+FUZZERS ?= dataset stream
 BENCHMARKS ?=
 # With a file's tests in one process, the mpiexec runs that they share happen once.
 PYTEST_FLAGS ?= -n 2 --dist loadfile
@@ -60,14 +61,14 @@ test-cpp: $(VENV)/.tools
 	$(BIN)/cmake --build $(CPP_BUILD)
 	$(BIN)/ctest --test-dir $(CPP_BUILD) --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
 
-# Needs Clang 16 or newer. The inputs in build/fuzz/corpus carry over to the next run.
+# Needs Clang 16 or newer. The inputs in build/fuzz/NAME carry over to the next run.
 fuzz: $(VENV)/.tools
 	$(BIN)/cmake -S cpp -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) \
 	  -DCMAKE_UNITY_BUILD=$(UNITY) -DBP5_FUZZ=ON
 	$(BIN)/cmake --build build/fuzz
-	$(BIN)/python cpp/fuzz/make_seeds.py build/fuzz/corpus tests/data/*.bp tests/data/legacy/*.bp
-	build/fuzz/dataset_fuzzer build/fuzz/corpus -artifact_prefix=build/fuzz/ \
-	  -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=512
+	$(BIN)/python cpp/fuzz/make_seeds.py build/fuzz/dataset tests/data/*.bp tests/data/legacy/*.bp
+	for name in $(FUZZERS); do mkdir -p build/fuzz/$$name; build/fuzz/$${name}_fuzzer build/fuzz/$$name \
+	  -artifact_prefix=build/fuzz/ -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=512 || exit; done
 
 # Needs micromamba, for the peers.
 benchmark: $(VENV)/.dev

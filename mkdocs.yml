@@ -26,6 +26,7 @@ nav:
   - Using:
       - writing.md
       - reading.md
+      - streams.md
       - remote.md
       - openpmd.md
       - compression.md
@@ -43,6 +44,7 @@ nav:
   - Reference:
       - guarantees.md
       - format.md
+      - protocol.md
       - api.md
       - architecture.md
       - contributing.md

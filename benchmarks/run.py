@@ -16,6 +16,7 @@ USUAL = (
     "race",
     "network",
     "remote",
+    "streams",
     "conversion",
     "small_variables",
     "particles",

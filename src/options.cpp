@@ -2,6 +2,7 @@
 
 #include "bindings.hpp"
 #include "bp5/format/variable.hpp"
+#include "bp5/stream/stream_writer.hpp"
 #include "bp5/write/transport/transport.hpp"
 
 namespace bp5::python {
@@ -69,6 +70,20 @@ void register_options(py::module_& module) {
       .value("nfs", StorageKind::nfs)
       .value("remote", StorageKind::remote)
       .finalize();
+  py::native_enum<sst::Distribution>(module, "Distribution", "enum.Enum")
+      .value("all", sst::Distribution::all)
+      .value("round_robin", sst::Distribution::round_robin)
+      .value("on_demand", sst::Distribution::on_demand)
+      .finalize();
+  py::class_<StreamOptions>(module, "StreamOptions")
+      .def(py::init<>())
+      .def_readwrite("readers", &StreamOptions::readers)
+      .def_readwrite("queue_limit", &StreamOptions::queue_limit)
+      .def_readwrite("discards", &StreamOptions::discards)
+      .def_readwrite("distribution", &StreamOptions::distribution)
+      .def_readwrite("reader_timeout", &StreamOptions::reader_timeout)
+      .def_readwrite("address", &StreamOptions::address)
+      .def_readwrite("contact_permissions", &StreamOptions::contact_permissions);
   py::class_<StorageChoice>(module, "StorageChoice")
       .def(py::init<>())
       .def_readwrite("kind", &StorageChoice::kind)
@@ -97,6 +112,14 @@ void register_options(py::module_& module) {
       .def_readwrite("merging", &WriteOptions::merging)
       .def_readwrite("merge_limit", &WriteOptions::merge_limit)
       .def("use_profile", [](WriteOptions& self) { self.profile = std::make_shared<Profile>(); })
+      .def(
+          "use_stream",
+          [](WriteOptions& self, const StreamOptions& options) {
+            self.open_stream = [options](const std::string& path, Team& team) {
+              return open_stream(path, team, options);
+            };
+          },
+          "options"_a)
       .def(
           "use_transport",
           [](WriteOptions& self, const py::object& transport) {

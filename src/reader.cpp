@@ -5,6 +5,7 @@
 #include "bindings.hpp"
 #include "bp5/read/consistency.hpp"
 #include "bp5/read/history.hpp"
+#include "bp5/stream/stream_catalog.hpp"
 
 namespace bp5::python {
 namespace {
@@ -16,6 +17,9 @@ struct OpenDataset {
       : remote(std::move(files)),
         reader(Directory{remote ? remote.get() : &posix_file_system(), path}, options, snapshot),
         attributes(reader.catalog()) {}
+
+  OpenDataset(std::unique_ptr<Catalog> catalog, const ReadOptions& options)
+      : reader(std::move(catalog), options), attributes(reader.catalog()) {}
 
   Catalog& catalog() { return reader.catalog(); }
 
@@ -152,6 +156,20 @@ py::dict attributes_set_in(OpenDataset& self, std::size_t step,
   return values;
 }
 
+std::unique_ptr<OpenDataset> join_stream(const std::string& path, std::shared_ptr<Team> team,
+                                         double timeout, std::size_t threads) {
+  return std::make_unique<OpenDataset>(
+      std::make_unique<StreamCatalog>(path, std::move(team), timeout),
+      ReadOptions{.threads = threads, .decompressor = &python_decompressor()});
+}
+
+std::optional<u64> advance_stream(OpenDataset& self, double timeout) {
+  const std::optional<u64> step = dynamic_cast<StreamCatalog&>(self.catalog()).advance(timeout);
+  self.attributes.forget_closing_attributes();
+  if (step) self.attributes.take_in(*step);
+  return step;
+}
+
 void register_stored_array(py::module_& module) {
   using Self = const StoredArray&;
   py::class_<StoredArray>(module, "StoredArray")
@@ -209,6 +227,9 @@ void register_reader(py::module_& module) {
            }),
            "path"_a, "threads"_a, "verify_all"_a, "flatten"_a, "snapshot"_a, "storage"_a,
            "ranks_on_node"_a, "files"_a)
+      .def_static("join_stream", &join_stream, "path"_a, "team"_a, "timeout"_a, "threads"_a,
+                  Unlocked())
+      .def("advance", &advance_stream, "timeout"_a, Unlocked())
       .def_property_readonly("storage", [](Self self) { return self.reader.traits().kind; })
       .def("snapshot",
            [](Self self) { return to_bytes(without_gil([&] { return self.reader.snapshot(); })); })

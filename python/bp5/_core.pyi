@@ -103,6 +103,21 @@ class StorageChoice:
     in_flight: int | None
     def __init__(self) -> None: ...
 
+class Distribution(enum.Enum):
+    all = 0
+    round_robin = 1
+    on_demand = 2
+
+class StreamOptions:
+    readers: int
+    queue_limit: int
+    discards: bool
+    distribution: Distribution
+    reader_timeout: float
+    address: str
+    contact_permissions: int
+    def __init__(self) -> None: ...
+
 class WriteOptions:
     storage: StorageChoice
     mode: WriteMode
@@ -124,6 +139,7 @@ class WriteOptions:
     merge_limit: int
     def __init__(self) -> None: ...
     def use_profile(self) -> None: ...
+    def use_stream(self, options: StreamOptions) -> None: ...
     def use_transport(self, transport: Transport) -> None: ...
 
 class Compressor:
@@ -261,6 +277,9 @@ class Reader:
         ranks_on_node: int,
         files: object,
     ) -> None: ...
+    @staticmethod
+    def join_stream(path: bytes, team: Team, timeout: float, threads: int) -> Reader: ...
+    def advance(self, timeout: float) -> int | None: ...
     @property
     def storage(self) -> StorageKind: ...
     def snapshot(self) -> bytes: ...

@@ -4,9 +4,17 @@ import os
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
-from bp5._base.arguments import switch
+from bp5._base.arguments import choice, switch
 from bp5._base.collective import Communicator, Team
-from bp5._base.location import Location, PathLike, current_place, locate, writable
+from bp5._base.location import (
+    Location,
+    PathLike,
+    contact_file,
+    current_place,
+    is_stream,
+    locate,
+    writable,
+)
 from bp5._options.options import (
     CONVERTING_ENGINES,
     WRITE_MODES,
@@ -15,6 +23,7 @@ from bp5._options.options import (
     WriteSettings,
     check_names,
 )
+from bp5._options.stream import StreamOptions
 from bp5._read.reader import Reader
 from bp5._write.session import agreed_settings
 from bp5._write.writer import Writer
@@ -45,7 +54,7 @@ def open(
     ----------
     path
         The dataset's directory, by custom named ``*.bp``. For reading, also any URL of fsspec's,
-        or a tar or zip archive that holds one dataset.
+        or a tar or zip archive that holds one dataset. A name that ends in ``.sst`` is a stream.
     mode
         ``"r"`` reads. ``"w"`` writes a new dataset in place of any old one, ``"x"`` does so only
         if the path is free, and ``"a"`` appends to a dataset or makes it.
@@ -68,7 +77,7 @@ def open(
         side on a node, and how far apart ranges are read as one. By default the file system's
         type decides.
     timeout
-        Reading: how many seconds to wait for the dataset to appear.
+        Reading: how many seconds to wait for the dataset, or a stream's writer, to appear.
     keep_steps
         Appending: how many steps to keep. -1 keeps all, -2 all but the last, and so on.
     load_attrs
@@ -108,8 +117,20 @@ def open(
         Writing: an aggregator's shared memory, what large blocks start on a multiple of, and
         Lustre's striping. Sizes are bytes, or text such as ``"4MB"``.
     engine
-        Writing: ``"bp5"``, ``"null"`` to check the input and write nothing, or ``"hdf5"`` or
-        ``"zarr"`` to convert on closing.
+        ``"bp5"``, or ``"sst"`` for a stream, whatever the suffix. For writing also ``"null"`` to
+        check the input and write nothing, or ``"hdf5"`` or ``"zarr"`` to convert on closing.
+    readers, reader_timeout
+        Writing a stream: how many readers opening waits for, 1 by default, and the most seconds
+        that the writer ever waits for one, 600 by default.
+    queue_limit, queue_full
+        Writing a stream: the steps that are kept for readers, 2 by default or 0 for any number.
+        One more has to wait (``"block"``, the default), or is lost (``"discard"``).
+    distribution
+        Writing a stream: each step goes to ``"all"`` readers, or to one by ``"round_robin"`` or
+        ``"on_demand"``.
+    address, contact_permissions
+        Writing a stream: the address or interface to listen on, by default that in
+        ``BP5_ADDRESS`` or else loopback, and who may read the contact file, by default ``0o600``.
     transport
         Writing: ``"posix"``, ``"mpiio"`` or ``"mpiio-collective"``.
     merge_blocks, merge_limit
@@ -142,8 +163,15 @@ def open(
         given = {name: value for name, value in options.items() if value is not None}
         options = _defaults(team, mode, given)
         options |= given
+        engine = _engine_for(where, mode, given, options.pop("engine", None))
+        where = contact_file(where) if engine == "sst" else where
         if mode != "r":
+            options["engine"] = engine
             return _open_writer(writable(where), mode, team, agreed_settings(mode, team, options))
+        if engine == "sst":
+            from bp5._read.stream import StreamReader
+
+            return StreamReader(writable(where), team, **options)  # It ends the team.
         reader = Reader(where, team, **options)
     except BaseException as error:
         team.close(error)
@@ -152,12 +180,30 @@ def open(
     return reader
 
 
+def _engine_for(path: Location, mode: str, given: dict[str, Any], chosen: Any) -> Any:
+    """`chosen` may come from a configuration, whose usual engine gives way to the suffix."""
+    engine = chosen.lower() if isinstance(chosen, str) else chosen
+    if mode == "r" and "engine" in given:
+        return choice("the engine for reading", chosen, ("bp5", "sst"))
+    if "engine" not in given and (engine in (None, "bp5") or (mode == "r" and engine != "sst")):
+        engine = "sst" if is_stream(path) else "bp5"
+    if engine not in ("sst", "null") and (
+        misplaced := StreamOptions.__optional_keys__ & given.keys()
+    ):
+        raise TypeError(f"the option {min(misplaced)!r} applies only to a stream, such as live.sst")
+    return engine
+
+
 def _open_writer(path: Path, mode: str, team: Team, settings: WriteSettings) -> Writer:
     kind = Writer
     if settings.engine in CONVERTING_ENGINES:
         from bp5._convert_on_close import AtomicConvertingWriter, ConvertingWriter
 
         kind = AtomicConvertingWriter if settings.is_atomic else ConvertingWriter
+    elif settings.engine == "sst":
+        from bp5._write.stream import StreamWriter
+
+        kind = StreamWriter
     elif settings.is_atomic:
         from bp5._write.atomic import AtomicWriter
 

@@ -206,7 +206,7 @@ def test_what_bp5_lacks_is_a_clear_error(path):
     for name, access, options, message in [
         ("a.toml", "w", None, "no TOML backend"),
         ("a.bp", "w", {"backend": "json"}, "no json backend"),
-        ("a.bp", "w", {"adios2": {"engine": {"type": "sst"}}}, "no sst engine"),
+        ("a.bp", "w", {"adios2": {"engine": {"type": "ssc"}}}, "no ssc engine"),
     ]:
         with pytest.raises(bp5.UnsupportedError, match=message):
             io.Series(path.with_name(name), access, options)

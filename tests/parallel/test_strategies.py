@@ -90,7 +90,7 @@ def test_flattened_steps(path, mode):
         ({"aggregation": "TwoLevelShm", "transport": "mpiio"}, "cannot use"),
         ({"stripe_size": "100KB"}, "multiple of 64 KiB"),
         ({"alignment": "wide"}, "'wide'"),
-        ({"engine": "sst"}, "one of bp5, null, hdf5, zarr"),
+        ({"engine": "ssc"}, "one of bp5, null, sst, hdf5, zarr"),
     ],
 )
 def test_bad_options_leave_the_old_dataset(path, options, cause):

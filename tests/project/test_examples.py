@@ -1,5 +1,7 @@
 """The simulation in docs/examples, judged by the physics in its output."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -86,6 +88,15 @@ def test_three_ranks_and_a_restart_on_one_give_the_bits_of_an_uninterrupted_run(
     with bp5.Series(path) as series:  # The checkpoint was that of step 200.
         chunks = [series.iterations[n].meshes["rho"].available_chunks() for n in (200, 205)]
     assert list(map(len, chunks)) == [3, 1]
+
+
+def test_the_simulation_streams_to_a_live_plot(python, tmp_path):
+    live, picture = tmp_path / "live.sst", tmp_path / "live.png"
+    with ThreadPoolExecutor() as threads:
+        plotting = threads.submit(python, RUN_WITHOUT_MPI, EXAMPLES / "live_plot.py", live, picture)
+        python(RUN_WITHOUT_MPI, EXAMPLES / "two_stream.py", live, *OPTIONS[:3], 50)
+    assert plotting.result().splitlines() == ["Drew iteration 0", "Drew iteration 50"]
+    assert image.imread(picture).std() > 0.1
 
 
 def test_the_plotting_script_draws_a_picture(output, python, tmp_path):

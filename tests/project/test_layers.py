@@ -27,6 +27,8 @@ WRITE_FOLDERS["write/blocks"] = [*WRITE_FOLDERS, "comm", "storage"]
 WRITE_FOLDERS["write"] = [*WRITE_FOLDERS, "comm", "storage"]
 WRITE_FOLDERS["write/background"] = [*WRITE_FOLDERS, "comm", "storage"]
 CORE_FOLDERS |= {name: [*used, "base", "format"] for name, used in WRITE_FOLDERS.items()}
+CORE_FOLDERS["format/sst"] = ["base", "format"]
+CORE_FOLDERS["stream"] = [*CORE_FOLDERS["write"], "catalog", "format/sst"]
 
 PYTHON_LAYERS = [
     ["_core"],

@@ -1,8 +1,6 @@
 """Network storage: the options, the requests that it gets, and the habits of NFS's client."""
 
 import json
-import os
-import shlex
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,15 +11,9 @@ import pytest
 import bp5
 from support import PROGRAMS, ROOT, TESTS
 from support.arrays import assert_same, linux_only
-from support.processes import run_process
+from support.processes import preloading, run_process
 
 PROGRAM = PROGRAMS / "on_network_storage.py"
-
-
-def preloading(source, folder):
-    compiler, library = shlex.split(os.environ.get("CC", "cc")), folder / "model.so"
-    run_process([*compiler, "-O1", "-shared", "-fPIC", source, "-o", library])
-    return {"LD_PRELOAD": str(library)}
 
 
 @pytest.fixture(scope="module")

@@ -80,16 +80,20 @@ def assert_matches_plan(run, plan):
     assert len(run.steps) == len(plan)
     attrs, holders = {}, {}
     for index, (step, planned) in enumerate(zip(run.steps, plan, strict=True)):
-        predictions = predict(planned)
-        assert sorted(step) == sorted(predictions), f"step {index}"
-        for name, prediction in predictions.items():
-            _assert_matches(step[name], prediction, f"{name} in step {index}")
+        assert_step_matches(step, planned, attrs := attrs | planned.attrs)
+        for name in step:
             holders.setdefault(name, []).append(index)
-        attrs |= planned.attrs
-        assert sorted(step.attrs) == sorted(attrs)
-        for name, value in attrs.items():
-            assert_same(step.attrs[name], value, f"attribute {name} in step {index}")
     assert {name: list(variable.steps) for name, variable in run.items()} == holders
+
+
+def assert_step_matches(step, planned, attrs):
+    predictions = predict(planned)
+    assert sorted(step) == sorted(predictions), step
+    for name, prediction in predictions.items():
+        _assert_matches(step[name], prediction, f"{name} in {step}")
+    assert sorted(step.attrs) == sorted(attrs)
+    for name, value in attrs.items():
+        assert_same(step.attrs[name], value, f"attribute {name} in {step}")
 
 
 def _assert_matches(array, prediction, what):

@@ -1,6 +1,7 @@
 """Runs other processes."""
 
 import os
+import shlex
 import subprocess
 
 import pytest
@@ -29,3 +30,10 @@ def run_process(command, *, env=None, timeout=120, cwd=None):
     if process.returncode != 0:
         pytest.fail(f"{command} ended with status {process.returncode}\n{output}{errors}")
     return output
+
+
+def preloading(source, folder):
+    """The environment in which a process loads this C file before all libraries."""
+    compiler, library = shlex.split(os.environ.get("CC", "cc")), folder / "model.so"
+    run_process([*compiler, "-O1", "-shared", "-fPIC", source, "-o", library])
+    return {"LD_PRELOAD": str(library)}

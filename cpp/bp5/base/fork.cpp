@@ -82,6 +82,7 @@ std::uint64_t fork_generation() { return forks_so_far; }
 int open_private(const std::function<int()>& open) {
   const ForkDelay delay;
   const int descriptor = open();
+  if (descriptor < 0) return descriptor;
   const std::scoped_lock lock(private_descriptors_mutex);
   private_descriptors->insert(descriptor);
   return descriptor;

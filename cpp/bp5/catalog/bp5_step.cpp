@@ -123,7 +123,7 @@ std::optional<StoredArray> Bp5Step::find(std::string_view name) {
     array->marker = marker;
   }
   array->may_be_lossy =
-      array->variable.framed && (!block_.trailer || is_marked(kLossyMarkerPrefix, array->variable));
+      array->variable.framed && (!is_bp5s_ || is_marked(kLossyMarkerPrefix, array->variable));
   if (const Variable& variable = array->variable; variable.dtype == DType::structure) {
     const Region& origin = block_.all_records;
     const auto format = formats_->find(variable.struct_format, false, origin);
@@ -198,7 +198,7 @@ void Bp5Step::arrange(StoredArray& array) const {
   if (array.minmax.size() != u64{2} * array.variable.item_size * array.places.size()) {
     array.minmax.clear();
   }
-  array.only_nan_is_marked = block_.trailer.has_value();
+  array.only_nan_is_marked = is_bp5s_;
   if (column_major_) {
     for (Extents* tuples : {&array.shape, &array.starts, &array.counts}) {
       reverse_tuples(*tuples, array.ndim);
@@ -216,7 +216,7 @@ void Bp5Step::arrange(StoredArray& array) const {
 }
 
 bool Bp5Step::is_marked(std::string_view prefix, const Variable& variable) {
-  if (!block_.trailer) return false;
+  if (!is_bp5s_) return false;
   if (!markers_) {
     std::vector<Attribute> all = attributes();
     markers_.emplace();

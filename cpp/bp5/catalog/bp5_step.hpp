@@ -21,6 +21,11 @@ class Bp5Step {
 
   const std::optional<Trailer>& trailer() const { return block_.trailer; }
 
+  /// For a step of a stream, which has no trailer to say who wrote it.
+  void take_as_bp5s() { is_bp5s_ = true; }
+  /// The bytes of a writer's data.
+  u64 stream_size(std::size_t writer) { return writer_at(writer).record.stream_size(); }
+
   /// Of the trailer, if there is one.
   std::optional<Fingerprint> fingerprint() const;
 
@@ -60,6 +65,7 @@ class Bp5Step {
   FormatTable* formats_;
   FileWindow window_;
   StepBlock block_;
+  bool is_bp5s_ = block_.trailer.has_value();
   u64 confirmed_reads_ = 0;
   std::vector<Writer> writers_;
   std::optional<std::set<std::string, std::less<>>> markers_;

@@ -92,6 +92,8 @@ class Catalog {
   /// The minor version of the ADIOS2 that made the dataset.
   virtual int creator_minor() const = 0;
   virtual std::size_t step_count() = 0;
+  /// A stream has released the steps before this one.
+  virtual std::size_t first_step() { return 0; }
 
   /// Says that these steps will be asked about, in order. Returns for how many of them, from the
   /// first on, that has prepared it. No steps end the preparation.

@@ -5,7 +5,7 @@
 namespace bp5 {
 
 const ReadFile& FormatTable::file() {
-  if (!file_) file_ = directory_.open_own_part(kFormatsFile, *index_);
+  if (file_ == nullptr) file_ = (opened_ = directory_.open_own_part(kFormatsFile, *index_)).get();
   return *file_;
 }
 

@@ -19,6 +19,8 @@ class FormatTable {
   /// Borrows `index`, which is the dataset's open md.idx.
   FormatTable(Directory directory, const ReadFile& index)
       : directory_(std::move(directory)), index_(&index) {}
+  /// Borrows `file`, which stands for mmd.0 and may grow.
+  explicit FormatTable(const ReadFile& file) : directory_{nullptr, file.path()}, file_(&file) {}
 
   /// Supplies the start of the file, as another rank read it.
   void preload(Bytes start) {
@@ -56,8 +58,9 @@ class FormatTable {
   void decode(const FormatId& id, Slot& slot, bool verified);
 
   Directory directory_;
-  const ReadFile* index_;
-  std::unique_ptr<ReadFile> file_;
+  const ReadFile* index_ = nullptr;
+  std::unique_ptr<ReadFile> opened_;
+  const ReadFile* file_ = nullptr;
   Bytes window_;  ///< Of the file, from `window_start_` on.
   u64 window_start_ = 0;
   bool is_preloaded_ = false;

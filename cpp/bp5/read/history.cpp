@@ -53,12 +53,16 @@ History history_of(Catalog& catalog, ExtentSpan steps, std::string_view name) {
 
 const AttributeLog::ByName& AttributeLog::advance_to(std::size_t step) {
   const std::size_t count = catalog_->step_count();
+  const std::size_t first = catalog_->first_step();
+  if (step < first) catalog_->attributes_set_in(step);  // Throws.
+  steps_read_ = std::max(steps_read_, first);
   Extents unread;
   for (u64 next = steps_read_; next < count && next <= step; ++next) unread.push_back(next);
   visit_steps(*catalog_, unread, [&](std::size_t /*at*/) {
     for (Attribute& attribute : catalog_->attributes_set_in(steps_read_)) {
       if (attribute.name.starts_with(kOwnPrefix)) continue;
       std::vector<Change>& changes = changes_[std::exchange(attribute.name, {})];
+      if (first > 0) changes.clear();
       if (changes.empty() || changes.back().value != attribute) {
         changes.push_back({steps_read_, std::move(attribute)});
       }
@@ -75,6 +79,11 @@ const AttributeLog::ByName& AttributeLog::advance_to(std::size_t step) {
     closing_ = std::move(closing);
   }
   return *closing_;
+}
+
+void AttributeLog::take_in(std::size_t step) {
+  const std::scoped_lock lock(mutex_);
+  advance_to(step);
 }
 
 void AttributeLog::forget_closing_attributes() {

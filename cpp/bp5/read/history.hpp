@@ -35,6 +35,8 @@ class AttributeLog {
   /// The sorted names that begin with `prefix`, as of `step`.
   std::vector<std::string> names(std::size_t step, std::string_view prefix);
   std::optional<Attribute> find(std::size_t step, std::string_view name);
+  /// Call it before a stream releases the step.
+  void take_in(std::size_t step);
   /// Call it after the catalog's `refresh`: a writer may have set or replaced them.
   void forget_closing_attributes();
 

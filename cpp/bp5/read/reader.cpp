@@ -39,15 +39,20 @@ Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan 
 
 Reader::Reader(const Directory& directory, const ReadOptions& options, ByteSpan catalog_snapshot,
                const StorageTraits& traits)
-    : file_system_(directory.file_system),
-      whole_traits_(traits),
-      catalog_(open_catalog(
-          {directory.file_system, directory.path, traits.shared_by(options.ranks_on_node)},
-          options.flatten, catalog_snapshot)),
+    : Reader(open_catalog(
+                 {directory.file_system, directory.path, traits.shared_by(options.ranks_on_node)},
+                 options.flatten, catalog_snapshot),
+             options) {
+  file_system_ = directory.file_system;
+  whole_traits_ = traits;
+}
+
+Reader::Reader(std::unique_ptr<Catalog> catalog, const ReadOptions& options)
+    : catalog_(std::move(catalog)),
       fetcher_(*catalog_, options.threads > 0 ? options.threads
                                               : std::min(usable_processors(), kMostDefaultThreads)),
       // Whole tiles cost less there than asking whether the objects were replaced.
-      rules_{options.verify_all || traits.is_remote(), options.decompressor} {}
+      rules_{options.verify_all || traits().is_remote(), options.decompressor} {}
 
 Bytes Reader::snapshot() {
   Bytes out;

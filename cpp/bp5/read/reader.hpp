@@ -21,6 +21,7 @@ class Reader {
   /// `snapshot` is empty, or that of the same dataset's reader on another rank.
   explicit Reader(const Directory& directory, const ReadOptions& options = {},
                   ByteSpan snapshot = {});
+  Reader(std::unique_ptr<Catalog> catalog, const ReadOptions& options);
 
   Catalog& catalog() { return *catalog_; }
   const StorageTraits& traits() const { return fetcher_.traits(); }
@@ -70,7 +71,7 @@ class Reader {
   void read_sources(std::span<const Source> sources);
   void require_same_run(std::span<const Source> sources);
 
-  FileSystem* file_system_;
+  FileSystem* file_system_ = nullptr;
   StorageTraits whole_traits_;  ///< Before they were shared with other ranks.
   std::unique_ptr<Catalog> catalog_;
   Fetcher fetcher_;

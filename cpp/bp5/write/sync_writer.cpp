@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "bp5/write/journal/journal.hpp"
 #include "bp5/write/journal/profile_file.hpp"
 #include "bp5/write/transport/shm_transport.hpp"
 #include "bp5/write/transport/subfile_assignment.hpp"
@@ -41,9 +42,9 @@ SyncWriter::SyncWriter(const Directory& directory, std::shared_ptr<Team> team,
   const Profiling profiling(options_.profile.get());
   const Timed timed(Activity::metadata);
   try {
+    if (options_.open_stream) stream_ = options_.open_stream(directory_.path, *team_);
     const RunSettings settings = open();
-    data_writer_.emplace(directory_, *team_, options_, settings, *variables_,
-                         journal_ ? &*journal_ : nullptr);
+    data_writer_.emplace(directory_, *team_, options_, settings, *variables_, log_.get(), stream_);
   } catch (const std::exception&) {
     abandon();
     throw;
@@ -96,7 +97,9 @@ Bytes SyncWriter::open_on_root(const Messages& requests) {
   StorageTraits found = directory_.file_system->traits(directory_.path);
   if (options_.stripe_size > 0) found = StorageTraits::of(found.kind, options_.stripe_size);
   use_storage(options_.storage.applied_to(found));
-  const ResumePoint& state = journal_.emplace(directory_, options_).state();
+  log_ = stream_;
+  if (!log_) log_ = std::make_shared<Journal>(directory_, options_);
+  const ResumePoint& state = log_->state();
   if ((options_.stripe_count > 0 || options_.stripe_size > 0) &&
       !directory_.file_system->set_striping(directory_.path, options_.stripe_count,
                                             options_.stripe_size)) {
@@ -106,11 +109,12 @@ Bytes SyncWriter::open_on_root(const Messages& requests) {
   RunSettings settings{
       options_.subfiles, state.step_count,          u64{random()} << 32U | random(),
       state.generation,  state.header.column_major, directory_.traits};
+  if (stream_) settings.subfile_count = team_->size();
   if (settings.subfile_count == 0) {
     settings.subfile_count =
         default_subfile_count(team_->nodes(), settings.traits.is_far(), options_);
   }
-  journal_->use_subfiles(settings.subfile_count);
+  log_->use_subfiles(settings.subfile_count);
   Bytes reply;
   bp5::put<RunSettings>(reply, settings);
   put_sized(reply, bytes_of(state.warning));
@@ -118,6 +122,11 @@ Bytes SyncWriter::open_on_root(const Messages& requests) {
   for (const Variable& variable : state.variables)
     encode_definition(inherited_definition(variable), reply);
   return reply;
+}
+
+std::vector<std::string> SyncWriter::warnings() {
+  if (stream_) std::ranges::move(stream_->take_warnings(), std::back_inserter(warnings_));
+  return std::exchange(warnings_, {});
 }
 
 std::vector<Attribute> SyncWriter::earlier_attributes() {
@@ -210,12 +219,12 @@ Messages SyncWriter::combine_on_node(Messages messages) {
 }
 
 StepMetadata SyncWriter::commit_on_root(Messages messages, bool is_closing) {
-  StepMetadata step = root_merger_->finish(std::move(messages), journal_->subfile_sizes());
-  if (is_closing && step.attributes.empty() && !journal_->owes_attributes()) return {};
+  StepMetadata step = root_merger_->finish(std::move(messages), log_->subfile_sizes());
+  if (is_closing && step.attributes.empty() && !log_->owes_attributes()) return {};
   for (const Attribute& attribute : step.attributes) attributes_.check_foreign(attribute);
   StepMetadata news{.definitions = std::move(step.definitions)};
   const std::vector<Attribute> attributes = step.attributes;
-  journal_->commit(std::move(step), is_closing);
+  log_->commit(std::move(step), is_closing);
   attributes_.commit(attributes);
   return news;
 }
@@ -235,12 +244,19 @@ void SyncWriter::publish() {
       .combine = [&](Messages messages) { return combine_on_node(std::move(messages)); },
       .decide =
           [&](Messages messages) {
-            return encode_step_metadata(commit_on_root(std::move(messages), false));
+            Bytes out;
+            put_sized(out, encode_step_metadata(commit_on_root(std::move(messages), false)));
+            for (const u64 step : stream_ ? stream_->wanted_steps() : Extents())
+              bp5::put<u64>(out, step);
+            return out;
           },
       .aborts = true,
   });
-  for (const Definition& definition : decode_step_metadata(news).definitions)
+  Cursor cursor(message_region(news));
+  for (const Definition& definition :
+       decode_step_metadata(cursor.sized("news").as<Bytes>()).definitions)
     variables_->learn(definition);
+  if (stream_) stream_->keep_only(cursor.take(cursor.remaining(), "wanted steps").as<Extents>());
   variables_->end_step(true);
   attributes_.commit(attributes_.all());
   ++step_;
@@ -297,9 +313,9 @@ void SyncWriter::close() {
         .combine = [&](Messages messages) { return combine_on_node(std::move(messages)); },
         .decide =
             [&](Messages messages) {
-              if (!fatal_.empty()) journal_->roll_back();
+              if (!fatal_.empty()) log_->roll_back();
               commit_on_root(std::move(messages), true);
-              journal_->close();
+              log_->finish();
               return Bytes();
             },
     });
@@ -313,7 +329,7 @@ void SyncWriter::close() {
 
 void SyncWriter::abandon() {
   try {
-    if (journal_) journal_->close();
+    if (log_) log_->abandon();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays as a crash would leave it.
   }
   release();
@@ -321,7 +337,9 @@ void SyncWriter::abandon() {
 
 void SyncWriter::release() {
   data_writer_.reset();
-  journal_.reset();
+  log_.reset();
+  warnings_ = warnings();
+  stream_.reset();
   phase_ = {.is_open = false};
 }
 

@@ -15,7 +15,7 @@ class SyncWriter final : public Writer {
   SyncWriter(const Directory& directory, std::shared_ptr<Team> team, const WriteOptions& options);
 
   u64 step() override { return step_; }
-  std::vector<std::string> warnings() override { return warnings_; }
+  std::vector<std::string> warnings() override;
   std::vector<Attribute> earlier_attributes() override;
   void begin_step() override;
   bool put(const Put& put) override;
@@ -55,7 +55,8 @@ class SyncWriter final : public Writer {
   Directory directory_;
   std::shared_ptr<Team> team_;
   WriteOptions options_;
-  std::optional<Journal> journal_;  ///< On rank 0.
+  std::shared_ptr<StepStream> stream_;  ///< Null for a dataset in files.
+  std::shared_ptr<StepLog> log_;        ///< On rank 0.
   std::optional<VariableTable> variables_;
   std::optional<MetadataMerger> node_merger_;
   std::optional<MetadataMerger> root_merger_;

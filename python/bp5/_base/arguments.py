@@ -46,6 +46,13 @@ def positive(name: str, value: object, most: float = math.inf) -> None:
         raise ValueError(f"{name} cannot be {value}")
 
 
+def seconds(name: str, value: Any) -> float:
+    """It may be infinite."""
+    if not float(value) >= 0:
+        raise ValueError(f"{name} cannot be {value} seconds")
+    return float(value)
+
+
 def byte_count(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
     """A number of bytes, or a text such as ``"4MB"``. As in ADIOS2, a kB is 1024 bytes."""
     if isinstance(value, str):

@@ -1,6 +1,7 @@
 """Closing writers at the interpreter's exit, while daemon threads may still use them."""
 
 import functools
+import sys
 import threading
 
 from bp5 import _core
@@ -9,6 +10,12 @@ from bp5 import _core
 def is_in_exit_handler() -> bool:
     main = threading.main_thread()
     return threading.get_ident() == main.ident and not main.is_alive()
+
+
+def uncaught_at_exit() -> BaseException | None:
+    """In an exit handler, the exception that the script has died of."""
+    may_have_died = is_in_exit_handler() and not hasattr(sys, "ps1")
+    return getattr(sys, "last_value", None) if may_have_died else None
 
 
 def fail_if_exiting() -> None:

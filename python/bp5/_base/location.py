@@ -96,6 +96,18 @@ def is_dataset(place: Location) -> bool:
     return bool(place.name) and place.is_file() and place.with_name(f"{place.name}.dir").is_dir()
 
 
+def is_stream(place: Location) -> bool:
+    """Whether it names the contact file of a stream, which need not exist yet."""
+    return isinstance(place, Path) and place.suffix == ".sst" and not place.is_dir()
+
+
+def contact_file(path: Location) -> Path:
+    """Of the stream that ADIOS2 calls `path`, or that has this very file."""
+    if isinstance(path, Url):
+        raise UnsupportedError(f"{path}: the contact file of a stream must be a path")
+    return path if path.suffix == ".sst" else path.with_name(f"{path.name}.sst")
+
+
 def is_zarr(place: Location) -> bool:
     return any((place / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from bp5._base.arguments import BOOLEAN_WORDS, byte_count, suggestion
-from bp5._base.errors import UnsupportedError
+from bp5._base.errors import UnsupportedError, warn
 from bp5._codecs import KINDS, Codec
 
 
@@ -16,13 +16,14 @@ def _boolean(text: str) -> bool:
 
 
 ADIOS2_ENGINES = dict.fromkeys(("", "bp5", "bp4", "bp3", "bpfile", "file", "filestream"), "bp5")
-ADIOS2_ENGINES |= {"null": "null", "nullcore": "null", "hdf5": "hdf5"}
+ADIOS2_ENGINES |= {"null": "null", "nullcore": "null", "hdf5": "hdf5", "sst": "sst"}
 
 # MaxShmSize is a limit, often of gigabytes, while shm_size is allocated.
 _ENOUGH_SHM = 2**26
 
 # Each with the modes to which it applies, bp5's option, and the way to read its text.
-_OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
+_Table: TypeAlias = dict[str, tuple[str, str, Callable[[str], Any]]]
+_OPTIONS: _Table = {
     "AggregationType": (
         "wxa",
         "aggregation",
@@ -43,6 +44,18 @@ _OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "OpenTimeoutSecs": ("r", "timeout", float),
     "Threads": ("rwxa", "threads", int),
 }
+_DISTRIBUTIONS = {"alltoall": "all", "roundrobin": "round_robin", "ondemand": "on_demand"}
+# The same for the engine SST alone.
+_STREAM_OPTIONS: _Table = {
+    "RendezvousReaderCount": ("wxa", "readers", int),
+    "QueueLimit": ("wxa", "queue_limit", int),
+    "QueueFullPolicy": ("wxa", "queue_full", str),
+    "StepDistributionMode": ("wxa", "distribution", lambda t: _DISTRIBUTIONS.get(t.lower(), t)),
+    "NetworkInterface": ("wxa", "address", str),
+    "ControlInterface": ("wxa", "address", str),
+    "DataInterface": ("wxa", "address", str),
+}
+_LACKING_IN_STREAMS = ("AlwaysProvideLatestTimestep", "FirstTimestepPrecious", "ReserveQueueLimit")
 _WITHOUT_EFFECT = """
     AsyncOpen BeginStepPollingFrequencySecs BufferChunkSize BufferGrowthFactor
     BufferVType BurstBufferDrain BurstBufferPath BurstBufferVerbose CollectiveMetadata DirectIO
@@ -50,10 +63,9 @@ _WITHOUT_EFFECT = """
     InitialBufferSize MaxBufferSize MaxOpenFilesAtOnce MetadataThreads MinDeferredSize NodeLocal
     OneLevelGatherRanksLimit ProfileUnits ReaderShortCircuitReads StatsBlockSize StreamReader
     UseOneTimeAttributes UseSelectiveMetadataAggregation Verbose
-    AsyncTasks ControlModule ControlTransport DataInterface DataTransport FirstTimestepPrecious
-    H5ChunkDim H5ChunkVars H5CollectiveMPIO IdleH5Writer MarshalMethod NetworkInterface
-    QueueFullPolicy QueueLimit RegistrationMethod RendezvousReaderCount ReserveQueueLimit
-    SpeculativePreloadMode StepDistributionMode WANDataTransport AlwaysProvideLatestTimestep
+    AsyncTasks H5ChunkDim H5ChunkVars H5CollectiveMPIO IdleH5Writer
+    CompressionMethod ControlModule ControlTransport CPCommPattern DataTransport MarshalMethod
+    RegistrationMethod SpecAutoNodeThreshold SpeculativePreloadMode WANDataTransport
 """.split()  # noqa: SIM905
 _OPERATOR_PARAMETERS_WITHOUT_EFFECT = frozenset(
     ("backend", "blocksize", "nthreads", "threshold", "verbosity", "workfactor")
@@ -68,18 +80,27 @@ def known_parameters(
     parameters: Mapping[str, Any], on_unknown: Callable[[str], None]
 ) -> dict[str, Any]:
     """The engine's, by their names in lower case."""
-    given, known = {n.lower(): v for n, v in parameters.items()}, [*_OPTIONS, *_WITHOUT_EFFECT]
+    given = {name.lower(): value for name, value in parameters.items()}
+    known = [*_OPTIONS, *_STREAM_OPTIONS, *_LACKING_IN_STREAMS, *_WITHOUT_EFFECT]
     for name in sorted(given.keys() - {name.lower() for name in known}):
         on_unknown(f"unknown ADIOS2 parameter {name!r}{suggestion(name, known)}")
         del given[name]
     return given
 
 
-def adios2_options(parameters: Mapping[str, Any], mode: str, ranks: int = 1) -> dict[str, Any]:
+def adios2_options(
+    parameters: Mapping[str, Any], mode: str, ranks: int = 1, *, engine: str = "bp5"
+) -> dict[str, Any]:
     """The options of `bp5.open` that ADIOS2's engine parameters amount to, in any letter case."""
     given = {n: str(value).strip() for n, value in known_parameters(parameters, _refuse).items()}
     options = {}
-    for name, (modes, option, parse) in _OPTIONS.items():
+    is_stream = engine.lower() == "sst"
+    for name in _LACKING_IN_STREAMS if is_stream else ():
+        if BOOLEAN_WORDS.get(given.get(name.lower(), "0").lower(), True):
+            warn(f"bp5's streams have no {name}; it is ignored", UserWarning)
+    for name, (modes, option, parse) in (
+        _OPTIONS | _STREAM_OPTIONS if is_stream else _OPTIONS
+    ).items():
         if (text := given.get(name.lower())) is not None:
             try:
                 value = parse(text)

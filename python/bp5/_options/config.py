@@ -136,8 +136,10 @@ def _from_adios2(
     if io is None:
         return {}
     if io.engine.lower() not in ADIOS2_ENGINES:
-        raise UnsupportedError(f"bp5 has no {io.engine} engine; a reader can follow a file instead")
-    options = adios2_options(io.parameters, mode, ranks)
+        raise UnsupportedError(
+            f"bp5 has no {io.engine} engine; SST streams, and files can be followed"
+        )
+    options = adios2_options(io.parameters, mode, ranks, engine=io.engine)
     options["engine"] = ADIOS2_ENGINES[io.engine.lower()]
     if mode != "r" and io.operations:
         from glob import escape

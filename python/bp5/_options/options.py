@@ -10,6 +10,7 @@ from bp5._base.arguments import byte_count, choice, flag, integer, suggestion
 from bp5._base.step_filter import StepChoice
 from bp5._codecs import Compression, CompressionRules
 from bp5._options.storage import Storage, StorageOptions
+from bp5._options.stream import StreamOptions, stream_options
 
 if TYPE_CHECKING:
     from bp5._tasks.operation import OperationGroup
@@ -21,7 +22,8 @@ WRITE_MODES = {
 }
 CONVERTING_ENGINES = {"hdf5": ".h5", "zarr": ".zarr"}
 """Each with the suffix of what it makes."""
-_ENGINES = ("bp5", "null", *CONVERTING_ENGINES)
+_ENGINES = ("bp5", "null", "sst", *CONVERTING_ENGINES)
+_OF_ANY_STEP = {"stats", "threads", "merge_blocks", "merge_limit"}
 _TRANSPORTS = ("posix", "mpiio", "mpiio-independent", "mpiio-collective")
 
 
@@ -29,6 +31,7 @@ class _CommonOptions(StorageOptions, total=False):
     config: str | os.PathLike[str] | Literal[False] | None
     group: str | None
     threads: int | None
+    engine: str | None
 
 
 class ReadOptions(_CommonOptions, total=False):
@@ -38,7 +41,7 @@ class ReadOptions(_CommonOptions, total=False):
     timeout: float | None
 
 
-class WriteOptions(_CommonOptions, total=False):
+class WriteOptions(_CommonOptions, StreamOptions, total=False):
     keep_steps: int | None
     load_attrs: bool
     atomic: bool
@@ -54,7 +57,6 @@ class WriteOptions(_CommonOptions, total=False):
     alignment: int | str | None
     stripe_count: int | None
     stripe_size: int | str | None
-    engine: str | None
     transport: str | None
     profile: bool
     merge_blocks: str | None
@@ -113,6 +115,16 @@ class WriteSettings:
             self.core.stats = self.core.checksums = False
             self.core.stripe_count = self.core.stripe_size = 0
             self.transport = "posix"
+        if self.engine == "sst":
+            self._turn_to_stream(given)
+
+    def _turn_to_stream(self, given: Mapping[str, Any]) -> None:
+        """How files are laid out, or written in the background, has no bearing on a stream."""
+        if self.events is not None or self.is_atomic:
+            raise ValueError("a stream takes neither events nor atomic")
+        self.core = _core_options("w", {name: given[name] for name in _OF_ANY_STEP & given.keys()})
+        self.core.checksums, self.transport, self.is_async = False, "posix", False
+        self.core.use_stream(stream_options(given))
 
 
 def _event_set(value: object) -> "OperationGroup":

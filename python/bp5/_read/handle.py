@@ -61,7 +61,7 @@ class ReadHandle:
             from bp5._read.remote import RemoteFiles
 
             self._files = RemoteFiles(path)
-            _remote_handles.add(self)
+            keep_from_children(self)
         name = os.fsencode(path.label if isinstance(path, Url) else path)
         storage, ranks = settings.storage.for_core(), settings.ranks_on_node
         with self._looking():
@@ -119,13 +119,18 @@ class ReadHandle:
         return ReadHandle, (self.path, self._settings, b"", self.fingerprint)
 
 
-_remote_handles: "weakref.WeakSet[ReadHandle]" = weakref.WeakSet()
+_connected_handles: "weakref.WeakSet[ReadHandle]" = weakref.WeakSet()
 _left_by_parent: list[object] = []
 """Never freed, since a thread may have been in the middle of changing them."""
 
 
+def keep_from_children(handle: ReadHandle) -> None:
+    """A forked child is to open the dataset anew, since it lacks the connections' threads."""
+    _connected_handles.add(handle)
+
+
 def _forget_parent() -> None:
-    for handle in _remote_handles:
+    for handle in _connected_handles:
         if handle._core is not None:
             _left_by_parent.append(handle._core)
             handle._core, handle._is_inherited = None, True

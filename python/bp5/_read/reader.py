@@ -70,7 +70,7 @@ class Reader(Mapping[str, Variable]):
 
     @property
     def format(self) -> str:
-        """``"BP5"``, ``"BP4"`` or ``"BP3"``."""
+        """``"BP5"``, ``"BP4"``, ``"BP3"``, or ``"SST"`` for a stream."""
         return self._dataset.core.format()
 
     @property

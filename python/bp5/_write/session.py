@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from bp5 import _core
 from bp5._base.collective import Team
-from bp5._base.errors import MismatchError, warn
-from bp5._base.exiting import before_closing_at_exit
+from bp5._base.errors import MismatchError, tell, warn
+from bp5._base.exiting import before_closing_at_exit, uncaught_at_exit
 from bp5._base.values import as_attribute, encode_name
 from bp5._options.options import WriteSettings
 from bp5._tasks import await_queued
@@ -46,6 +46,7 @@ def _close_forgotten(
     path: Path,
     team: Team,
     afterwards: list[Callable[[], None]],
+    is_stream: bool,
     process: int,
 ) -> None:
     """The finalizer of a writer that was never closed. Not collective."""
@@ -54,7 +55,8 @@ def _close_forgotten(
     before_closing_at_exit()
     team.withdraw(f"leaving {path} without closing it")
     try:
-        if team.size == 1:
+        # To readers, a script that dies of an exception must not look like one that is done.
+        if team.size == 1 and not (is_stream and uncaught_at_exit()):
             core.close()
         else:
             core.abandon()  # The other ranks may be anywhere, or gone.
@@ -73,7 +75,7 @@ class WriteSession:
     """
 
     def __init__(self, path: Path, mode: str, team: Team, settings: WriteSettings) -> None:
-        self.settings = settings
+        self._path, self.settings = path, settings
         if settings.transport != "posix":
             from bp5._write.mpiio import MpiIoTransport
 
@@ -86,7 +88,7 @@ class WriteSession:
             self.background = open_background(path, mode, team, settings)
         if self.background is None:
             await_queued(path)
-            discard = settings.engine == "null"
+            discard = settings.engine in ("null", "sst")
             self.core = _core.Writer.open(os.fsencode(path), discard, team.core, settings.core)
         else:
             self.core = self.background.core
@@ -95,13 +97,22 @@ class WriteSession:
         self.plain_put = self.core.make_plain_put() if settings.rules.is_empty else not_plain
         self.after_dropping: list[Callable[[], None]] = []
         """What to do if the writer is never closed. It must not refer to the writer."""
-        state = self.core, self.background, self.lent, path, team, self.after_dropping, os.getpid()
-        self._finalizer = weakref.finalize(self, _close_forgotten, *state)
+        self._is_stream = settings.engine == "sst"
+        state = self.core, self.background, self.lent, path, team, self.after_dropping
+        self._finalizer = weakref.finalize(
+            self, _close_forgotten, *state, self._is_stream, os.getpid()
+        )
         # Asking waits for an opening in the background, so ask that only if it may warn.
         may_warn = mode == "a" or settings.core.stripe_count or settings.core.stripe_size
+        self._tell_of_readers()
         if self.background is None or may_warn:
             for message in self.core.warnings:
                 warn(message)
+
+    def _tell_of_readers(self) -> None:
+        """No warning, since one that is turned into an exception would end the simulation."""
+        for message in self.core.warnings if self._is_stream else ():
+            tell(f"{self._path}: {message}")
 
     @property
     def closed(self) -> bool:
@@ -123,6 +134,7 @@ class WriteSession:
                 self.core.commit()
         else:
             self.core.commit()
+        self._tell_of_readers()
         background = self.background
         operation = background.watch_step(index, self.lent.copy()) if background else None
         # After an exception, which may be Ctrl-C, what was lent stays until a later step ends.
@@ -133,10 +145,16 @@ class WriteSession:
         self.core.abort(cause)
         self.lent.clear()
 
+    def abandon(self) -> None:
+        """Close without a word to other ranks, or to readers."""
+        self._finalizer.detach()
+        self.core.abandon()
+
     def close(self, wait: bool, then: Callable[[], object] | None) -> "Operation[None] | None":
         """As `Writer.close`."""
         try:
             self.core.close()
+            self._tell_of_readers()
         finally:
             self._finalizer.detach()
             background = self.background

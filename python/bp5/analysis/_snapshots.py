@@ -1,12 +1,14 @@
 """The steps of a dataset, or the iterations of a series, behind one interface."""
 
 import difflib
+import math
 import os
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import bp5
@@ -159,7 +161,8 @@ def open_snapshots(
 ) -> Iterator[Snapshots]:
     """Takes an open reader or series, which stays open, or the path of a dataset or series.
 
-    `steps` chooses by number, as in `bp5.open`. In a series those are the iterations' indices.
+    `steps` chooses by number, as in `bp5.open`. In a series those are the iterations' indices. Of a
+    stream, there is only its next step.
     """
     if not isinstance(source, str | os.PathLike | Url):
         yield _snapshots(source, steps)
@@ -168,18 +171,42 @@ def open_snapshots(
         yield _snapshots(opened, steps)
 
 
-def _open(path: Location) -> "bp5.Reader | Series":
+def follow_snapshots(path: Location, timeout: float | None) -> Iterator[Snapshots]:
+    """Each new step or iteration alone, while it is written. Of a dataset that has got ahead, only
+    the latest. `timeout` is the longest wait for the source, and for each of them.
+    """
+    with _open(path, math.inf if timeout is None else timeout, "read_linear") as source:
+        if isinstance(source, bp5.Reader):
+            for step in source.follow(timeout):
+                if step.index == source.steps[-1].index:
+                    yield Snapshots(source, "step", [step.index], partial(_step_of, step, source))
+            return
+        source._timeout = timeout
+        for index in source.snapshots():
+            if index == max(source.iterations):
+                yield _snapshots(source, [index])
+
+
+def _step_of(step: bp5.Step, reader: bp5.Reader, _number: int) -> Snapshot:
+    return _Step(step, reader)
+
+
+def _open(path: Location, timeout: float | None = None, access: str = "r") -> "bp5.Reader | Series":
     from bp5.openpmd import is_series, is_series_file, series_in
 
     if is_pattern(path) or is_series_file(path):
-        return bp5.Series(path)
+        return bp5.Series(path, access, timeout=timeout)
     if is_plain_folder(path) and len(patterns := series_in(path)) == 1:
-        return bp5.Series(patterns[0])
-    reader = bp5.open(path, config=False)
+        return bp5.Series(patterns[0], access, timeout=timeout)
+    reader = bp5.open(path, timeout=timeout, config=False)
+    if reader.format == "SST" or timeout is not None:
+        next(reader.follow(timeout), None)
     if not is_series(reader):
         return reader
+    if reader.format == "SST":
+        return bp5.Series._of_stream(reader)
     reader.close()
-    return bp5.Series(path)
+    return bp5.Series(path, access, timeout=timeout)
 
 
 def _snapshots(source: "bp5.Reader | Series", steps: Choice) -> Snapshots:

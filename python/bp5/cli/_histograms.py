@@ -38,7 +38,7 @@ def find_species(snapshots: Snapshots, name: str) -> "tuple[int, ParticleSpecies
             return number, particles[name]
         others.update(particles)
     known = ", ".join(sorted(others)) or "none"
-    raise CommandError(f"no iteration that was searched has the species {name!r}; found: {known}")
+    raise KeyError(f"no iteration that was searched has the species {name!r}; found: {known}")
 
 
 def histogram_of(species: "ParticleSpecies", quantities: str) -> Histogram:

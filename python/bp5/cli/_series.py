@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import bp5
-from bp5._base.location import Location
+from bp5._base.location import Location, is_stream
 from bp5.cli._errors import CommandError
 from bp5.cli._paths import find_dataset, find_patterns
 from bp5.cli._summary import Summary
@@ -25,6 +25,8 @@ def find_series(typed: str) -> Location | None:
         return patterns[0]
     if is_series_file(path := find_dataset(typed)):
         return path
+    if is_stream(path):  # A look would cost it a step.
+        return None
     with bp5.open(path) as reader:
         return reader.path if reader.steps and is_series(reader) else None
 

@@ -63,7 +63,7 @@ def ls(
 ) -> None:
     """List a dataset's variables or a series' components. Reads only metadata.
 
-    With PATTERNS, only the names that match one as in a shell.
+    With PATTERNS, only the names that match one as in a shell. Of a stream, it lists the next step.
 
     Example: bp5 ls -la run.bp 'fields/*' --steps 0:n:10
     """
@@ -93,6 +93,8 @@ def _list_dataset(
     blocks: bool,
 ) -> _Listing:
     with bp5.open(path, steps=steps) as reader:
+        if reader.format == "SST":
+            next(reader.follow(), None)
         return _Listing(
             path=str(reader.path),
             format=reader.format,

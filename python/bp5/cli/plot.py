@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from bp5._base.location import hidden, locate
 from bp5.cli._errors import CommandError
 from bp5.cli._modes import sum_modes
 from bp5.cli._selection import (
@@ -38,6 +39,10 @@ if TYPE_CHECKING:
 @click.option("--history", "-t", is_flag=True, help="Plot over the steps, as --steps does.")
 @click.option("--log", is_flag=True, help="Use a logarithmic scale.")
 @click.option("--theta", type=float, metavar="RADIANS", help="Sum RZ modes at this angle, not 0.")
+@click.option("--follow", is_flag=True, help="Draw each new step of a stream or a running job.")
+@click.option(
+    "--timeout", type=float, metavar="SECONDS", help="How long --follow waits for a step."
+)
 def plot(
     *,
     path: str,
@@ -50,6 +55,8 @@ def plot(
     history: bool,
     log: bool,
     theta: float | None,
+    follow: bool,
+    timeout: float | None,
 ) -> None:
     """Save a plot of a line, a slice or a history. By default it shows the last step.
 
@@ -65,18 +72,57 @@ def plot(
     is_history = history or steps is not None
     if quantities is not None and (is_history or block is not None or theta is not None):
         raise CommandError("particles take --step, but not --steps, --history, --block or --theta")
-    with open_chosen(path, step, steps) as snapshots:
+    if follow and (is_history or step is not None):
+        raise CommandError(
+            "--follow draws the latest step, so it takes no --step, --steps or --history"
+        )
+    if timeout is not None and not follow:
+        raise CommandError("--timeout applies only to --follow")
+
+    def draw(snapshots: "Snapshots") -> "tuple[str, Figure]":
         if quantities is None:
-            name, figure = _draw_cells(snapshots, selection, block, theta, is_history, log=log)
-        else:
-            name = f"{selection} {quantities}"
-            figure = _draw_particles(snapshots, selection, quantities, log=log)
+            return _draw_cells(snapshots, selection, block, theta, is_history, log=log)
+        figure = _draw_particles(snapshots, selection, quantities, log=log)
+        return f"{selection} {quantities}", figure
+
+    if follow:
+        return _draw_each(path, timeout, draw, output)
+    with open_chosen(path, step, steps) as snapshots:
+        name, figure = draw(snapshots)
+    figure.savefig(target := _target_for(name, output), dpi=150)
+    print(printable(f"Saved {target}"))
+
+
+def _target_for(name: str, output: str | None) -> Path:
     stem = re.sub(r"\W+", "_", name).strip("_")[-100:] or "plot"
     target = Path(output or stem).expanduser()
     target = target / stem if output and target.is_dir() else target
-    target = target if target.suffix else target.with_suffix(".png")
-    figure.savefig(target, dpi=150)
-    print(printable(f"Saved {target}"))
+    return target if target.suffix else target.with_suffix(".png")
+
+
+def _draw_each(
+    path: str,
+    timeout: float | None,
+    draw: "Callable[[Snapshots], tuple[str, Figure]]",
+    output: str | None,
+) -> None:
+    """It passes over steps that lack the variable, unless all do."""
+    from bp5.analysis._snapshots import follow_snapshots
+
+    failure: Exception | None = CommandError(f"{path} has ended without a step")
+    for snapshots in follow_snapshots(locate(path), timeout):
+        try:
+            name, figure = draw(snapshots)
+        except KeyError as lack:
+            failure = failure and lack
+            continue
+        failure, target = None, _target_for(name, output)
+        # A viewer that reloads the picture must never find half of it.
+        figure.savefig(draft := hidden(target, "part"), dpi=150, format=target.suffix[1:])
+        draft.replace(target)
+        print(printable(f"Saved {target}: {snapshots.noun} {snapshots.numbers[0]}"), flush=True)
+    if failure:
+        raise failure
 
 
 def _draw_cells(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.location import Location, PathLike, StorageOptions, Url
+from bp5._base.location import Location, PathLike, StorageOptions, Url, is_stream
 from bp5._base.patterns import is_file_based
 from bp5._trees.store import Store
 from bp5.conversion._job import Job, Report
@@ -90,7 +90,9 @@ def convert(
         origin, path = source_path(source, storage_options), target_path(target, target_options)
         if (kind := target_format(path, format)) in ("bp5", "json") and chunks is not None:
             raise ValueError("chunks apply to HDF5, Zarr and NetCDF; for BP5, use reorganize")
-        if timeout is not None and not follow:
+        if is_stream(origin) and (kind != "bp5" or is_file_based(path)):
+            raise bp5.UnsupportedError(f"{origin} is a stream: save it as one BP5 dataset first")
+        if timeout is not None and not (follow or is_stream(origin)):
             raise ValueError("a timeout applies only to following")
         lengths = Layout(chunks=chunks).chunks
         job = Job(team, steps, variables, compression, memory, progress, lengths, follow, timeout)
@@ -117,13 +119,15 @@ def carry_out(plan: Callable[[Team], Task], comm: Any, force: bool) -> Report:
         task = team.each("checking the conversion", partial(plan, team))
         job = task.job
         with _unfinished_target(task, force) as unfinished:
-            if task.kind in _SHARED_FORMATS:
+            if task.kind in _SHARED_FORMATS and not is_stream(task.source):
                 _run(job, task, unfinished)
             else:
                 job = replace(job, team=Team())
                 team.from_root("converting", partial(_run, job, task, unfinished), aborts=True)
-            own = job.bytes_copied, job.findings, job.converted, job.renamed
+            own = job.bytes_copied, job.findings, job.converted, job.renamed, job.loss
             accounts = team.gather("reporting", own)
+    if loss := accounts[0][4]:
+        raise bp5.AbortedError(f"{loss}; {task.target} has the {len(accounts[0][2])} steps before")
     findings = list({finding: None for account in accounts for finding in account[1]})
     total = sum(account[0] for account in accounts)
     return Report(task.target, task.kind, list(accounts[0][2]), total, accounts[0][3], findings)
@@ -142,6 +146,8 @@ def _unfinished_target(task: Task, force: bool) -> AbstractContextManager[Locati
 def _run(job: Job, task: Task, target: Location) -> None:
     source, kind, plain = task.source, task.kind, task.plain
     job.target = target
+    if is_stream(source):
+        return _save_stream(job, task, target)
     with ExitStack() as cleanup:
         is_series, opened = job.team.each(
             "opening the source", lambda: _open(job, source, target, kind, plain, cleanup)
@@ -169,6 +175,19 @@ def _run(job: Job, task: Task, target: Location) -> None:
     if job.patterns is not None and not job.has_match:
         raise ValueError(f"{source}: no variable matches {' or '.join(job.patterns) or 'nothing'}")
     task.last_check()
+
+
+def _save_stream(job: Job, task: Task, target: Location) -> None:
+    """Its steps cannot be had again, so those that are saved outlast the loss of its writer."""
+    from bp5.conversion._sources.stream import StreamSource
+
+    with bp5.open(task.source, timeout=job.timeout, config=False) as reader:
+        try:
+            steps_to_bp(job, StreamSource(job, reader), target, task.cut)
+        except bp5.AbortedError as error:
+            job.loss = str(error)
+    if job.patterns is not None and not job.has_match:
+        job.remark(f"no variable matches {' or '.join(job.patterns) or 'nothing'}")
 
 
 def _store(job: Job, kind: str, path: Location, *, openpmd: bool = False) -> Store:

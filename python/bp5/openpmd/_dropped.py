@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import sys
 import weakref
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +11,7 @@ from pathlib import Path
 import bp5
 from bp5._base.collective import Team
 from bp5._base.errors import warn
-from bp5._base.exiting import before_closing_at_exit, fail_if_exiting, is_in_exit_handler
+from bp5._base.exiting import before_closing_at_exit, fail_if_exiting, uncaught_at_exit
 from bp5._base.location import Location
 from bp5.openpmd._bp_backend.sinks import Sink
 from bp5.openpmd._bp_backend.writer import SeriesWriter
@@ -23,8 +22,7 @@ def close_dropped(writer: SeriesWriter, team: Team, process: int) -> None:
     if os.getpid() != process:
         return
     before_closing_at_exit()
-    may_have_died = is_in_exit_handler() and not hasattr(sys, "ps1")
-    error = getattr(sys, "last_value", None) if may_have_died else None
+    error = uncaught_at_exit()
     try:
         if error is not None:
             team.prepare_to_die(error)

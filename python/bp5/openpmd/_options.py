@@ -113,6 +113,7 @@ class Settings:
     encoding: Iteration_Encoding | None = None
     defer_parsing: bool = False
     use_group_table: bool = False
+    is_stream: bool = False
     has_operators: bool = True
     """Whether ADIOS2's apply. One set of options may serve several backends."""
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -133,10 +134,13 @@ def parse_options(options: Options, backend: str) -> Settings:
     if (chosen := str(top.pop("backend", backend)).lower()) != backend.lower():
         raise bp5.UnsupportedError(f"bp5 has no {chosen} backend for a series of this name")
     kind = str(engine.pop("type", environment("OPENPMD_ADIOS2_ENGINE", "bp5"))).lower()
-    if backend == "ADIOS2" and ADIOS2_ENGINES.get(kind) != "bp5":
-        raise bp5.UnsupportedError(f"bp5 has no {kind} engine; a reader can follow a file instead")
+    if backend == "ADIOS2" and ADIOS2_ENGINES.get(kind) not in ("bp5", "sst"):
+        raise bp5.UnsupportedError(
+            f"bp5 has no {kind} engine; SST streams, and files can be followed"
+        )
 
     settings = Settings(has_operators=backend == "ADIOS2")
+    settings.is_stream = backend == "ADIOS2" and kind == "sst"
     if (encoding := top.pop("iteration_encoding", None)) is not None:
         known = Iteration_Encoding.__members__
         if str(encoding).lower() not in known:

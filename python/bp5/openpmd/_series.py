@@ -21,6 +21,7 @@ from bp5._base.location import (
     PathLike,
     StorageOptions,
     is_archive_top,
+    is_stream,
     locate,
     writable,
 )
@@ -29,6 +30,7 @@ from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
 from bp5.openpmd._bp_backend.sources import open_source
+from bp5.openpmd._bp_backend.stream import StreamSink, StreamSource
 from bp5.openpmd._bp_backend.writer import SeriesWriter
 from bp5.openpmd._dropped import Remainder, close_dropped, close_remainder, close_unless_in_use
 from bp5.openpmd._enums import Access, Iteration_Encoding
@@ -50,6 +52,8 @@ if TYPE_CHECKING:
 _MODES = {"r": Access.read_only, "w": Access.create, "a": Access.append}
 _READING = (Access.read_only, Access.read_linear)
 _TREE_BACKENDS = {name.lower(): name for name in ("HDF5", "JSON", "Zarr")}
+_SECONDS_FOR_A_STREAM = 60
+"""As in openPMD-api, whose scripts start reader and writer in any order."""
 _LAYOUT = ("iterationEncoding", "meshesPath", "particlesPath")
 
 
@@ -125,6 +129,10 @@ class Series(Node):
     iterations: ReadIterations | WriteIterations
     _access: Access
     _pattern: Location
+    _source: Source | None = None
+    _writer: SeriesWriter | None = None
+    _slice: slice = slice(None)
+    _timeout: float | None = None
     _handled_at_opening = 0
     _finalizer: "weakref.finalize[Any, SeriesWriter] | None" = None
 
@@ -145,8 +153,6 @@ class Series(Node):
         if isinstance(comm, str | dict | os.PathLike):
             comm, options = None, comm
         comm = storage.pop("mpi_communicator", comm)
-        self._source: Source | None = None
-        self._writer: SeriesWriter | None = None
         self._slice, self._timeout = iterations or slice(None), timeout
         self.closed = False
         self._team = team = Team(comm)
@@ -179,15 +185,23 @@ class Series(Node):
                     raise TypeError(f"unknown option for reading: {', '.join(storage)}")
             elif iterations is not None or timeout is not None or verify:
                 raise ValueError("iterations, timeout and verify apply only to reading")
-            return parse_options(given, self.backend)
+            settings = parse_options(given, self.backend)
+            settings.is_stream |= self.backend == "ADIOS2" and is_stream(self._pattern)
+            if settings.is_stream and (
+                is_file_based(self._pattern) or self._access is Access.read_write
+            ):
+                raise ErrorWrongAPIUsage("a stream has no %T in its name, and no read_write")
+            if settings.is_stream and is_reading:
+                self._access = Access.read_linear
+            return settings
 
         try:
             settings = team.each("opening a series", check)
             if self._access in _READING:
-                self._source = source = self._open_source(team, settings, verify)
-                team.close()
-                super().__init__(_Root(source), "")
-                self.iterations = ReadIterations(source)[self._slice]
+                source = self._open_source(team, settings, verify)
+                self._read_from(source)
+                if not settings.is_stream:  # Its ranks go through the steps together.
+                    team.close()
                 return
             self._writer = writer = self._open_writer(team, settings, storage, resume_at)
         except BaseException as error:
@@ -205,8 +219,27 @@ class Series(Node):
         atexit.register(self._finalizer)  # So it runs before the writers' own finalizers.
         team.call_before_finalizing(self._close_for_finalizing)
 
+    @classmethod
+    def _of_stream(cls, reader: bp5.Reader) -> Self:
+        """For one that had to be joined to see what it holds. It takes the reader over."""
+        series = object.__new__(cls)
+        series._pattern, series._access = reader.path, Access.read_linear
+        series._team, series.closed = Team(), False
+        series._read_from(StreamSource(reader, None))
+        return series
+
+    def _read_from(self, source: Source) -> None:
+        self._source = source
+        super().__init__(_Root(source), "")
+        self.iterations = ReadIterations(source)[self._slice]
+
     def _open_source(self, team: Team, settings: Settings, verify: bool) -> Source:
         pattern, probe = self._pattern, not settings.defer_parsing
+        if settings.is_stream:
+            options = bp5.adios2_options(settings.parameters, "r", engine="sst")
+            options["timeout"] = self._timeout or options.get("timeout", _SECONDS_FOR_A_STREAM)
+            reader = bp5.open(pattern, comm=team, engine="sst", config=False, **options)
+            return StreamSource(reader, self._timeout)
         if self.backend == "ADIOS2":
             return open_source(pattern, team, probe=probe, timeout=self._timeout, verify=verify)
         return team.each("opening a series", lambda: TreeSource(pattern, self.backend, probe=probe))
@@ -237,6 +270,11 @@ class Series(Node):
         if self.backend != "ADIOS2":
             sink = TreeSink(
                 pattern, self.backend, team, storage, root, append=append, resume_at=resume_at
+            )
+        elif settings.is_stream:
+            given = bp5.adios2_options(settings.parameters, "w", team.size, engine="sst")
+            sink = StreamSink(
+                pattern, team, given | storage | {"engine": "sst"}, append=False, resume_at=None
             )
         else:
             storage = bp5.adios2_options(settings.parameters, "w", team.size) | storage
@@ -375,7 +413,7 @@ class Series(Node):
     def _close(self, error: BaseException | None, *, is_abrupt: bool = False) -> None:
         self.closed = True
         if self._source is not None:
-            self._source.close()
+            self._close_source(self._source, error)
         elif self._writer and self._finalizer and self._finalizer.detach():
             atexit.unregister(self._finalizer)
             if error is not None:
@@ -383,6 +421,13 @@ class Series(Node):
             with self._team:
                 self._writer.close(error, is_abrupt=is_abrupt)
                 self._team.close(error)
+
+    def _close_source(self, source: Source, error: BaseException | None) -> None:
+        if isinstance(source, StreamSource):
+            source.reader.__exit__(None, error, None)
+            self._team.close(error)
+        else:
+            source.close()
 
     def __del__(self) -> None:
         if self._finalizer is None or not (held := self._finalizer.peek()):
@@ -428,7 +473,7 @@ def _named_for_backend(path: Location, backend: str | None) -> Location:
 
 
 def _pattern_of(path: Location, *, is_reading: bool) -> Location:
-    if path.suffix in (".toml", ".sst", ".ssc"):
+    if path.suffix in (".toml", ".ssc"):
         raise bp5.UnsupportedError(f"{path}: bp5 has no {path.suffix[1:].upper()} backend")
     if is_archive_top(path) and len(patterns := series_in(path)) == 1:
         return patterns[0]

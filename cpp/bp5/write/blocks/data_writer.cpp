@@ -27,10 +27,12 @@ std::size_t compression_threads(const Team& team, const WriteOptions& options) {
 }  // namespace
 
 DataWriter::DataWriter(const Directory& directory, Team& team, const WriteOptions& options,
-                       const RunSettings& settings, const VariableTable& table, Journal* journal)
+                       const RunSettings& settings, const VariableTable& table, StepLog* log,
+                       std::shared_ptr<StepStream> stream)
     : team_(&team),
       table_(&table),
-      journal_(journal),
+      log_(log),
+      stream_(std::move(stream)),
       options_(options),
       settings_(settings),
       subfile_of_(assign_subfiles(team.nodes(), settings.subfile_count)),
@@ -54,7 +56,7 @@ DataWriter::DataWriter(const Directory& directory, Team& team, const WriteOption
           },
       .decide =
           [&](const Messages& apart) {
-            if (options_.durable) journal_->sync_names();
+            if (options_.durable) log_->sync_names();
             return encode_number(std::ranges::count(apart, encode_number(1)));
           },
   });
@@ -68,6 +70,10 @@ DataWriter::DataWriter(const Directory& directory, Team& team, const WriteOption
 }
 
 void DataWriter::open_transport(const Directory& directory) {
+  if (stream_) {
+    transport_ = stream_;
+    return;
+  }
   const std::size_t own = team_->rank();
   if (options_.aggregation != Aggregation::two_level_shm) {
     const auto files = std::make_shared<FileTransport>(directory);
@@ -119,7 +125,7 @@ void DataWriter::seek_to_committed(const std::function<void()>& prepare) {
       .decide =
           [&](const Messages&) {
             prepare();
-            return encode_numbers(journal_->subfile_sizes());
+            return encode_numbers(log_->subfile_sizes());
           },
   });
   subfile_->seek(number_at(sizes, subfile_->number()));
@@ -129,6 +135,10 @@ void DataWriter::seek_to_committed(const std::function<void()>& prepare) {
 
 void DataWriter::begin_step(u64 step) {
   step_ = step;
+  if (stream_) {
+    stream_->begin_step(step);
+    subfile_->seek(0);
+  }
   transport_->release_flushed();  // Only now, so that this step takes over the pages.
   start_blocks();
 }
@@ -209,7 +219,7 @@ Extents DataWriter::allot(const Extents& rooms) const {
   const bool balances = options_.aggregation == Aggregation::data_size_based;
   const Extents subfiles =
       balances ? balance_subfiles(rooms, settings_.subfile_count) : subfile_of_;
-  Extents next(journal_->subfile_sizes().begin(), journal_->subfile_sizes().end());
+  Extents next(log_->subfile_sizes().begin(), log_->subfile_sizes().end());
   Extents places;
   const StorageTraits& traits = settings_.traits;
   const bool keeps_nodes_apart = traits.is_far() && team_->ranks_on_node() < team_->size();
@@ -297,7 +307,7 @@ void DataWriter::roll_back() {
   settle_quietly();
   // What a node still holds back would later land on the bytes that another has written there.
   if (settings_.traits.kind == StorageKind::nfs && !options_.transport) settle_quietly(true);
-  seek_to_committed([&] { journal_->roll_back(); });
+  seek_to_committed([&] { log_->roll_back(); });
 }
 
 }  // namespace bp5

@@ -4,7 +4,8 @@
 #include "bp5/storage/shared_memory.hpp"
 #include "bp5/write/blocks/block_writer.hpp"
 #include "bp5/write/blocks/pending_block.hpp"
-#include "bp5/write/journal/journal.hpp"
+#include "bp5/write/blocks/step_stream.hpp"
+#include "bp5/write/input/options.hpp"
 
 namespace bp5 {
 
@@ -23,9 +24,10 @@ struct RunSettings {
 /// step ends and rank 0 places them. Blocks that may be merged are pending in any case.
 class DataWriter {
  public:
-  /// Collective. Borrows `team`, `table` and `journal`, which only rank 0 has.
+  /// Collective. Borrows `team`, `table` and `log`, which only rank 0 has. `stream` may be null.
   DataWriter(const Directory& directory, Team& team, const WriteOptions& options,
-             const RunSettings& settings, const VariableTable& table, Journal* journal);
+             const RunSettings& settings, const VariableTable& table, StepLog* log,
+             std::shared_ptr<StepStream> stream);
 
   void begin_step(u64 step);
   void add(Slot& slot, const Put& put);
@@ -72,7 +74,8 @@ class DataWriter {
 
   Team* team_;
   const VariableTable* table_;
-  Journal* journal_;
+  StepLog* log_;
+  std::shared_ptr<StepStream> stream_;
   WriteOptions options_;
   RunSettings settings_;
   u64 step_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "bp5/base/bytes.hpp"
@@ -11,6 +12,8 @@ namespace bp5 {
 
 class Transport;
 class Profile;
+class StepStream;
+class Team;
 
 enum class WriteMode : u8 { replace, create, append };
 
@@ -49,6 +52,9 @@ struct WriteOptions {
   bool flatten_steps = false;            ///< Whether a new dataset asks to be shown as one step.
   std::shared_ptr<Transport> transport;  ///< Writes the subfiles in place of the file system.
   std::shared_ptr<Profile> profile;
+  /// Collective. If it is set, the steps go to what it returns, and the options for files must
+  /// have their defaults.
+  std::function<std::shared_ptr<StepStream>(const std::string& path, Team&)> open_stream;
 };
 
 }  // namespace bp5

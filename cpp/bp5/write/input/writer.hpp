@@ -15,7 +15,7 @@ class Writer {
 
   /// The number of the current or next step.
   virtual u64 step() = 0;
-  /// From opening, as when appending has dropped steps that a crash had damaged.
+  /// Since the last call, as when appending has dropped steps or a stream a reader.
   virtual std::vector<std::string> warnings() = 0;
   /// Those of earlier runs. This or `set_attribute`, whichever comes first, reads them.
   virtual std::vector<Attribute> earlier_attributes() = 0;

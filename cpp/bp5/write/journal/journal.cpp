@@ -130,7 +130,7 @@ void Journal::commit(StepMetadata step, bool is_closing) {
   }
 }
 
-void Journal::close() {
+void Journal::finish() {
   // Only a dataset without leftovers may be marked closed.
   cut_metadata(state_.sizes_with_closing);
   formats_->close();

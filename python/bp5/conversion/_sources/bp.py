@@ -86,6 +86,11 @@ class BpSource:
         self._next = number + 1
         self.constants |= constants
         arrays = {**constants, **steps[number]} if constants else steps[number]
+        return self._chosen(number, arrays, attrs)
+
+    def _chosen(
+        self, number: int, arrays: Mapping[str, BlockArray], attrs: dict[str, Any]
+    ) -> SourceStep:
         if self._job.patterns is not None:
             texts = (n.rpartition("/")[0] for n in attrs if n.endswith(f"/{TEXT_SHAPE}"))
             self._unwanted.update(name for name in texts if not self._job.wants(name))

@@ -144,12 +144,18 @@ class SingleSource:
     def base_of(self, index: int) -> str:
         return "/data" if self._encoding == "variableBased" else f"/data/{index}"
 
+    def _step_at(self, number: int) -> bp5.Step:
+        return self.reader.steps[number]
+
+    def _attrs_of(self, step: bp5.Step) -> dict[str, Any]:
+        return step.attrs_set()
+
     def stored(self, index: int) -> StoredIteration:
-        steps, step_at = self.steps_of[index], self.reader.steps.__getitem__
+        steps, step_at = self.steps_of[index], self._step_at
         last = step_at(steps[-1])
         if self.root.get(SCHEMA) == _RETIRED_SCHEMA:
             return list_retired(last)
-        attrs = last.attrs_set()
+        attrs = self._attrs_of(last)
         if self._encoding == "variableBased":
             if (entry := entry_in(attrs, last.index)) is None:
                 attrs = dict(last.attrs)

@@ -342,7 +342,7 @@ class SeriesWriter:
         They need a step. openPMD-api would take one without variables for an empty new copy.
         """
         if not (
-            self._state.is_variable_based and self._committed and isinstance(self.sink, SingleSink)
+            self._state.is_variable_based and self._committed and type(self.sink) is SingleSink
         ):
             return
         if self._team.any("looking for late attributes", self.sink.lacks(self._root_attrs())):
