@@ -56,3 +56,39 @@ def test_json_takes_no_plain_dataset(path):
     with pytest.raises(ValueError, match="only an openPMD series"):
         bp5.convert(path, path.with_suffix(".json"))
     assert not path.with_suffix(".json").exists()
+
+
+def test_nan_in_a_large_json_array_does_not_become_a_gap(tmp_path, monkeypatch):
+    monkeypatch.setattr("bp5.conversion._sources.tree_array._LEAST_SPARSE_BYTES", 0)
+    values = np.array([1, np.nan, np.nan, 4])
+    with io.Series(tmp_path / "a.json", "w") as series:
+        series.iterations[0].meshes["f"] = values
+    bp5.convert(tmp_path / "a.json", tmp_path / "b.bp")
+    np.testing.assert_array_equal(io.Series(tmp_path / "b.bp").iterations[0].meshes["f"][:], values)
+
+
+def test_clongdouble_goes_between_hdf5_and_json(tmp_path):
+    values = np.array([1 + 2j, 3 - 4j], "G")
+    names = ["a.h5", "b.json", "c.h5"]
+    with io.Series(tmp_path / names[0], "w") as series:
+        series.set_attribute("root", values[0])
+        meshes = series.iterations[0].meshes
+        meshes["f"], meshes["constant"] = values, values[1]
+    for source, target in itertools.pairwise(names):
+        assert not bp5.convert(tmp_path / source, tmp_path / target).findings
+    with io.Series(tmp_path / names[-1]) as series:
+        meshes = series.iterations[0].meshes
+        for found in (meshes["f"][:], [series.attrs["root"], meshes["constant"][0]]):
+            np.testing.assert_array_equal(found, values, strict=True)
+
+
+def test_the_range_is_no_attribute_of_the_series_and_does_not_go_stale(tmp_path):
+    write(tmp_path / "a.bp")
+    bp5.convert(tmp_path / "a.bp", path := tmp_path / "b.h5")
+    with io.Series(path) as series:
+        assert "bp5_max" not in series.iterations[10].meshes["E"]["x"].attrs
+    with io.Series(path, io.Access.read_write) as series:
+        series.iterations[10].meshes["E"]["x"][0, 0] = 99
+    with h5py.File(path) as file:
+        assert "bp5_max" not in file["data/10/meshes/E/x"].attrs
+        assert file["data/20/meshes/E/x"].attrs["bp5_max"] == 25

@@ -38,7 +38,7 @@ class Tree:
 
 
 def storable_attrs(
-    job: Job, stored: dict[str, Any], owner: str
+    job: Job, stored: dict[str, Any], owner: str, *, keeps_clongdouble: bool = False
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The source's attributes under their original names, and those of a conversion."""
     stored = dict(stored)
@@ -47,7 +47,9 @@ def storable_attrs(
     for name, value in stored.items():
         if not isinstance(value, str | list):
             value, title = np.asarray(value), f"attribute {name!r} of {owner}"
-            if value.dtype.kind not in "biufc" or value.dtype.char == "G":
+            if value.dtype.kind not in "biufc" or (
+                value.dtype.char == "G" and not keeps_clongdouble
+            ):
                 job.remark(f"{title} is left out: BP5 cannot hold its type")
                 continue
             if value.ndim > 1:

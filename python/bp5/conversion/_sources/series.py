@@ -42,6 +42,9 @@ def chosen_entries(job: Job, entries: list[Entry]) -> list[Entry]:
 
 
 class SeriesSource:
+    keeps_clongdouble = False
+    """In attributes and constants. A target that holds the type sets this."""
+
     def __init__(self, job: Job, path: Location, backend: str | None, cleanup: ExitStack) -> None:
         """`backend` is the option of that name, or None for BP."""
         self._job, self._path, self._backend = job, path, backend
@@ -152,7 +155,8 @@ class SeriesSource:
     def _attrs_of(self, node: Node) -> dict[str, Any]:
         if self._backend is None:
             return node.attrs
-        return storable_attrs(self._job, node.attrs, node.path or "/")[0]
+        owner, keeps = node.path or "/", self.keeps_clongdouble
+        return storable_attrs(self._job, node.attrs, owner, keeps_clongdouble=keeps)[0]
 
     def _entry(self, path: str, node: Any) -> Entry:
         attrs = self._attrs_of(node)

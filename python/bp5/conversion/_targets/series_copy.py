@@ -29,6 +29,7 @@ def copy_series(
 ) -> None:
     """Collective."""
     codec, options = parse_codec(job.compression), {"backend": "adios2" if kind == "bp5" else kind}
+    source.keeps_clongdouble = kind == "json"
     with Series(path, "w", job.team, options, compression=codec, config=False) as series:
 
         def copy_root() -> None:
@@ -58,8 +59,13 @@ def _arrays_of(
     for index in source.known_indices() if indices is None else indices:
         for path, _, array in chosen_entries(job, source.arrays(index)):
             is_kept = f"{path}/".startswith((series.meshes_path, series.particles_path))
-            if is_kept and array is not None and array.shape:
+            if is_kept and array is not None and array.shape and not _is_json_only(series, array):
                 yield path, array
+
+
+def _is_json_only(series: Series, array: BlockArray) -> bool:
+    """Whether the target holds its dtype although BP5 does not."""
+    return array.dtype.char == "G" and series.backend == "JSON"
 
 
 def _find(series: Series, iteration: Iteration, path: str) -> Any:
@@ -96,7 +102,8 @@ def _declare(
     copies = []
     if array is not None:
         job.check(array)
-        require_storable(entry.path, array)
+        if not _is_json_only(series, array):
+            require_storable(entry.path, array)
         node.reset_dataset(Dataset(array.dtype, array.shape))
         for block, box, start in cut(array, job.largest_piece):
             copies.append(Copy(block, box, partial(node.store_chunk, offset=start)))

@@ -40,6 +40,7 @@ def _write_file(
 ) -> None:
     with store:
         tree, bases = TreeWriter(job, store), []
+        source.keeps_clongdouble = store.title == "HDF5"
         tree.begin()
         for index in indices:
             bases.append(f"data/{index}")

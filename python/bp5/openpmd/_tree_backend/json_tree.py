@@ -78,9 +78,13 @@ class JsonReader:
             values = _numbers(array.content["data"], dtype).reshape(array.shape)
         except (TypeError, ValueError, OverflowError) as error:
             raise DamagedError(f"{array.name} cannot be read: {error}") from None
-        written = partial(_written_boxes, array.content["data"], array.shape)
         return StoredArray(
-            array.name, lambda box: values[box].copy(), dtype, array.shape, written=written
+            array.name,
+            lambda box: values[box].copy(),
+            dtype,
+            array.shape,
+            fill=lambda: np.nan if dtype.kind in "fc" else 0,
+            written=partial(_written_boxes, array.content["data"], array.shape),
         )
 
 

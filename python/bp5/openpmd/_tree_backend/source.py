@@ -18,6 +18,8 @@ from bp5.openpmd._tree_backend.files import TreeArray, TreeFile, is_array
 
 BACKENDS = {".h5": "HDF5", ".hdf5": "HDF5", ".json": "JSON"}
 _MOST_OPEN = 8
+_RANGE = ("bp5_min", "bp5_max")
+"""A conversion adds these to an array. They would go stale if a changed copy took them over."""
 
 
 def backend_of(path: Location) -> str | None:
@@ -127,6 +129,7 @@ class TreeSource:
         for path, node in file.walk(base, file.find(base)):
             attrs[path] = file.reader.attrs_of(node)
             if is_array(node):
+                attrs[path] = {n: value for n, value in attrs[path].items() if n not in _RANGE}
                 variables[path] = partial(self._arrays, file, path)
         attrs[base].pop("snapshot", None)
         return StoredIteration(attrs, variables)
