@@ -92,3 +92,14 @@ def test_the_range_is_no_attribute_of_the_series_and_does_not_go_stale(tmp_path)
     with h5py.File(path) as file:
         assert "bp5_max" not in file["data/10/meshes/E/x"].attrs
         assert file["data/20/meshes/E/x"].attrs["bp5_max"] == 25
+
+
+@pytest.mark.parametrize(("name", "backend"), [("b.zarr", "zarr"), ("b.nc", "hdf5")])
+def test_clongdouble_is_narrowed_for_zarr_and_netcdf_with_a_remark(tmp_path, name, backend):
+    with io.Series(tmp_path / "a.h5", "w") as series:
+        series.iterations[0].meshes["f"] = np.array([1 + 2j], "G") / 3
+    report = bp5.convert(tmp_path / "a.h5", tmp_path / name)
+    assert any("meshes/f" in str(finding) for finding in report.findings)
+    with io.Series(tmp_path / name, options={"backend": backend}) as series:
+        found = series.iterations[0].meshes["f"][:]
+    np.testing.assert_array_equal(found, np.array([1 + 2j]) / 3, strict=True)

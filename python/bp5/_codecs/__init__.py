@@ -52,7 +52,11 @@ def parse_codec(compression: Any) -> Any:
     name, _, setting = compression.lower().partition(":")
     kind: Any = KINDS.get(name)
     if kind and kind._is_lossy:
-        return kind(accuracy=float(setting))
+        try:
+            accuracy = float(setting)
+        except ValueError:
+            raise ValueError(f"the accuracy in {compression!r} is not a number") from None
+        return kind(accuracy=accuracy)
     if kind and setting.isdecimal():
         return kind(level=int(setting))
     forms = (name + (":ACCURACY" if one._is_lossy else "[:LEVEL]") for name, one in KINDS.items())

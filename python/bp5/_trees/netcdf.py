@@ -27,7 +27,7 @@ DEFAULT_FILLS = {np.dtype(code): np.dtype(code).type(n) for code, n in _DEFAULT_
 class NetcdfStore(Hdf5Store):
     title = "NetCDF-4"
     levels: ClassVar[Mapping[str, range]] = {"gzip": range(10)}
-    substitutes: ClassVar[Mapping[str, str]] = {"?": "i1", "e": "f4", "g": "f8"}
+    substitutes: ClassVar[Mapping[str, str]] = {"?": "i1", "e": "f4", "g": "f8", "G": "c16"}
     holds_structs = False
     has_unlimited_dimensions = True
     # netCDF4 does not mask bytes unless they have a fill value.

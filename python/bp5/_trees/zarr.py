@@ -42,7 +42,7 @@ class ZarrStore(Store):
         "blosc": range(10),
         "gzip": range(10),
     }
-    substitutes: ClassVar[Mapping[str, str]] = {"g": "f8"}
+    substitutes: ClassVar[Mapping[str, str]] = {"g": "f8", "G": "c16"}
     needs_chunks = True
 
     def __init__(self, path: Location, compression: Any, *, openpmd: bool = False) -> None:

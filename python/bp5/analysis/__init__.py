@@ -12,7 +12,7 @@ from bp5.analysis._from_xarray import from_xarray
 from bp5.analysis._particles import ParticleTable, select_particles
 from bp5.analysis._query import Query, query
 from bp5.analysis._search import Candidates, Cells
-from bp5.analysis._snapshots import Snapshot, Snapshots, open_snapshots
+from bp5.analysis._snapshots import Snapshot, Snapshots, follow_snapshots, open_snapshots
 
 __all__ = [
     "Candidates",
@@ -26,6 +26,7 @@ __all__ = [
     "Snapshot",
     "Snapshots",
     "differences",
+    "follow_snapshots",
     "from_xarray",
     "open_snapshots",
     "pieces",

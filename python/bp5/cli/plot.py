@@ -107,7 +107,7 @@ def _draw_each(
     output: str | None,
 ) -> None:
     """It passes over steps that lack the variable, unless all do."""
-    from bp5.analysis._snapshots import follow_snapshots
+    from bp5.analysis import follow_snapshots
 
     failure: Exception | None = CommandError(f"{path} has ended without a step")
     for snapshots in follow_snapshots(locate(path), timeout):

@@ -208,7 +208,7 @@ def _open(
             raise ValueError(f"only BP can be followed, and {source} is {origin}")
         require_existing(source)
         backend = "hdf5" if origin == "netcdf" else origin
-        if (tree := _plain_tree(job, backend, source, plain, cleanup)) is None:
+        if (tree := _plain_tree(job, backend, source, kind, plain, cleanup)) is None:
             return True, _open_series(job, source, backend, cleanup)
         if kind != "bp5":
             raise bp5.UnsupportedError(
@@ -242,7 +242,9 @@ def _is_series(job: Job, reader: bp5.Reader) -> bool:
     return is_series(reader)
 
 
-def _plain_tree(job: Job, backend: str, source: Location, plain: bool, cleanup: ExitStack) -> Any:
+def _plain_tree(
+    job: Job, backend: str, source: Location, kind: str, plain: bool, cleanup: ExitStack
+) -> Any:
     """A `StepSource`, or None if the tree is to be read as a series."""
     from bp5.conversion._sources.open_tree import Tree
     from bp5.conversion._sources.tree import TreeSource
@@ -254,7 +256,8 @@ def _plain_tree(job: Job, backend: str, source: Location, plain: bool, cleanup: 
     library = import_module(f"bp5._trees.{backend}_source")
     reader = cleanup.enter_context(library.open_tree(source, job.remark))
     if not plain and "openPMD" in reader.root.attrs and "bp5_steps" not in reader.root.attrs:
-        if (base := reader.attrs_of(reader.root).get("basePath", "/data/%T/")) in _USUAL_BASES:
+        base = reader.attrs_of(reader.root).get("basePath", "/data/%T/")
+        if base in _USUAL_BASES or kind != "bp5":
             return None
         job.remark(f"it is converted as plain variables, since its basePath is {base!r}")
     return TreeSource(job, Tree(job, reader))
