@@ -36,6 +36,7 @@ nav:
       - foreign.md
       - cli.md
       - migrating.md
+      - adios2.md
   - Speed:
       - async.md
       - tuning.md

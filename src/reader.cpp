@@ -185,6 +185,8 @@ void register_stored_array(py::module_& module) {
       .def_property_readonly(
           "is_framed", [](Self self) { return std::ranges::any_of(self.places, &Place::framed); })
       .def_property_readonly("block_count", [](Self self) { return self.places.size(); })
+      .def_property_readonly("stored_type", [](Self self) { return name_of(self.variable.dtype); })
+      .def("writer_of", [](Self self, std::size_t block) { return self.places.at(block).writer; })
       .def_readonly("step", &StoredArray::step)
       .def_readonly("ndim", &StoredArray::ndim)
       .def_readonly("may_be_lossy", &StoredArray::may_be_lossy)

@@ -101,8 +101,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "openpmd":
-        return import_module("bp5.openpmd")
+    if name in ("adios2", "compat", "openpmd"):
+        return import_module(f"bp5.{name}")
     for module, names in _LAZY.items():
         if name in names:
             return getattr(import_module(module), name)

@@ -37,9 +37,9 @@ PYTHON_LAYERS = [
     ["_options", "device"],
     ["_read", "_write"],
     [""],  # The modules that lie directly in the package.
-    ["openpmd", "staging"],
+    ["adios2", "openpmd", "staging"],
     ["analysis", "conversion"],
-    ["cli"],
+    ["cli", "compat"],
 ]
 LAYER_OF = {folder: n for n, folders in enumerate(PYTHON_LAYERS) for folder in folders}
 # Public calls that load a higher layer on use.

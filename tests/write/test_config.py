@@ -102,7 +102,9 @@ def test_a_group_that_is_nearly_there_gives_a_warning(path, config):
         ("a.toml", "[g", "a.toml"),
         ("a.xml", "<adios-config>", "a.xml"),
         ("a.xml", "<html/>", "adios-config"),
-        ("a.yaml", "- IO: g\n  Engine: {NumAgregators: 2}", "did you mean 'NumAggregators'"),
+        ("a.xml", "<adios-config><io name='g'></adios-config>", "mismatched"),
+        ("a.xml", "<adios-config><io name='g'/></adios-con", "ends before"),
+        ("a.xml", "", "root is missing"),
         ("a.yaml", "- IO: g\n  Engine: {StripeSize: big}", "StripeSize cannot be 'big'"),
         ("a.yaml", "IO: g", "no list"),
         ("a.yaml", "- [", "a.yaml"),
@@ -114,6 +116,34 @@ def test_bad_files(path, tmp_path, name, text, cause):
     with pytest.raises(ValueError, match=cause):
         bp5.open(path, "w", config=tmp_path / name, group="g")
     assert not path.exists()
+
+
+LENIENT = """{}<adios-config><io name="g"><engine type="BP5">
+<parameter key="StatsLevel" value="0"/></engine></io></adios-config>{}"""
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.xml", LENIENT.format("<!-- run with --steps 10 --->", "").encode()),
+        ("a.xml", LENIENT.format('\n<?xml version="1.0"?>\n<!DOCTYPE a>', "").encode()),
+        ("a.xml", LENIENT.format("<!-- 5 \N{MICRO SIGN}m & more -->", "").encode("latin1")),
+        ("a.xml", LENIENT.format("<before/>", "\n<adios-query/> text").encode()),
+        ("a.xml", LENIENT.format("", "").encode("utf-16")),
+        ("a.yaml", b"# 5 \xb5m\n- IO: g\n  Engine: {StatsLevel: 0}\n---\n- IO: g\n"),
+    ],
+)
+def test_files_that_only_a_lenient_parser_takes(path, tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with bp5.open(path, "w", config=tmp_path / name, group="g") as out, out.step() as step:
+        step["a"] = [1, 2]
+    with bp5.open(path) as run:
+        assert run["a"].minmax is None
+
+
+def test_an_unknown_parameter_is_only_a_warning():
+    with pytest.warns(UserWarning, match="did you mean 'NumAggregators'"):
+        assert bp5.adios2_options({"NumAgregators": 2, "StatsLevel": 0}, "w") == {"stats": False}
 
 
 def test_adios2s_counts_and_sizes():

@@ -176,6 +176,7 @@ void Bp5Step::add_blocks(std::size_t writer, std::size_t field, Entry& entry, St
     if (!plain_size)
       record.reject(field, "has a block of the impossible shape ", format_tuple(count));
     Place place{subfile, kNoLocation, *plain_size, checksumming, variable.framed};
+    place.writer = static_cast<u32>(writer);
     if (const u64 location = entry.locations[block]; location != kNoLocation && *plain_size > 0) {
       if (variable.framed) place.size = entry.frame_sizes[block];
       const std::optional<u64> position = record_.locate(writer, location);

@@ -21,6 +21,7 @@ struct Place {
   u64 size = 0;
   Checksumming checksumming;
   bool framed = false;
+  u32 writer = 0;  ///< Its rank. BP3 and BP4 know only the subfile, which stands in for it.
 
   u64 end() const { return position + size + checksumming.size_after(size); }
 };

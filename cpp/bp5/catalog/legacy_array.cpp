@@ -98,6 +98,7 @@ class ArrayAssembler {
 
   void add_place(BlockSet set, u64 plain_size) {
     Place& place = array_.places.emplace_back(Place{set.subfile, kNoLocation, plain_size});
+    place.writer = static_cast<u32>(set.subfile);
     LegacyBlock& block = array_.legacy_blocks.emplace_back();
     if (plain_size == 0) return;
     place.position = set.payload_position.value_or(kNoLocation);

@@ -72,8 +72,8 @@ _OPERATOR_PARAMETERS_WITHOUT_EFFECT = frozenset(
 )
 
 
-def _refuse(fault: str) -> None:
-    raise ValueError(fault)
+def _pass_over(fault: str) -> None:
+    warn(f"{fault} (it is ignored)", UserWarning)
 
 
 def known_parameters(
@@ -92,7 +92,7 @@ def adios2_options(
     parameters: Mapping[str, Any], mode: str, ranks: int = 1, *, engine: str = "bp5"
 ) -> dict[str, Any]:
     """The options of `bp5.open` that ADIOS2's engine parameters amount to, in any letter case."""
-    given = {n: str(value).strip() for n, value in known_parameters(parameters, _refuse).items()}
+    given = {n: str(value).strip() for n, value in known_parameters(parameters, _pass_over).items()}
     options = {}
     is_stream = engine.lower() == "sst"
     for name in _LACKING_IN_STREAMS if is_stream else ():
@@ -118,7 +118,7 @@ def adios2_options(
 
 def adios2_codec(operator: str, parameters: Mapping[str, Any]) -> Codec:
     """The codec that an ADIOS2 operator with these parameters amounts to."""
-    return codec_for_operator(operator, parameters, _refuse)
+    return codec_for_operator(operator, parameters, _pass_over)
 
 
 def codec_for_operator(

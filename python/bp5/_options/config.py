@@ -3,13 +3,13 @@
 import os
 import tomllib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bp5._base.arguments import choice, suggestion
 from bp5._base.errors import UnsupportedError, warn
 from bp5._codecs import KINDS, CodecChoice, Compression
+from bp5._options.adios2_config import IoConfig, parse_ios
 from bp5._options.adios2_parameters import ADIOS2_ENGINES, adios2_codec, adios2_options
 from bp5._options.options import names_for
 
@@ -27,8 +27,7 @@ def configured_options(
         if suffix == ".toml":
             options = _from_toml(content, group)
         else:
-            ios = _ios_of_xml(content) if suffix == ".xml" else _ios_of_yaml(content)
-            options = _from_adios2(ios, group, mode, ranks)
+            options = _from_adios2(parse_ios(content, suffix), group, mode, ranks)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from None
     options.pop("atomic" if mode == "a" else "keep_steps", None)
@@ -71,65 +70,8 @@ def _codec(value: Any) -> CodecChoice:
     return codec
 
 
-@dataclass
-class _Io:
-    """One ``io`` of an ADIOS2 configuration."""
-
-    engine: str
-    parameters: Mapping[str, Any]
-    operations: list[tuple[str, str, Mapping[str, Any]]] = field(default_factory=list)
-    """Each with its variable, its operator and the parameters."""
-
-
-def _ios_of_xml(content: bytes) -> dict[str, _Io]:
-    from xml.etree import ElementTree
-
-    def parameters(element: ElementTree.Element) -> dict[str, str]:
-        return {p.get("key", ""): p.get("value", "") for p in element.findall("parameter")}
-
-    try:
-        root = ElementTree.fromstring(content)
-    except ElementTree.ParseError as error:
-        raise ValueError(error) from None
-    if root.tag != "adios-config":
-        raise ValueError(f"its root is <{root.tag}>, not <adios-config>")
-    operators = {operator.get("name"): operator for operator in root.findall("operator")}
-    ios = {}
-    for element in root.findall("io"):
-        engine = next(element.iterfind("engine"), ElementTree.Element("engine"))
-        io = ios[element.get("name", "")] = _Io(engine.get("type", ""), parameters(engine))
-        for variable in element.findall("variable"):
-            for operation in variable.findall("operation"):
-                base = operators.get(operation.get("operator"), operation)
-                settings = parameters(base) | parameters(operation)
-                io.operations.append((variable.get("name", ""), base.get("type", ""), settings))
-    return ios
-
-
-def _ios_of_yaml(content: bytes) -> dict[str, _Io]:
-    import yaml
-
-    ios = {}
-    try:
-        for entry in yaml.load(content, yaml.BaseLoader) or []:  # Every value stays text.
-            if "IO" not in entry.keys():  # noqa: SIM118 - a text has no keys
-                continue
-            parameters = dict(entry.get("Engine") or {})
-            io = ios[entry["IO"]] = _Io(parameters.pop("Type", ""), parameters)
-            for variable in entry.get("Variables") or []:
-                for operation in map(dict, variable.get("Operations") or []):
-                    io.operations.append((variable["Variable"], operation.pop("Type"), operation))
-    except yaml.YAMLError as error:
-        raise ValueError(error) from None
-    except KeyError as error:
-        raise ValueError(f"an entry lacks {error}") from None
-    except AttributeError:
-        raise ValueError("it is no list of entries with IO, Engine and Variables") from None
-    return ios
-
-
 def _from_adios2(
-    ios: Mapping[str, _Io], group: str | None, mode: str, ranks: int
+    ios: Mapping[str, IoConfig], group: str | None, mode: str, ranks: int
 ) -> dict[str, Any]:
     _warn_if_misspelt(group, ios)
     io = next(iter(ios.values())) if group is None and len(ios) == 1 else ios.get(group or "")

@@ -54,6 +54,11 @@ class Array(LazyArray):
         return self._stored.bounds(None)
 
     @property
+    def stored_type(self) -> str:
+        """The type in the file: a dtype's name, or ``"char"``, ``"str"`` or ``"struct"``."""
+        return self._stored.stored_type
+
+    @property
     def attrs(self) -> Mapping[str, Any]:
         """The attributes named ``NAME/...``, as of this step."""
         return Attributes(self._dataset, self._stored.step, f"{self.name}/")
@@ -306,6 +311,11 @@ class Block(Indexable):
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._array.dtype
+
+    @property
+    def writer(self) -> int:
+        """The rank that put it. In BP3 and BP4, which do not record that, its subfile."""
+        return self.index if self._array._is_value else self._array._stored.writer_of(self.index)
 
     @property
     def minmax(self) -> MinMax:
