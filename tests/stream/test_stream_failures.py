@@ -87,6 +87,20 @@ def test_a_silent_reader_is_dropped_and_knows_it(live, beside, capsys):
         list(run.follow())
 
 
+def test_a_silent_reader_does_not_starve_the_others_of_a_writer_that_discards(live, beside, capsys):
+    with bp5.open(live, "w", readers=0, queue_full="discard", reader_timeout=0.5) as out:
+        silent, run = bp5.open(live), bp5.open(live)
+        seen = beside(lambda: [step.index for step in run.follow(20)])
+        for number in range(4):
+            add(out, number)
+        time.sleep(0.6)
+        add(out, 4)
+    assert seen.result() == [0, 1, 4]
+    assert capsys.readouterr().err.count("a reader is dropped, since step 0") == 1
+    silent.close()
+    run.close()
+
+
 def test_a_reader_that_never_comes(live, capsys):
     with bp5.open(live, "w", reader_timeout=0.05) as out:
         for number in range(5):

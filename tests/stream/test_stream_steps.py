@@ -117,6 +117,14 @@ def test_a_late_reader_gets_every_attribute(live, beside):
     run.close()
 
 
+def test_a_reader_gets_the_very_next_step_after_it_has_joined(live):
+    for number in range(20):
+        with bp5.open(live, "w", readers=0) as out, bp5.open(live) as run:
+            with out.step() as step:
+                step["x"] = number
+            assert next(run.follow(5)).index == 0
+
+
 def test_a_full_queue_blocks_until_a_step_is_released(live, beside):
     out, run = writer_with(live, queue_limit=2)
     add(out, 0)

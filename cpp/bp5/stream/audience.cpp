@@ -38,7 +38,12 @@ void Audience::enrol(const Link& link, const sst::Registration& registration) {
       readers_.emplace_back(Reader{link, first.control_handle, registration.ticket, is_bp5});
   link->is_to_adios = !is_bp5;
   respond(reader, sst::Dialect::adios_2_12);
-  if (!is_bp5) reader.second_offer = instant_after(kSecondsBetweenOffers);
+  if (is_bp5) {  // At once, since its opening may return before we hear it activate.
+    reader.is_active = true;
+    endpoint_->notify();
+  } else {
+    reader.second_offer = instant_after(kSecondsBetweenOffers);
+  }
 }
 
 void Audience::respond(const Reader& reader, sst::Dialect dialect) {
@@ -200,24 +205,39 @@ void Audience::await_queue_below(Endpoint::Lock& held, std::size_t size) {
   for (Extents before; (before = queued_steps()).size() >= size;) {
     const auto has_changed = [&] { return queued_steps() != before; };
     if (endpoint_->wait(held, instant_after(options_.reader_timeout), has_changed)) continue;
-    const bool is_unasked_for = !waiting_.empty() && waiting_.front().number == before[0];
-    std::erase_if(readers_, [&](const Reader& reader) {
-      if (!reader.is_active || !(is_unasked_for || reader.held_steps.contains(before[0])))
-        return false;
-      warnings_.push_back(concat("a reader is dropped, since step ", before[0], " has waited ",
-                                 options_.reader_timeout, " s for it"));
-      endpoint_->drop(reader.link, "it is too slow");
-      return true;
-    });
-    distribute();
+    drop_readers_of(before[0]);
   }
+}
+
+bool Audience::has_room_now() {
+  const Extents queued = queued_steps();
+  if (queued.size() < options_.queue_limit) return true;
+  if (queued != full_queue_) {
+    full_queue_ = queued;
+    full_queue_due_ = instant_after(options_.reader_timeout);
+  } else if (full_queue_due_ <= std::chrono::steady_clock::now()) {
+    drop_readers_of(queued[0]);
+  }
+  return queued_steps().size() < options_.queue_limit;
+}
+
+void Audience::drop_readers_of(u64 step) {
+  const bool is_unasked_for = !waiting_.empty() && waiting_.front().number == step;
+  std::erase_if(readers_, [&](const Reader& reader) {
+    if (!reader.is_active || !(is_unasked_for || reader.held_steps.contains(step))) return false;
+    warnings_.push_back(concat("a reader is dropped, since step ", step, " has waited ",
+                               options_.reader_timeout, " s for it"));
+    endpoint_->drop(reader.link, "it is too slow");
+    return true;
+  });
+  distribute();
 }
 
 void Audience::publish(Endpoint::Lock& held, u64 number, StepMetadata step) {
   const u64 limit = options_.queue_limit;
   if (limit > 0 && !options_.discards) await_queue_below(held, limit);
   for (Format& format : step.formats) formats_[format.id] = std::move(format.description);
-  if (limit > 0 && options_.discards && queued_steps().size() >= limit) {
+  if (limit > 0 && options_.discards && !has_room_now()) {
     for (const Attribute& attribute : step.attributes) {
       if (!attribute.name.starts_with(kOwnPrefix)) of_discarded_[attribute.name] = attribute;
     }

@@ -80,6 +80,10 @@ class Audience {
   void tell_of_end();
   /// Drops readers that keep it waiting.
   void await_queue_below(Endpoint::Lock& held, std::size_t size);
+  /// For a writer that discards. Drops readers that have kept the queue full for too long.
+  bool has_room_now();
+  /// Those that hold `step`, or fail to ask for it.
+  void drop_readers_of(u64 step);
 
   Endpoint* endpoint_;
   StreamOptions options_;
@@ -88,6 +92,8 @@ class Audience {
   std::list<Reader> readers_;
   std::size_t turn_ = 0;
   std::deque<Queued> waiting_;
+  Extents full_queue_;  ///< As it was when a step was last discarded.
+  Instant full_queue_due_;
   std::map<FormatId, Bytes> formats_;
   /// As of the last step that was given out, each with the version that set it.
   std::map<std::string, std::pair<Attribute, u64>> attributes_;
