@@ -186,3 +186,29 @@ def test_metadata_pins_the_steps(path):
                 metadata = run.get_metadata()
     with adios2.FileReader(metadata, path) as run:
         assert run.num_steps() == 1
+
+
+def test_a_second_value_of_an_attribute_gives_a_warning(path):
+    with adios2.Stream(path, "w") as out:
+        out.write_attribute("time", 0)
+        out.write_attribute("time", 0)
+        with pytest.warns(Warning, match="'time' keeps its first value"):
+            out.write_attribute("time", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.xml",
+            '<adios-config><io name="io"><transport type="File">'
+            '<parameter key="Library" value="awssdk"/></transport></io></adios-config>',
+        ),
+        ("a.yaml", "- IO: io\n  Transports:\n    - {Type: File, Library: awssdk}"),
+    ],
+)
+def test_a_configured_transport_is_not_ignored(tmp_path, path, name, text):
+    (tmp_path / name).write_text(text)
+    io = adios2.Adios(tmp_path / name).declare_io("io")
+    with pytest.raises(bp5.UnsupportedError, match="awssdk"):
+        io.open(path, Mode.Write)

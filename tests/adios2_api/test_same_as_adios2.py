@@ -31,7 +31,7 @@ def folders(tmp_path):
 
 
 @pytest.mark.usefixtures("adios2")
-@pytest.mark.parametrize("script", ["streams.py", "bindings.py"])
+@pytest.mark.parametrize("script", ["streams.py", "bindings.py", "habits.py"])
 def test_one_process(folders, script):
     real, own = folders
     wanted = run_process([sys.executable, SCRIPTS / script], cwd=real)

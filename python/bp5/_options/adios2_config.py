@@ -16,6 +16,7 @@ class IoConfig:
     parameters: Mapping[str, Any]
     operations: list[tuple[str, str, Mapping[str, Any]]] = field(default_factory=list)
     """Each with its variable, its operator and the parameters."""
+    transports: list[tuple[str, Mapping[str, Any]]] = field(default_factory=list)
 
 
 def parse_ios(content: bytes, suffix: str) -> dict[str, IoConfig]:
@@ -32,6 +33,7 @@ def _ios_of_xml(content: bytes) -> dict[str, IoConfig]:
     for element in root.findall("io"):
         engine = next(element.iterfind("engine"), Element("engine"))
         io = ios[element.get("name", "")] = IoConfig(engine.get("type", ""), parameters(engine))
+        io.transports = [(t.get("type", ""), parameters(t)) for t in element.findall("transport")]
         for variable in element.findall("variable"):
             for operation in variable.findall("operation"):
                 base = operators.get(operation.get("operator"), operation)
@@ -51,6 +53,8 @@ def _ios_of_yaml(content: bytes) -> dict[str, IoConfig]:
                 continue
             parameters = dict(entry.get("Engine") or {})
             io = ios[entry["IO"]] = IoConfig(parameters.pop("Type", ""), parameters)
+            for transport in map(dict, entry.get("Transports") or []):
+                io.transports.append((transport.pop("Type", "File"), transport))
             for variable in entry.get("Variables") or []:
                 for operation in map(dict, variable.get("Operations") or []):
                     io.operations.append((variable["Variable"], operation.pop("Type"), operation))

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from bp5._base.collective import Communicator
+from bp5._base.errors import warn
 from bp5.adios2 import bindings
 from bp5.adios2.adios import Adios
 from bp5.adios2.attribute import Attribute
@@ -101,6 +102,9 @@ class Stream:
         return self
 
     def begin_step(self, *, timeout: float = DEFAULT_TIMEOUT_SEC) -> StepStatus:
+        """Inside a step it changes nothing, and gives `StepStatus.OtherError`."""
+        if self._engine.impl._is_in_step:
+            return StepStatus.OtherError
         self._status = self._engine.begin_step(None, timeout)
         self._index += self._status is StepStatus.OK
         return self._status
@@ -180,7 +184,11 @@ class Stream:
     def write_attribute(
         self, name: str, content: Any, variable_name: str = "", separator: str = "/"
     ) -> None:
-        self._io.define_attribute(name, content, variable_name, separator)
+        """An attribute that exists keeps its value."""
+        if (known := self.inquire_attribute(name, variable_name, separator)) is None:
+            self._io.define_attribute(name, content, variable_name, separator)
+        elif not known.impl._has_value_of(bindings.Attribute(name, content)):
+            warn(f"attribute {known.name()!r} keeps its first value, as in ADIOS2")
 
     def _select(
         self,

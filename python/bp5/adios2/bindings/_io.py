@@ -35,7 +35,7 @@ class IO:
         self._definitions, self._comm, self._config = Definitions(name), comm, config
         self._engine_type, self._parameters = config.engine or "File", dict(config.parameters)
         self._engines: dict[str, Engine] = {}
-        self._transports = 0
+        self._transports = len(config.transports)
 
     def SetEngine(self, kind: str) -> None:
         self._engine_type = kind
@@ -54,10 +54,7 @@ class IO:
 
     def AddTransport(self, type: str, parameters: Mapping[str, str] | None = None) -> int:
         """Only those that write ordinary files."""
-        given = {key.lower(): value.lower() for key, value in (parameters or {}).items()}
-        library = given.get("library", "posix")
-        if type.lower() != "file" or library not in ("posix", "stdio", "fstream"):
-            unsupported(f"the transport {type!r} with the library {library!r}")
+        _require_plain_files(type, parameters or {})
         self._transports += 1
         return self._transports - 1
 
@@ -97,14 +94,20 @@ class IO:
 
     def AvailableVariables(self) -> dict[str, dict[str, str]]:
         names = set(self._definitions.variables)
-        names.update(*(contents.names for contents in self._definitions.contents))
+        names.update(*(contents.listed_names() for contents in self._definitions.contents))
         return {name: self.InquireVariable(name)._information() for name in sorted(names)}
 
     def RemoveVariable(self, name: str) -> bool:
-        return self._definitions.variables.pop(name, None) is not None
+        was_there = bool(self.InquireVariable(name))
+        self._definitions.variables.pop(name, None)
+        for contents in self._definitions.contents:
+            contents.removed_names.add(name)
+        return was_there
 
     def RemoveAllVariables(self) -> None:
         self._definitions.variables.clear()
+        for contents in self._definitions.contents:
+            contents.removed_names.update(contents.names)
 
     def DefineAttribute(
         self, name: str, *given: Any, variable_name: str = "", separator: str = "/", **named: Any
@@ -124,7 +127,7 @@ class IO:
         """An `Attribute`, or an object that is false."""
         name = _full_name(name, variable_name, separator)
         for contents in self._definitions.contents:
-            if name in contents.attrs:
+            if name in contents.attrs and name not in contents.removed_attrs:
                 return contents.attribute(name)
         return self._definitions.attributes.get(name) or Null(f"attribute {name!r}")
 
@@ -132,7 +135,7 @@ class IO:
         self, varname: str = "", separator: str = "/"
     ) -> dict[str, dict[str, str]]:
         names, prefix = set(self._definitions.attributes), _full_name("", varname, separator)
-        names.update(*(contents.attrs for contents in self._definitions.contents))
+        names.update(*(contents.listed_attrs() for contents in self._definitions.contents))
         return {
             name.removeprefix(prefix): self.InquireAttribute(name)._information()
             for name in sorted(names)
@@ -140,10 +143,18 @@ class IO:
         }
 
     def RemoveAttribute(self, name: str) -> bool:
-        return self._definitions.attributes.pop(name, None) is not None
+        was_there = bool(self.InquireAttribute(name))
+        self._definitions.attributes.pop(name, None)
+        for contents in self._definitions.contents:
+            contents.removed_attrs.add(name)
+            contents.inquired.pop(name, None)
+        return was_there
 
     def RemoveAllAttributes(self) -> None:
         self._definitions.attributes.clear()
+        for contents in self._definitions.contents:
+            contents.removed_attrs.update(contents.attrs)
+            contents.inquired.clear()
 
     def FlushAll(self) -> None:
         for engine in self._engines.values():
@@ -179,6 +190,9 @@ class IO:
         if asked not in ADIOS2_ENGINES:
             raise ValueError(f"there is no engine {self._engine_type!r}")
         engine, like_bp4 = ADIOS2_ENGINES[asked], asked in ("bp3", "bp4")
+        if engine == "bp5":
+            for transport in self._config.transports:
+                _require_plain_files(*transport)
         comm = comm if comm is not None and comm.size > 1 else None
         options = bp5.adios2_options(
             self._parameters, letter, comm.size if comm else 1, engine=asked
@@ -200,6 +214,13 @@ class IO:
             is_random=mode is Mode.ReadRandomAccess,
             like_bp4=like_bp4,
         )
+
+
+def _require_plain_files(transport: str, parameters: Mapping[str, str]) -> None:
+    given = {key.lower(): value.lower() for key, value in parameters.items()}
+    library = given.get("library", "posix")
+    if transport.lower() != "file" or library not in ("posix", "stdio", "fstream"):
+        unsupported(f"the transport {transport!r} with the library {library!r}")
 
 
 def _full_name(name: str, variable: str, separator: str) -> str:

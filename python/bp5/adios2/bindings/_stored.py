@@ -22,11 +22,15 @@ class Contents:
         self.reader, self.like_bp4, self._shows_all = reader, like_bp4, shows_all or like_bp4
         self.step: bp5.Step | None = None
         self.inquired: dict[str, Attribute] = {}
+        self.removed_names, self.removed_attrs = set[str](), set[str]()
+        """What the program has removed from its `IO`. The next step brings it back."""
         self._variables: dict[str, StoredVariable] = {}
         self._steps: dict[int, bp5.Step] = {}
 
     def enter(self, step: bp5.Step) -> None:
         self.step = step
+        self.removed_names.clear()
+        self.removed_attrs.clear()
         if not self.like_bp4:  # There, selections last.
             self._variables.clear()
 
@@ -42,8 +46,14 @@ class Contents:
             return self.step.attrs
         return self.reader.attrs if self._shows_all else {}
 
+    def listed_names(self) -> set[str]:
+        return set(self.names) - self.removed_names
+
+    def listed_attrs(self) -> list[str]:
+        return [name for name in self.attrs if name not in self.removed_attrs]
+
     def variable(self, name: str) -> "StoredVariable | None":
-        if name not in self.names:
+        if name not in self.names or name in self.removed_names:
             return None
         if name not in self._variables:
             self._variables[name] = StoredVariable(self, name)
@@ -165,8 +175,15 @@ class StoredVariable(Variable):
         return part
 
     def _blocks_information(self, position: int) -> list[dict[str, str]]:
-        if self._contents.step is None and position >= self.Steps():
+        if self._contents.step is not None and self._contents.like_bp4:  # Any step can be named.
+            steps = self._contents.reader.steps
+            if position >= len(steps) or self._name not in steps[position]:
+                return []
+            array = steps[position][self._name]
+        elif self._contents.step is None and position >= self.Steps():
             return []
+        else:
+            array = self._array(position)
 
         def describe(block: bp5.Block) -> dict[str, str]:
             pair = block.minmax if block.dtype.kind in "biuf" else None
@@ -182,4 +199,4 @@ class StoredVariable(Variable):
                 "WriterID": str(block.writer),
             }
 
-        return [describe(block) for block in self._array(position).blocks]
+        return [describe(block) for block in array.blocks]

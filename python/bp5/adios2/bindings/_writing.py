@@ -10,7 +10,7 @@ import bp5
 from bp5._base.errors import warn
 from bp5.adios2.bindings._attribute import Attribute
 from bp5.adios2.bindings._engine import Definitions, Engine
-from bp5.adios2.bindings._enums import Mode, StepMode, StepStatus
+from bp5.adios2.bindings._enums import Mode, ShapeID, StepMode, StepStatus
 from bp5.adios2.bindings._errors import adios2_errors, unsupported
 from bp5.adios2.bindings._stored import StoredVariable
 from bp5.adios2.bindings._types import DTYPES, as_values
@@ -29,6 +29,8 @@ class WritingEngine(Engine):
         self._step: bp5.StepWriter | None = None
         """A put outside a step begins one too."""
         self._shapes: dict[str, Any] = {}
+        self._variables: dict[str, Variable] = {}
+        """Those that were put in this step."""
         self._deferred: dict[str, list[tuple[Any, ...]]] = {}
         self._stored_attributes: dict[str, Attribute] = {}
 
@@ -54,9 +56,10 @@ class WritingEngine(Engine):
         try:
             with adios2_errors(), self._open_step():
                 self.PerformPuts()
+                self._grow_shapes()
                 self._store_attributes()
         finally:
-            self._step, self._is_in_step = None, False
+            self._step, self._is_in_step, self._variables = None, False, {}
 
     def CurrentStep(self) -> int:
         return self._writer.step_count
@@ -68,6 +71,7 @@ class WritingEngine(Engine):
         if type(variable) is StoredVariable:
             variable = variable._as_defined()
         name, (shape, start), given = variable._name, variable._placement(), array
+        self._variables[name] = variable
         is_array = type(array) is np.ndarray
         if not (is_array and array.shape == variable._count and array.dtype == variable._dtype):
             array = _block_of(variable, array)
@@ -91,6 +95,13 @@ class WritingEngine(Engine):
             self._shapes[name] = shape
         step.put(name, values, shape=shape, start=start, compression=codec)
 
+    def _grow_shapes(self) -> None:
+        """A shape may still grow after the last put of the step."""
+        for name, variable in self._variables.items():
+            shape: Any = self._shapes.get(name)
+            if variable._shape_id is ShapeID.GlobalArray and shape not in (None, variable._shape):
+                self._open_step().resize(name, tuple(map(max, shape, variable._shape)))
+
     def PerformPuts(self) -> None:
         self._require_open()
         deferred, self._deferred = self._deferred, {}
@@ -104,7 +115,7 @@ class WritingEngine(Engine):
     def _store_attributes(self) -> None:
         defined = self._definitions.attributes
         for contents in self._definitions.contents:  # What the same IO reads is defined in it too.
-            defined = {name: contents.attribute(name) for name in contents.attrs} | defined
+            defined = {name: contents.attribute(name) for name in contents.listed_attrs()} | defined
         if defined != self._stored_attributes:
             for name, attribute in defined.items():
                 if self._stored_attributes.get(name) is not attribute:
