@@ -212,3 +212,12 @@ def test_a_configured_transport_is_not_ignored(tmp_path, path, name, text):
     io = adios2.Adios(tmp_path / name).declare_io("io")
     with pytest.raises(bp5.UnsupportedError, match="awssdk"):
         io.open(path, Mode.Write)
+
+
+def test_appending_to_hdf5(tmp_path):
+    for number, mode in enumerate("aa"):
+        with adios2.Stream(tmp_path / "a.h5", mode) as out:
+            out.write("a", CUBE + number)
+    with adios2.FileReader(tmp_path / "a.h5") as run:
+        assert run.engine.impl.Type() == "HDF5Reader"
+        assert_same(run.read("a", step_selection=[0, 2]), np.concatenate([CUBE, CUBE + 1]))

@@ -49,3 +49,17 @@ def test_two_ranks(folders, mpirun):
     found = mpirun(2, "-m", "bp5.compat", SCRIPTS / "ranks.py", cwd=own)
     assert found.splitlines() == wanted.splitlines()
     assert_same_datasets(real, own)
+
+
+@pytest.mark.parametrize("is_own_writer", [True, False])
+def test_hdf5_goes_both_ways(tmp_path, is_own_writer):
+    if not (python := os.getenv("BP5_ADIOS2_PYTHON")):
+        pytest.skip("needs ADIOS2 with HDF5 in BP5_ADIOS2_PYTHON")
+    own, real = [sys.executable, "-m", "bp5.compat"], [python]
+    run_process([*(own if is_own_writer else real), SCRIPTS / "hdf5.py", "w"], cwd=tmp_path)
+    found, wanted = (
+        run_process([*way, SCRIPTS / "hdf5.py", "r"], cwd=tmp_path) for way in (own, real)
+    )
+    assert found.splitlines() == wanted.splitlines()
+    assert "[1.0, 2.0, 3.0]" in found
+    assert [path.name for path in tmp_path.iterdir()] == ["a.h5"]

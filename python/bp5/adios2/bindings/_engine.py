@@ -1,5 +1,6 @@
 """What all engines share. Each refuses the calls of the other direction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -27,6 +28,7 @@ class Engine:
     def __init__(self, definitions: Definitions, name: str, kind: str) -> None:
         self._definitions, self._name, self._type = definitions, name, kind
         self._is_open, self._is_in_step = True, False
+        self._after_closing: Callable[[], None] = lambda: None
 
     def __bool__(self) -> bool:
         return self._is_open
@@ -103,6 +105,7 @@ class Engine:
         try:
             with adios2_errors():
                 self._close()
+                self._after_closing()
         finally:
             self._is_open = self._is_in_step = False
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NoReturn
 
 import bp5
@@ -14,6 +15,7 @@ from bp5.adios2.bindings._attribute import Attribute
 from bp5.adios2.bindings._engine import Definitions, Engine
 from bp5.adios2.bindings._enums import Mode
 from bp5.adios2.bindings._errors import Null, adios2_errors, unsupported
+from bp5.adios2.bindings._hdf5 import open_hdf5_reader, open_hdf5_writer
 from bp5.adios2.bindings._reading import METADATA_MARK, ReadingEngine
 from bp5.adios2.bindings._types import as_values, name_of_dtype
 from bp5.adios2.bindings._variable import Variable, as_dims
@@ -22,7 +24,7 @@ from bp5.adios2.bindings._writing import WritingEngine
 _MODES = {Mode.Write: "w", Mode.Append: "a", Mode.Read: "r", Mode.ReadRandomAccess: "r"}
 _WRITER_TYPES = {"bp5": "BP5Writer", "sst": "SstWriter", "null": "NullWriter"}
 _OPEN_TIMEOUTS = {"sst": 60.0, "filestream": 3600.0}
-_OTHER_ENGINES = "hdf5 ssc dataman dataspaces daos inline plugin mhs campaign timeseries"
+_OTHER_ENGINES = "ssc dataman dataspaces daos inline plugin mhs campaign timeseries"
 
 
 @cache
@@ -186,7 +188,7 @@ class IO:
     ) -> Engine:
         asked, letter = self._engine_type.lower(), _MODES[mode]
         if asked in _OTHER_ENGINES.split():
-            unsupported(f"the engine {self._engine_type}, only the BP engines, SST and Null")
+            unsupported(f"the engine {self._engine_type}, only the BP engines, HDF5, SST and Null")
         if asked not in ADIOS2_ENGINES:
             raise ValueError(f"there is no engine {self._engine_type!r}")
         engine, like_bp4 = ADIOS2_ENGINES[asked], asked in ("bp3", "bp4")
@@ -194,6 +196,10 @@ class IO:
             for transport in self._config.transports:
                 _require_plain_files(*transport)
         comm = comm if comm is not None and comm.size > 1 else None
+        if engine == "hdf5" or (
+            asked == "file" and name.endswith(".h5") and not os.path.isdir(name)
+        ):
+            return self._open_hdf5(name, mode, comm)
         options = bp5.adios2_options(
             self._parameters, letter, comm.size if comm else 1, engine=asked
         )
@@ -214,6 +220,21 @@ class IO:
             is_random=mode is Mode.ReadRandomAccess,
             like_bp4=like_bp4,
         )
+
+    def _open_hdf5(self, name: str, mode: Mode, comm: "Communicator | None") -> Engine:
+        engine: Engine
+        if _MODES[mode] == "r":
+            reader, finish = open_hdf5_reader(Path(name))
+            is_random = mode is Mode.ReadRandomAccess
+            engine = ReadingEngine(
+                self._definitions, name, reader, None, is_random=is_random, like_bp4=True
+            )
+            engine._type = "HDF5Reader"
+        else:
+            writer, finish = open_hdf5_writer(Path(name), _MODES[mode], comm)
+            engine = WritingEngine(self._definitions, name, "HDF5Writer", writer, like_bp4=False)
+        engine._after_closing = finish
+        return engine
 
 
 def _require_plain_files(transport: str, parameters: Mapping[str, str]) -> None:
