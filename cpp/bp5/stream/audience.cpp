@@ -169,6 +169,11 @@ void Audience::send_step(Reader& reader, const Queued& step,
     const FormatId id = Record::format_of(message_region(record));
     if (reader.formats.insert(id).second) message.formats.push_back({id, formats_.at(id)});
   }
+  if (const Bytes& data = step.small_data; !data.empty() && reader.is_bp5) {
+    const sst::ReadReply ahead{step.number, data.size(), reader.own_handle,
+                               sst::ReadReply::kUnasked};
+    endpoint_->send(reader.link, ahead, data, nullptr, Endpoint::Timing::with_the_next);
+  }
   endpoint_->send(reader.link, std::move(message));
 }
 
@@ -233,7 +238,7 @@ void Audience::drop_readers_of(u64 step) {
   distribute();
 }
 
-void Audience::publish(Endpoint::Lock& held, u64 number, StepMetadata step) {
+void Audience::publish(Endpoint::Lock& held, u64 number, StepMetadata step, ByteSpan data) {
   const u64 limit = options_.queue_limit;
   if (limit > 0 && !options_.discards) await_queue_below(held, limit);
   for (Format& format : step.formats) formats_[format.id] = std::move(format.description);
@@ -244,6 +249,7 @@ void Audience::publish(Endpoint::Lock& held, u64 number, StepMetadata step) {
     return;
   }
   Queued& queued = waiting_.emplace_back(Queued{number});
+  if (data.size() <= sst::ReadReply::kLongestUnasked) append(queued.small_data, data);
   for (auto& [name, attribute] : std::exchange(of_discarded_, {}))
     queued.attributes.push_back(std::move(attribute));
   std::ranges::move(step.attributes, std::back_inserter(queued.attributes));

@@ -36,7 +36,8 @@ class Audience {
 
   // None of these three waits longer than `reader_timeout` for a reader's next move.
   void await_readers(Endpoint::Lock& held);
-  void publish(Endpoint::Lock& held, u64 number, StepMetadata step);
+  /// `data` are rank 0's.
+  void publish(Endpoint::Lock& held, u64 number, StepMetadata step, ByteSpan data);
   /// Tells the readers, and waits until they have released every step.
   void close(Endpoint::Lock& held, u64 step_count, std::vector<Attribute> closing_attributes);
 
@@ -66,6 +67,7 @@ class Audience {
     u64 number = 0;
     std::vector<Bytes> records;
     std::vector<Attribute> attributes;
+    Bytes small_data;  ///< Rank 0's, if they go ahead of the step.
   };
 
   void enrol(const Link& link, const sst::Registration& registration);

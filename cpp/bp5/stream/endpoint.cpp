@@ -13,7 +13,10 @@ constexpr std::ptrdiff_t kMostStrangers = 128;
 /// For one call, so that the lock is soon free again.
 constexpr std::size_t kLongestSend = 2 * kMiB;
 
-bool may_try_again(std::ptrdiff_t result) { return result == -EAGAIN || result == -EINTR; }
+/// While a socket connects, Linux gives the first, and macOS the last.
+bool may_try_again(std::ptrdiff_t result) {
+  return result == -EAGAIN || result == -EINTR || result == -ENOTCONN;
+}
 
 int milliseconds_until(Instant due) {
   using namespace std::chrono;
@@ -73,14 +76,19 @@ Link Endpoint::connect(u32 address, u16 port) {
 }
 
 void Endpoint::send(const Link& link, const sst::Message& message, ByteSpan data,
-                    std::shared_ptr<const void> owner) {
+                    std::shared_ptr<const void> owner, Timing timing) {
   if (!link->is_open() || link->is_ending_) return;
   const auto [layout, record] = sst::encode_message(message, link->dialect);
-  Bytes head;
+  Bytes head = std::exchange(link->withheld_, {});
   if (link->announced_.insert(layout->format.id).second) {
     sst::encode_announcement(layout->format, head);
   }
   sst::encode_frame(record, data.size(), head);
+  if (timing == Timing::with_the_next) {
+    append(head, data);
+    link->withheld_ = std::move(head);
+    return;
+  }
   link->outbox_.push_back({std::move(head), data, std::move(owner)});
   if (link->outbox_.size() > 1) return;
   flush(*link);

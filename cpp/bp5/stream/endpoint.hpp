@@ -57,6 +57,7 @@ class Connection {
   bool is_trusted_ = false;
   bool is_ending_ = false;
   std::string loss_;
+  Bytes withheld_;  ///< It shares a packet with the next message.
   std::deque<Outgoing> outbox_;
   std::set<FormatId> announced_;
 };
@@ -95,9 +96,10 @@ class Endpoint {
   const sst::Contact& contact() const { return contact_; }
 
   Link connect(u32 address, u16 port);
+  enum class Timing : u8 { now, with_the_next };
   /// `owner` keeps the `data` of a reply until they are sent.
   void send(const Link& link, const sst::Message& message, ByteSpan data = {},
-            std::shared_ptr<const void> owner = nullptr);
+            std::shared_ptr<const void> owner = nullptr, Timing timing = Timing::now);
   /// Sends what is queued, and lets the peer close the connection.
   void end(const Link& link);
   /// `on_loss` follows later.

@@ -124,7 +124,9 @@ class StreamWriter final : public StepStream, Endpoint::Handler {
     }
     const Timed timed(Activity::waiting);
     Endpoint::Lock held = endpoint_.lock();
-    audience_->publish(held, state_.step_count, std::move(step));
+    const auto own = payloads_.find(state_.step_count);
+    const ByteSpan data = own == payloads_.end() ? ByteSpan() : own->second->bytes();
+    audience_->publish(held, state_.step_count, std::move(step), data);
     ++state_.step_count;
   }
 

@@ -185,6 +185,7 @@ void Subscription::fail_lost(const Link& link) const {
 
 void Subscription::on_message(const Link& link, sst::Message message) {
   if (const auto* const reply = std::get_if<sst::ReadReply>(&message)) {
+    if (reply->ticket == sst::ReadReply::kUnasked) return;
     if (target_of(*reply) != nullptr) reads_[reply->ticket].is_done = true;
   } else if (link != control_) {
     return;
@@ -203,6 +204,12 @@ void Subscription::on_message(const Link& link, sst::Message message) {
 }
 
 std::byte* Subscription::target_of(const sst::ReadReply& reply) {
+  if (reply.ticket == sst::ReadReply::kUnasked && reply.handle == handle_ &&
+      reply.size <= sst::ReadReply::kLongestUnasked) {
+    Bytes& data = sent_ahead_[reply.step];
+    data.resize(reply.size);
+    return data.data();
+  }
   const auto found = reads_.find(reply.ticket);
   if (found == reads_.end()) return nullptr;  // The read was interrupted.
   if (reply.handle != handle_ || reply.size != found->second.out.size()) {
@@ -224,6 +231,11 @@ void Subscription::hold(std::optional<u64> step) {
 void Subscription::read(u64 step, std::size_t rank, u64 offset, MutableBytes out) {
   Endpoint::Lock held = endpoint_.lock();
   if (held_ != step) fail_released(path_, step);
+  if (const auto ahead = sent_ahead_.find(step); rank == 0 && ahead != sent_ahead_.end()) {
+    Region(ahead->second, path_).part(offset, out.size(), "a read");
+    std::memcpy(out.data(), ahead->second.data() + offset, out.size());
+    return;
+  }
   Link& link = data_links_[rank];
   if (!link) link = connect(sst::decode_contact(writer_.ranks.at(rank).contact, path_));
   const u32 ticket = last_ticket_ = last_ticket_ % INT32_MAX + 1;
@@ -242,6 +254,7 @@ void Subscription::read(u64 step, std::size_t rank, u64 offset, MutableBytes out
 
 void Subscription::release(u64 step) {
   const Endpoint::Lock held = endpoint_.lock();
+  sent_ahead_.erase(sent_ahead_.begin(), sent_ahead_.upper_bound(step));
   signal(sst::Signal::Kind::release, step);
 }
 

@@ -64,6 +64,7 @@ class Subscription final : Endpoint::Handler {
   bool has_ended_ = false;
   std::optional<u64> held_;
   std::map<u32, Read> reads_;
+  std::map<u64, Bytes> sent_ahead_;  ///< The data of the writer's rank 0, by step.
   u32 last_ticket_ = 0;
   Endpoint endpoint_{*this};
 };

@@ -80,6 +80,10 @@ struct ReadRequest {
 
 /// Without its data, which follow it so that they need no copy.
 struct ReadReply {
+  /// Between two bp5s, a small step's data go ahead of it under this ticket, without a request.
+  static constexpr u32 kUnasked = 0;
+  static constexpr u64 kLongestUnasked = 4096;
+
   u64 step = 0;
   u64 size = 0;
   u64 handle = 0;
