@@ -15,6 +15,7 @@ from bp5.adios2.bindings._operator import Operator
 from bp5.adios2.bindings._types import DTYPES, number_text
 
 Dims: TypeAlias = tuple[int, ...]
+_NO_PUT = "", None, None, None, None
 _SIZE_OF_A_STRING = 32  # That of C++'s std::string.
 
 
@@ -53,6 +54,8 @@ class Variable:
         self._operations: list[Operator] = []
         self._codec: CodecChoice = None
         self._accuracy = Accuracy(0.0, 0.0, False)
+        self._last_put: tuple[Any, ...] = _NO_PUT
+        """The name, dtype, count, shape and start of a small put, until one of them changes."""
         self._is_constant = False
         if self._shape_id is not ShapeID.LocalValue and (start or count):
             Variable.SetSelection(self, (start, count))
@@ -103,7 +106,7 @@ class Variable:
         self._require_changeable("shape")
         if len(shape) != len(self._shape) or not self._shape:
             raise ValueError(f"variable {self._name!r} cannot take the shape {list(shape)}")
-        self._shape = as_dims(shape)
+        self._shape, self._last_put = as_dims(shape), _NO_PUT
 
     def SetSelection(self, selection: Sequence[Sequence[int]]) -> None:
         start, count = map(as_dims, selection)
@@ -115,7 +118,7 @@ class Variable:
                 f"variable {self._name!r} has {axes} axes, which the start {list(start)} and "
                 f"the count {list(count)} do not fit"
             )
-        self._start, self._count = start, count
+        self._start, self._count, self._last_put = start, count, _NO_PUT
 
     def SetBlockSelection(self, block: int) -> None:
         (self._block,) = as_dims([block])
@@ -145,7 +148,7 @@ class Variable:
         added = Operator(base.Type(), {**base.Parameters(), **parameters})
         if (codec := added._codec()) and self._codec not in (None, codec):
             unsupported(f"several operators on one variable, as on {self._name!r}")
-        self._codec = codec or self._codec
+        self._codec, self._last_put = codec or self._codec, _NO_PUT
         self._operations.append(added)
         return len(self._operations) - 1
 

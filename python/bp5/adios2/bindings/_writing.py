@@ -10,7 +10,7 @@ import bp5
 from bp5._base.errors import warn
 from bp5.adios2.bindings._attribute import Attribute
 from bp5.adios2.bindings._engine import Definitions, Engine
-from bp5.adios2.bindings._enums import Mode, ShapeID, StepMode, StepStatus
+from bp5.adios2.bindings._enums import Mode, StepMode, StepStatus
 from bp5.adios2.bindings._errors import adios2_errors, unsupported
 from bp5.adios2.bindings._stored import StoredVariable
 from bp5.adios2.bindings._types import DTYPES, as_values
@@ -25,12 +25,11 @@ class WritingEngine(Engine):
         self, definitions: Definitions, name: str, kind: str, writer: bp5.Writer, like_bp4: bool
     ) -> None:
         super().__init__(definitions, name, kind)
-        self._writer, self._least_deferred = writer, 0 if like_bp4 else _LEAST_DEFERRED_BYTES
+        self._writer, self._like_bp4 = writer, like_bp4
         self._step: bp5.StepWriter | None = None
         """A put outside a step begins one too."""
         self._shapes: dict[str, Any] = {}
-        self._variables: dict[str, Variable] = {}
-        """Those that were put in this step."""
+        """Of the arrays that were put in this step."""
         self._deferred: dict[str, list[tuple[Any, ...]]] = {}
         self._stored_attributes: dict[str, Attribute] = {}
 
@@ -59,7 +58,7 @@ class WritingEngine(Engine):
                 self._grow_shapes()
                 self._store_attributes()
         finally:
-            self._step, self._is_in_step, self._variables = None, False, {}
+            self._step, self._is_in_step = None, False
 
     def CurrentStep(self) -> int:
         return self._writer.step_count
@@ -68,17 +67,29 @@ class WritingEngine(Engine):
         return self._writer.step_count
 
     def Put(self, variable: Variable, array: Any, launch: Mode = Mode.Deferred) -> None:
+        # Programs make thousands of small puts per step, mostly just like the last one.
+        name, dtype, count, shape, start = variable._last_put
+        step = self._step
+        is_alike = type(array) is np.ndarray and array.dtype is dtype and array.shape == count
+        if not is_alike or step is None or self._deferred or self._like_bp4:
+            self._put_anew(variable, array, launch)
+        elif shape is None:
+            step[name] = array
+        else:
+            self._shapes[name] = shape
+            step.put(name, array, shape=shape, start=start)
+
+    def _put_anew(self, variable: Variable, array: Any, launch: Mode) -> None:
         if type(variable) is StoredVariable:
             variable = variable._as_defined()
         name, (shape, start), given = variable._name, variable._placement(), array
-        self._variables[name] = variable
         is_array = type(array) is np.ndarray
         if not (is_array and array.shape == variable._count and array.dtype == variable._dtype):
             array = _block_of(variable, array)
         may_wait = (
             launch is Mode.Deferred
             and is_array
-            and given.nbytes >= self._least_deferred
+            and (self._like_bp4 or given.nbytes >= _LEAST_DEFERRED_BYTES)
             and variable._count
         )
         if may_wait or name in self._deferred:  # Blocks keep the order of their puts.
@@ -87,6 +98,13 @@ class WritingEngine(Engine):
             self._deferred.setdefault(name, []).append(put)
         else:
             self._put(name, array, shape, start, variable._codec)
+            if (
+                array is given
+                and is_array
+                and given.nbytes < _LEAST_DEFERRED_BYTES
+                and not variable._codec
+            ):
+                variable._last_put = name, given.dtype, given.shape, shape, start
 
     def _put(self, name: str, values: Any, shape: Any, start: Any, codec: Any) -> None:
         step = self._open_step() if self._step is None else self._step
@@ -97,9 +115,9 @@ class WritingEngine(Engine):
 
     def _grow_shapes(self) -> None:
         """A shape may still grow after the last put of the step."""
-        for name, variable in self._variables.items():
-            shape: Any = self._shapes.get(name)
-            if variable._shape_id is ShapeID.GlobalArray and shape not in (None, variable._shape):
+        for name, shape in self._shapes.items():
+            variable = self._definitions.variables.get(name)
+            if variable and type(shape) is tuple and shape != variable._shape:
                 self._open_step().resize(name, tuple(map(max, shape, variable._shape)))
 
     def PerformPuts(self) -> None:
