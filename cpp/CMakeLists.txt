@@ -4,6 +4,7 @@ project(bp5_core LANGUAGES CXX)
 option(BP5_TESTS "Build the unit tests" OFF)
 option(BP5_FUZZ "Build the libFuzzer target, which needs Clang" OFF)
 option(BP5_BENCHMARKS "Build the simulation of many ranks that benchmarks/ runs" OFF)
+option(BP5_PORTABLE "Do without what only Linux has, as on other systems" OFF)
 set(BP5_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(BP5_FUZZ)
@@ -28,8 +29,17 @@ target_link_libraries(bp5_core PUBLIC Threads::Threads $<$<PLATFORM_ID:Linux>:rt
 set_target_properties(bp5_core PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+set_source_files_properties(bp5/base/system.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS $<$<BOOL:${BP5_PORTABLE}>:BP5_PORTABLE>)
+
 if(BP5_TESTS)
-  find_package(GTest REQUIRED)
+  if(BP5_GOOGLETEST_SOURCES)  # For cross-compiling.
+    set(BUILD_GMOCK OFF CACHE BOOL "")
+    add_subdirectory(${BP5_GOOGLETEST_SOURCES} googletest EXCLUDE_FROM_ALL)
+  else()
+    find_package(GTest REQUIRED)
+  endif()
+  include(GoogleTest)
   enable_testing()
   file(GLOB test_sources CONFIGURE_DEPENDS tests/*.cpp)
   add_executable(bp5_tests ${test_sources})

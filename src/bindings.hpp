@@ -19,6 +19,7 @@ using namespace py::literals;
 
 void register_errors();
 void register_codecs(py::module_& module);
+void register_system(py::module_& module);
 void register_team(py::module_& module);
 void register_queue(py::module_& module);
 void register_options(py::module_& module);

@@ -27,7 +27,8 @@ py::dtype to_dtype(DType type, Marker marker) {
   if (type == DType::long_double && sizeof(long double) != size_of(type)) {
     fail(Fault::unsupported, "long double has no 16 bytes on this machine");
   }
-  if (marker != Marker::none) return py::dtype(std::string(name_of(type, marker)));
+  if (marker == Marker::boolean || marker == Marker::half)
+    return py::dtype(std::string(name_of(type, marker)));
   // NumPy's numbers for the types, which cost less than their names.
   constexpr std::array<u8, 16> kNumbers{0, 1, 3, 5, 7, 2, 4, 6, 8, 11, 12, 13, 14, 15, 0, 1};
   return py::dtype(int{kNumbers.at(static_cast<std::size_t>(type))});
@@ -36,11 +37,13 @@ py::dtype to_dtype(DType type, Marker marker) {
 py::array to_numbers(ByteSpan bytes, DType type, Marker marker) {
   py::array stored(to_dtype(type), std::vector{bytes.size() / size_of(type)});
   std::ranges::copy(bytes, static_cast<std::byte*>(stored.mutable_data()));
-  if (marker == Marker::none) return stored;
+  if (marker == Marker::none || marker == kOwnLongDouble) return stored;
   return stored.attr("astype")(to_dtype(type, marker));
 }
 
 py::object value_of(const Attribute& attribute) {
+  if (is_foreign(attribute.marker))
+    require_own_format(attribute.marker, concat("attribute '", attribute.name, "'"));
   const py::object values = attribute.dtype == DType::string
                                 ? py::object(to_texts(attribute.strings))
                                 : to_numbers(attribute.numbers, attribute.dtype, attribute.marker);
@@ -52,7 +55,8 @@ std::optional<ElementType> element_type_of(const py::dtype& dtype) {
   const auto among = [&](DType first, DType last) -> std::optional<ElementType> {
     for (auto code = static_cast<u8>(first); code <= static_cast<u8>(last); ++code) {
       const auto type = static_cast<DType>(code);
-      if (size_of(type) == size) return ElementType{type, Marker::none, dtype.byteorder() == '>'};
+      if (size_of(type) == size)
+        return ElementType{type, marker_for(type, ""), dtype.byteorder() == '>'};
     }
     return std::nullopt;
   };

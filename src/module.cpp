@@ -6,6 +6,7 @@ PYBIND11_MODULE(_core, module) {
   to_dtype(bp5::DType::int8);  // pybind11 looks NumPy up on first use; that belongs to the import.
   register_errors();
   register_codecs(module);
+  register_system(module);
   register_team(module);
   register_queue(module);
   register_options(module);

@@ -118,6 +118,7 @@ py::dtype dtype_of(const StoredArray& array, Marker marker) {
 
 py::object values_of(const StoredArray& array, ByteSpan numbers,
                      const std::vector<std::string>& strings) {
+  if (is_foreign(array.marker)) require_own_format(array.marker, array.title());
   if (array.variable.dtype != DType::string)
     return to_numbers(numbers, array.variable.dtype, array.marker);
   return py::module_::import("numpy").attr("array")(to_texts(strings), "O");
@@ -128,7 +129,7 @@ py::object bounds_of(const StoredArray& array, std::optional<std::size_t> block)
       is_value(array.variable.kind) ? volume(array.shape) : array.places.size();
   if (block && *block >= count) throw py::index_error("no such block");
   const Bytes bounds = block ? array.bounds(*block, *block + 1) : array.bounds(0, count);
-  if (bounds.empty()) return py::none();
+  if (bounds.empty() || is_foreign(array.marker)) return py::none();
   return py::tuple(to_numbers(bounds, array.variable.dtype, array.marker));
 }
 

@@ -3,6 +3,7 @@
 #include "bp5/base/interrupt.hpp"
 #include "bp5/base/parallel.hpp"
 #include "bp5/base/queue.hpp"
+#include "bp5/base/system.hpp"
 #include "support.hpp"
 
 namespace bp5 {

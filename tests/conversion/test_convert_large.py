@@ -13,7 +13,7 @@ import bp5
 from bp5._trees.hdf5 import Hdf5Store
 from bp5._trees.hdf5_direct import Descriptor, DirectArray
 from bp5._trees.store import ArraySpec
-from support.arrays import file_size_limit, io_counter, write_steps, write_tiled
+from support.arrays import file_size_limit, io_counter, linux_only, write_steps, write_tiled
 from support.conversion_checks import assert_tree_holds
 
 
@@ -134,6 +134,7 @@ def test_a_limit_on_the_file_size_is_named_as_the_cause(path, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@linux_only
 def test_space_is_not_reserved_outside_ext4():
     with open(os.memfd_create("on tmpfs"), "wb") as file:
         descriptor = Descriptor(f"/proc/self/fd/{file.fileno()}")

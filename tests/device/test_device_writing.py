@@ -192,6 +192,7 @@ def test_pinned_buffers_are_no_larger_than_a_tile(path, monkeypatch):
     ],
     ids=str,
 )
+@pytest.mark.skipif(sys.platform != "linux", reason="only on Linux")
 def test_host_memory_does_not_grow_with_the_array(path, codec):
     code = f"""
 import sys, numpy as np, bp5
@@ -289,4 +290,4 @@ attempt(lambda: array.read(out=interface))
 attempt(lambda: array.read(memory="device"))
 """
     printed = run(code, path, NUMBA_ENABLE_CUDASIM="0")
-    assert printed.count("install bp5[gpu-cu12] or bp5[gpu-cu13]") == 4
+    assert printed.count("pip install 'bp5[gpu-cu12]' or 'bp5[gpu-cu13]'") == 4

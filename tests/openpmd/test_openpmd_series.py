@@ -170,7 +170,7 @@ def test_a_checkpoint_is_whole_at_every_moment_and_does_not_grow(
         monkeypatch.setattr(os, "rename", looking_after(os.rename))
         monkeypatch.setattr(shutil, "rmtree", looking_after(shutil.rmtree))
         if not exchanges:
-            monkeypatch.setattr("bp5._base.draft._exchange", lambda *_: False)
+            monkeypatch.setattr("bp5._base.draft.exchange_names", lambda *_: False)
         for value in range(1, 5):
             with (series.write_iterations() if linear else series.iterations)[0] as iteration:
                 iteration.meshes["rho"] = np.full(1000, float(value))

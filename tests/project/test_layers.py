@@ -118,3 +118,11 @@ def test_the_core_keeps_to_its_layers():
         used = set(re.findall(r'#include "bp5/([\w/]+)/\w+\.hpp"', file.read_text()))
         wrong += [(file.name, folder) for folder in used - {own, *CORE_FOLDERS[own]}]
     assert wrong == []
+
+
+def test_what_differs_by_system_or_processor_has_one_place():
+    sources = [*(ROOT / "cpp/bp5").rglob("*.?pp"), *(ROOT / "src").glob("*.?pp")]
+    conditional = {path.name for path in sources if re.search("^# *if", path.read_text(), re.M)}
+    assert conditional == {"system.cpp", "processor.cpp", "processor.hpp"}
+    own_calls = re.compile(r"import (ctypes|fcntl)|sched_\w+affinity|sys\.platform|/proc/")
+    assert [name for name, path in FILES.items() if own_calls.search(path.read_text())] == []

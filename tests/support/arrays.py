@@ -12,6 +12,9 @@ import pytest
 import bp5
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only on Linux")
+linux_calls_only = pytest.mark.skipif(
+    bp5._core.system_flavour != "Linux", reason="only on Linux, and not with BP5_PORTABLE"
+)
 
 NATIVE_DTYPES = [
     np.dtype(code)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 
 import pytest
 
@@ -34,6 +35,8 @@ def run_process(command, *, env=None, timeout=120, cwd=None):
 
 def preloading(source, folder):
     """The environment in which a process loads this C file before all libraries."""
+    if sys.platform != "linux":
+        pytest.skip("only on Linux")
     compiler, library = shlex.split(os.environ.get("CC", "cc")), folder / "model.so"
     run_process([*compiler, "-O1", "-shared", "-fPIC", source, "-o", library])
     return {"LD_PRELOAD": str(library)}

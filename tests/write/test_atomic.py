@@ -33,7 +33,7 @@ def assert_only(path, value):
 @pytest.mark.parametrize("exchanges", [True, False])
 def test_closing_replaces_the_dataset(path, begin, monkeypatch, exchanges):
     if not exchanges:
-        monkeypatch.setattr("bp5._base.draft._exchange", lambda *_: False)
+        monkeypatch.setattr("bp5._base.draft.exchange_names", lambda *_: False)
     (path / "notes.txt").write_text("mine")
     with begin(durable=True) as out:
         out.wait()

@@ -12,7 +12,7 @@ import numpy as np
 
 import bp5
 from support import TESTS
-from support.arrays import linux_only
+from support.arrays import linux_calls_only
 from support.processes import run_process
 
 MIB = 2**20
@@ -38,7 +38,7 @@ with (
 """
 
 
-@linux_only
+@linux_calls_only
 def test_all_but_the_last_256_mib_are_flushed_and_released(tmp_path):
     compiler, library = shlex.split(os.environ.get("CXX", "c++")), tmp_path / "hints.so"
     run_process([*compiler, "-shared", "-fPIC", TESTS / "support/cache_hints.cpp", "-o", library])

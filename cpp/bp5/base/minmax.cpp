@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "bp5/base/processor.hpp"
+
 namespace bp5 {
 namespace {
 
@@ -46,19 +48,15 @@ template <class T, std::size_t Width>
   return values;
 }
 
-#if defined(__x86_64__)
 template <class T>
-[[gnu::target("avx2")]] ByteSpan scan_avx2(ByteSpan values, T& low, T& high) {
+BP5_WIDE_VECTORS ByteSpan scan_wide_vectors(ByteSpan values, T& low, T& high) {
   return scan_vectors<T, 32>(values, low, high);
 }
-#endif
 
 template <class T>
 void scan(ByteSpan values, T& low, T& high) {
   if constexpr (!std::is_same_v<T, long double>) {
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2")) values = scan_avx2(values, low, high);
-#endif
+    if (has_wide_vectors()) values = scan_wide_vectors(values, low, high);
     values = scan_vectors<T, 16>(values, low, high);
   }
   for (std::size_t at = 0; at < values.size(); at += sizeof(T)) {

@@ -1,7 +1,5 @@
 #include "bp5/base/parallel.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -13,14 +11,6 @@
 #include "bp5/base/interrupt.hpp"
 
 namespace bp5 {
-
-std::size_t usable_processors() {
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1U, std::thread::hardware_concurrency());
-}
 
 void parallel_for(std::size_t count, std::size_t threads,
                   const std::function<void(std::size_t, std::size_t)>& task) {

@@ -5,9 +5,6 @@
 
 namespace bp5 {
 
-/// The processors that this process may run on.
-std::size_t usable_processors();
-
 /// Calls `task(number, worker)` for each number below `count`, on at most `threads` threads, of
 /// which the caller's is worker 0. Numbers start in order. After an exception no more start, the
 /// other threads are interrupted, and the first exception is rethrown.

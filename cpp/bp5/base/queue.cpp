@@ -1,7 +1,5 @@
 #include "bp5/base/queue.hpp"
 
-#include <sched.h>
-
 #include <deque>
 #include <map>
 #include <thread>
@@ -9,6 +7,7 @@
 #include <vector>
 
 #include "bp5/base/interrupt.hpp"
+#include "bp5/base/system.hpp"
 
 namespace bp5 {
 
@@ -20,9 +19,7 @@ struct Queue::State {
   };
 
   void serve(const std::string& key) {
-    // Waking a batch thread does not push the caller off its processor.
-    const sched_param priority{};
-    sched_setscheduler(0, SCHED_BATCH, &priority);
+    mark_as_background_thread();
     std::unique_lock lock(mutex);
     for (Strand& strand = strands.at(key); !strand.jobs.empty() || strand.chore;) {
       if (strand.jobs.empty()) {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "bp5/base/memory.hpp"
+#include "bp5/base/processor.hpp"
 
 namespace bp5 {
 namespace {
@@ -25,6 +25,45 @@ void copy_rows(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis in
                   Size > 0 ? Size : size);
     }
   }
+}
+
+template <class Item>
+struct SixteenBytesOf {
+  using Type [[gnu::vector_size(16)]] = Item;
+};
+
+/// Transposes a square whose sides have 16 bytes, in vector registers.
+template <class Item>
+void transpose_square(const std::byte* from, std::ptrdiff_t from_stride, std::byte* to,
+                      std::ptrdiff_t to_stride) {
+  using Vector = typename SixteenBytesOf<Item>::Type;
+  constexpr std::ptrdiff_t kSide = 16 / sizeof(Item);
+  Vector columns[kSide];
+  for (std::ptrdiff_t j = 0; j < kSide; ++j) std::memcpy(&columns[j], from + j * from_stride, 16);
+  for (std::ptrdiff_t i = 0; i < kSide; ++i) {
+    Vector row{};
+    for (std::ptrdiff_t j = 0; j < kSide; ++j) row[j] = columns[j][i];
+    std::memcpy(to + i * to_stride, &row, 16);
+  }
+}
+
+/// As `copy_rows`, by squares where each side is contiguous along one of the axes.
+template <std::size_t Size>
+void transpose_rows(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis inner,
+                    std::size_t size) {
+  if constexpr (Size == 4 || Size == 8) {
+    constexpr std::ptrdiff_t kSide = 16 / Size;
+    const bool suits = outer.from == Size && inner.to == Size && inner.length % kSide == 0;
+    for (; suits && outer.length >= kSide; outer.length -= kSide) {
+      for (std::ptrdiff_t j = 0; j < inner.length; j += kSide) {
+        transpose_square<std::conditional_t<Size == 4, u32, u64>>(from + j * inner.from, inner.from,
+                                                                  to + j * inner.to, outer.to);
+      }
+      from += kSide * outer.from;
+      to += kSide * outer.to;
+    }
+  }
+  copy_rows<Size>(from, to, outer, inner, size);
 }
 
 /// The same for any plane. When transposing, it goes in strips so narrow that the source's cache
@@ -54,8 +93,8 @@ void copy_plane(const std::byte* from, std::byte* to, CopyAxis outer, CopyAxis i
           __builtin_prefetch(run + i * rows.from, 0, 2);
         __builtin_prefetch(run + (rows.length - 1) * rows.from, 0, 2);
       }
-      copy_rows<Size>(source + left * inner.from, to + top * outer.to + left * inner.to, rows,
-                      {std::min(kWidth, inner.length - left), inner.from, inner.to}, size);
+      transpose_rows<Size>(source + left * inner.from, to + top * outer.to + left * inner.to, rows,
+                           {std::min(kWidth, inner.length - left), inner.from, inner.to}, size);
     }
   }
 }

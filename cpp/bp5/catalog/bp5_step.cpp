@@ -1,5 +1,6 @@
 #include "bp5/catalog/bp5_step.hpp"
 
+#include <set>
 #include <unordered_set>
 
 namespace bp5 {
@@ -118,12 +119,13 @@ std::optional<StoredArray> Bp5Step::find(std::string_view name) {
   }
   if (!array) return array;
   if (!is_value(array->variable.kind)) arrange(*array);
-  if (const Marker marker = marker_for(array->variable.dtype);
-      marker != Marker::none && is_marked(kVariableMarkerPrefix, array->variable)) {
-    array->marker = marker;
+  if (const DType type = array->variable.dtype;
+      type == DType::uint8 || type == DType::float32 || type == DType::long_double) {
+    array->marker = marker_for(type, marker_text(kVariableMarkerPrefix, array->variable));
+    if (is_foreign(array->marker)) array->minmax.clear();
   }
-  array->may_be_lossy =
-      array->variable.framed && (!is_bp5s_ || is_marked(kLossyMarkerPrefix, array->variable));
+  array->may_be_lossy = array->variable.framed &&
+                        (!is_bp5s_ || !marker_text(kLossyMarkerPrefix, array->variable).empty());
   if (const Variable& variable = array->variable; variable.dtype == DType::structure) {
     const Region& origin = block_.all_records;
     const auto format = formats_->find(variable.struct_format, false, origin);
@@ -216,16 +218,20 @@ void Bp5Step::arrange(StoredArray& array) const {
   }
 }
 
-bool Bp5Step::is_marked(std::string_view prefix, const Variable& variable) {
-  if (!is_bp5s_) return false;
+std::string_view Bp5Step::marker_text(std::string_view prefix, const Variable& variable) {
+  if (!is_bp5s_) return {};
   if (!markers_) {
     std::vector<Attribute> all = attributes();
     markers_.emplace();
     for (Attribute& attribute : all) {
-      if (attribute.name.starts_with(kOwnPrefix)) markers_->insert(std::move(attribute.name));
+      if (attribute.name.starts_with(kOwnPrefix) && !attribute.strings.empty()) {
+        markers_->emplace(std::move(attribute.name), std::move(attribute.strings[0]));
+      }
     }
   }
-  return !markers_->empty() && markers_->contains(std::string(prefix) + variable.name);
+  if (markers_->empty()) return {};
+  const auto found = markers_->find(std::string(prefix) + variable.name);
+  return found == markers_->end() ? std::string_view() : found->second;
 }
 
 std::vector<Attribute> Bp5Step::attributes() {

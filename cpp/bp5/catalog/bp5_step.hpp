@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "bp5/catalog/catalog.hpp"
 #include "bp5/catalog/format_table.hpp"
@@ -56,7 +56,8 @@ class Bp5Step {
   void add_value(std::size_t writer, std::size_t field, Entry& entry, StoredArray& array);
   void add_blocks(std::size_t writer, std::size_t field, Entry& entry, StoredArray& array);
   void arrange(StoredArray& array) const;
-  bool is_marked(std::string_view prefix, const Variable& variable);
+  /// Empty if there is none.
+  std::string_view marker_text(std::string_view prefix, const Variable& variable);
 
   u64 number_;
   bool column_major_;
@@ -68,7 +69,7 @@ class Bp5Step {
   bool is_bp5s_ = block_.trailer.has_value();
   u64 confirmed_reads_ = 0;
   std::vector<Writer> writers_;
-  std::optional<std::set<std::string, std::less<>>> markers_;
+  std::optional<std::map<std::string, std::string>> markers_;
 };
 
 }  // namespace bp5

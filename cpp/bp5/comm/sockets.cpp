@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "bp5/base/error.hpp"
+#include "bp5/base/system.hpp"
 
 namespace bp5 {
 namespace {
@@ -49,7 +50,8 @@ class SocketComm final : public Comm {
   template <class Span, class Call>
   void transfer(std::size_t partner, Span rest, const Call& call) {
     while (!rest.empty()) {
-      if (const ssize_t done = call(sockets_.at(partner), rest); done > 0) {
+      const Span part = rest.first(std::min(rest.size(), kLongestSystemTransfer));
+      if (const ssize_t done = call(sockets_.at(partner), part); done > 0) {
         rest = rest.subspan(done);
       } else if (done == 0 || errno != EINTR) {
         shut();

@@ -58,7 +58,7 @@ void run_on_threads(const std::vector<u64>& nodes,
                     const std::function<void(const std::shared_ptr<Comm>&)>& job) {
   std::vector<Mailbox> mailboxes(nodes.size());
   std::vector<std::exception_ptr> failures(nodes.size());
-  std::vector<std::jthread> threads;
+  std::vector<std::thread> threads;
   threads.reserve(nodes.size());
   for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
     threads.emplace_back([&, rank] {
@@ -74,7 +74,7 @@ void run_on_threads(const std::vector<u64>& nodes,
       }
     });
   }
-  threads.clear();
+  for (std::thread& thread : threads) thread.join();
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }

@@ -7,11 +7,15 @@
 
 namespace bp5 {
 
-/// Stands for a type that BP5 lacks; see marker.hpp.
+/// Stands for a type that BP5 lacks, or leaves open; see marker.hpp.
 enum class Marker : u8 {
   none,
   boolean,  ///< Stored as uint8.
   half,     ///< float16, stored as float32.
+  // The formats of a long double.
+  x87,
+  binary128,
+  other_long_double,
 };
 
 struct Attribute {

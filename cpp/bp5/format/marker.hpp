@@ -2,6 +2,8 @@
 // variable says which was meant, so that a reader need not look at other steps.
 #pragma once
 
+#include <limits>
+
 #include "bp5/format/attributes.hpp"
 
 namespace bp5 {
@@ -11,18 +13,28 @@ inline constexpr std::string_view kOwnPrefix = "__bp5__/";
 inline constexpr std::string_view kVariableMarkerPrefix = "__bp5__/variable/";
 inline constexpr std::string_view kLossyMarkerPrefix = "__bp5__/lossy/";
 
-/// The marker that a stored type can bear.
-constexpr Marker marker_for(DType stored) {
-  if (stored == DType::uint8) return Marker::boolean;
-  return stored == DType::float32 ? Marker::half : Marker::none;
+/// A long double has 16 bytes on x86-64 and on Linux for Arm, but not the same format.
+inline constexpr Marker kOwnLongDouble =
+    std::numeric_limits<long double>::digits == 64    ? Marker::x87
+    : std::numeric_limits<long double>::digits == 113 ? Marker::binary128
+                                                      : Marker::other_long_double;
+
+/// The marker of a stored type whose attribute has this text. A long double without one is taken
+/// for this machine's.
+Marker marker_for(DType stored, std::string_view text);
+
+constexpr bool is_foreign(Marker marker) {
+  return marker >= Marker::x87 && marker != kOwnLongDouble;
 }
+/// Throws `Fault::unsupported` if it `is_foreign`.
+void require_own_format(Marker marker, std::string_view title);
 
 constexpr std::string_view name_of(DType stored, Marker marker) {
-  if (marker == Marker::none) return name_of(stored);
-  return marker == Marker::boolean ? "bool" : "float16";
+  if (marker == Marker::boolean) return "bool";
+  return marker == Marker::half ? "float16" : name_of(stored);
 }
 
-Attribute variable_marker(const std::string& variable, DType stored, Marker marker);
+Attribute variable_marker(const std::string& variable, Marker marker);
 
 /// Says that a step's values of the variable may lie outside their blocks' bounds.
 inline Attribute lossy_marker(const std::string& variable, std::string_view codec) {

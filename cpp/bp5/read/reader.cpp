@@ -5,6 +5,7 @@
 
 #include "bp5/base/memory.hpp"
 #include "bp5/base/parallel.hpp"
+#include "bp5/base/system.hpp"
 #include "bp5/catalog/open.hpp"
 
 namespace bp5 {
@@ -160,6 +161,10 @@ void Reader::read_steps(ExtentSpan steps, std::string_view name, const Selection
 }
 
 void Reader::read_sources(std::span<const Source> sources) {
+  for (const Source& source : sources) {
+    if (is_foreign(source.array->marker))
+      require_own_format(source.array->marker, source.array->title());
+  }
   if (sources.empty()) return;
   TransferRules rules = rules_;
   if (std::ranges::any_of(sources, [](const Source& one) { return one.place().framed; })) {

@@ -7,10 +7,9 @@
 
 #include "bp5/base/bytes.hpp"
 #include "bp5/base/storage_traits.hpp"
+#include "bp5/base/system.hpp"
 
 namespace bp5 {
-
-enum class LockState : u8 { free, held, unsupported };
 
 struct ReadRange {
   u64 position = 0;

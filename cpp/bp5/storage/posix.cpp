@@ -2,7 +2,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,13 +14,12 @@
 #include "bp5/base/error.hpp"
 #include "bp5/base/fork.hpp"
 #include "bp5/base/profile.hpp"
+#include "bp5/base/system.hpp"
 #include "bp5/storage/file_system.hpp"
 #include "bp5/storage/lustre.hpp"
 
 namespace bp5 {
 namespace {
-
-constexpr u32 kExt4Type = 0xEF53;
 
 /// Repeats a system call that a signal interrupted, and throws if it fails.
 template <class Call>
@@ -34,11 +32,6 @@ int checked_call(const std::string& path, const Call& call) {
 
 void check_code(const std::error_code& code, const std::string& path) {
   if (code) fail_io(code.value(), path);
-}
-
-u32 file_system_type(const std::string& path) {
-  struct statfs status{};
-  return statfs(path.c_str(), &status) == 0 ? static_cast<u32>(status.f_type) : 0;
 }
 
 class PosixFile final : public File {
@@ -65,12 +58,13 @@ class PosixFile final : public File {
 
   void sync() override {
     const Timed timed(Activity::writing);
-    checked_call(path(), [&] { return fdatasync(descriptor_); });
+    checked_call(path(), [&] { return sync_contents(descriptor_); });
   }
 
   void sync_entries() {
     // Some file systems cannot sync a directory, and say so with EINVAL.
-    checked_call(path(), [&] { return fsync(descriptor_) == 0 || errno == EINVAL ? 0 : -1; });
+    checked_call(path(),
+                 [&] { return sync_whole_file(descriptor_) == 0 || errno == EINVAL ? 0 : -1; });
   }
 
   void control(unsigned long request, void* argument) {
@@ -81,22 +75,13 @@ class PosixFile final : public File {
     if (release() != 0 && errno != EINTR) fail_io(errno, path());
   }
 
-  // These locks belong to the open file, not to the process, so a second writer in the same
-  // process is refused, and closing a reader does not drop them.
   LockState try_lock() override {
-    flock lock = whole_file(F_WRLCK);
-    if (fcntl(descriptor_, F_OFD_SETLK, &lock) == 0) {
-      locking_process_ = getpid();
-      return LockState::free;
-    }
-    return errno == EAGAIN || errno == EACCES ? LockState::held : LockState::unsupported;
+    const LockState state = try_lock_file(descriptor_);
+    if (state == LockState::free) locking_process_ = getpid();
+    return state;
   }
 
-  LockState lock_state() const override {
-    flock lock = whole_file(F_RDLCK);
-    if (fcntl(descriptor_, F_OFD_GETLK, &lock) != 0) return LockState::unsupported;
-    return lock.l_type == F_UNLCK ? LockState::free : LockState::held;
-  }
+  LockState lock_state() const override { return file_lock_state(descriptor_); }
 
   bool is_replaced() const override {
     struct stat named{};
@@ -105,45 +90,37 @@ class PosixFile final : public File {
     return named.st_ino != inode_ || named.st_dev != device_;
   }
 
-  bool is_cached(u64 position) const override {
-    std::byte probe{};
-    const iovec part{&probe, 1};
-    return preadv2(descriptor_, &part, 1, static_cast<off_t>(position), RWF_NOWAIT) >= 0 ||
-           errno != EAGAIN;
-  }
+  bool is_cached(u64 position) const override { return may_be_cached(descriptor_, position); }
 
   void expect_read(u64 position, u64 size) const override {
-    posix_fadvise(descriptor_, static_cast<off_t>(position), static_cast<off_t>(size),
-                  POSIX_FADV_WILLNEED);
+    start_reading_ahead(descriptor_, position, size);
   }
 
-  // ext4 otherwise accounts for each 4 KiB by itself, which takes a fifth of a write's time.
-  // Elsewhere this may cost a round trip, or turn off compression. The write reports any failure.
+  // The write reports any failure.
   void expect_write(u64 position, u64 size) override {
-    std::call_once(is_type_known_, [&] { is_on_ext4_ = file_system_type(path()) == kExt4Type; });
-    if (!is_on_ext4_) return;
+    std::call_once(is_type_known_, [&] { reserves_ = gains_from_reserving(descriptor_); });
+    if (!reserves_) return;
     const Timed timed(Activity::writing);
-    fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(position),
-              static_cast<off_t>(size));
+    reserve_space(descriptor_, position, size);
   }
 
-  // With a flag that waits, the call would take an error away from a later `fdatasync`.
   void start_flush(u64 position, u64 size) override {
-    sync_file_range(descriptor_, static_cast<off_t>(position), static_cast<off_t>(size),
-                    SYNC_FILE_RANGE_WRITE);
+    start_writing_back(descriptor_, position, size);
   }
 
   void release_cache(u64 position, u64 size) override {
-    posix_fadvise(descriptor_, static_cast<off_t>(position), static_cast<off_t>(size),
-                  POSIX_FADV_DONTNEED);
+    drop_from_cache(descriptor_, position, size);
   }
 
   std::ptrdiff_t read_some(u64 position, MutableBytes out) const override {
-    const ssize_t done = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(position));
+    const std::size_t size = std::min(out.size(), kLongestSystemTransfer);
+    const ssize_t done = pread(descriptor_, out.data(), size, static_cast<off_t>(position));
     return done < 0 ? -errno : done;
   }
 
   std::ptrdiff_t write_some(u64 position, ByteSpan bytes, ByteSpan tail) override {
+    bytes = bytes.first(std::min(bytes.size(), kLongestSystemTransfer));
+    tail = tail.first(std::min(tail.size(), kLongestSystemTransfer - bytes.size()));
     const std::array<iovec, 2> parts{{{const_cast<std::byte*>(bytes.data()), bytes.size()},
                                       {const_cast<std::byte*>(tail.data()), tail.size()}}};
     const ssize_t done =
@@ -152,8 +129,6 @@ class PosixFile final : public File {
   }
 
  private:
-  static flock whole_file(short type) { return {.l_type = type, .l_whence = SEEK_SET}; }
-
   struct stat status() const {
     struct stat result{};
     checked_call(path(), [&] { return fstat(descriptor_, &result); });
@@ -165,10 +140,7 @@ class PosixFile final : public File {
 
   int release() {
     // A child that has only just been forked still shares the lock.
-    if (locking_process_ != 0 && locking_process_ == getpid()) {
-      flock lock = whole_file(F_UNLCK);
-      fcntl(descriptor_, F_OFD_SETLK, &lock);
-    }
+    if (locking_process_ != 0 && locking_process_ == getpid()) unlock_file(descriptor_);
     const int descriptor = std::exchange(descriptor_, -1);
     return is_writable_ ? close_private(descriptor) : ::close(descriptor);
   }
@@ -180,7 +152,7 @@ class PosixFile final : public File {
   mutable std::atomic<ino_t> inode_ = 0;
   mutable std::atomic<dev_t> device_ = 0;
   std::once_flag is_type_known_;
-  bool is_on_ext4_ = false;
+  bool reserves_ = false;
   pid_t locking_process_ = 0;
 };
 
@@ -230,12 +202,10 @@ class PosixFileSystem final : public FileSystem {
   }
 
   StorageTraits traits(const std::string& path) override {
-    struct statfs status{};
-    for (auto at = "." / std::filesystem::path(path); statfs(at.c_str(), &status) != 0;
-         at = at.parent_path()) {
+    for (auto at = "." / std::filesystem::path(path);; at = at.parent_path()) {
+      if (const auto mount = mount_of(at)) return StorageTraits::of(mount->kind, mount->block_size);
       if (!at.has_parent_path() || at == at.parent_path()) return {};
     }
-    return StorageTraits::of(kind_of_file_system(status.f_type), status.f_bsize);
   }
 
   // A client of NFS checks what it remembers of a folder when that is opened.
@@ -248,7 +218,7 @@ class PosixFileSystem final : public FileSystem {
   }
 
   bool set_striping(const std::string& directory, u64 count, u64 size) override {
-    if (file_system_type(directory) != kLustreMagic) return false;
+    if (mount_of(directory).value_or(Mount{}).type != kLustreMagic) return false;
     LustreStriping striping = LustreStriping::of(count, size);
     PosixFile(directory, O_RDONLY | O_DIRECTORY).control(kLustreSetStripe, &striping);
     return true;

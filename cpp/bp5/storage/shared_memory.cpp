@@ -7,16 +7,16 @@
 #include <cerrno>
 
 #include "bp5/base/error.hpp"
+#include "bp5/base/system.hpp"
 
 namespace bp5 {
 
-SharedMemory::SharedMemory(std::string name, std::size_t size)
-    : name_(std::move(name)), size_(size) {
+// macOS takes names of up to 31 characters.
+SharedMemory::SharedMemory(const std::string& name, std::size_t size)
+    : name_(concat("/bp5-", std::hash<std::string>()(name))), size_(size) {
   const int descriptor = shm_open(name_.c_str(), O_RDWR | O_CREAT, 0600);
   if (descriptor < 0) fail_io(errno, "shared memory " + name_);
-  // Without the pages in hand, a full /dev/shm would show as SIGBUS on first use.
-  int code = EINTR;
-  while (code == EINTR) code = posix_fallocate(descriptor, 0, static_cast<off_t>(size));
+  int code = size_shared_memory(descriptor, size) == 0 ? 0 : errno;
   if (code == 0) {
     void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     code = mapped == MAP_FAILED ? errno : 0;

@@ -10,7 +10,7 @@ namespace bp5 {
 class SharedMemory {
  public:
   /// Makes the segment or joins it. Throws `Fault::io` if the machine has no room for it.
-  SharedMemory(std::string name, std::size_t size);
+  SharedMemory(const std::string& name, std::size_t size);
   SharedMemory(const SharedMemory&) = delete;
   SharedMemory& operator=(const SharedMemory&) = delete;
   ~SharedMemory();

@@ -13,6 +13,7 @@
 
 #include "bp5/base/error.hpp"
 #include "bp5/base/fork.hpp"
+#include "bp5/base/system.hpp"
 
 namespace bp5 {
 namespace {
@@ -146,11 +147,12 @@ std::ptrdiff_t Socket::send(ByteSpan bytes, ByteSpan tail) const {
 }
 
 std::ptrdiff_t Socket::receive(MutableBytes out) const {
-  const ssize_t done = recv(descriptor_, out.data(), out.size(), 0);
+  const ssize_t done =
+      recv(descriptor_, out.data(), std::min(out.size(), kLongestSystemTransfer), 0);
   return done < 0 ? -errno : done;
 }
 
-void Socket::acknowledge_at_once() const { switch_on(descriptor_, IPPROTO_TCP, TCP_QUICKACK); }
+void Socket::acknowledge_at_once() const { acknowledge_without_delay(descriptor_); }
 
 void Socket::end_sending() const { shutdown(descriptor_, SHUT_WR); }
 

@@ -13,27 +13,10 @@ from typing import IO, Self
 from bp5._base.errors import NotADatasetError, tell
 from bp5._base.file_locks import LockFile, open_locked
 from bp5._base.location import INDEX_FILE, current_place, has_index, hidden
+from bp5._base.system import exchange_names, sync_folder
 
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _OWN_FILE = re.compile(r"md\.idx(\.new)?|(md|mmd|data)\.\d+|profiling\.json|\.nfs\w+")
 _REMAINS = re.compile(r"\.(.+)\.(?:new|old|new\.lock)")
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two names in one act, if the file system can."""
-    import ctypes
-
-    call = getattr(ctypes.CDLL(None), "renameat2", None)
-    arguments = _AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second), _RENAME_EXCHANGE
-    return call is not None and call(*arguments) == 0
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _delete(path: Path) -> None:
@@ -101,11 +84,11 @@ class Draft:
         self._keep_writers_out()
         if not self.target.exists() or (new.is_file() and self.target.is_file()):
             new.replace(self.target)
-        elif not _exchange(new, self.target):
+        elif not exchange_names(new, self.target):
             self.target.rename(hidden(self.target, "old"))
             new.rename(self.target)  # Until this is done, readers find the old one there.
         if durable:
-            _sync(self.target.parent)
+            sync_folder(self.target.parent)
 
     def close(self) -> None:
         lock, self._lock = self._lock, None

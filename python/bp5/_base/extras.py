@@ -4,6 +4,7 @@ import functools
 import importlib
 import os
 from types import ModuleType
+from typing import Any
 
 _importing_processes: dict[str, int] = {}
 
@@ -19,7 +20,20 @@ def load(module: str, purpose: str, extra: str | None = None) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        advice = f"; install bp5[{extra}]" if extra else ""
+        advice = f"; run: pip install 'bp5[{extra}]'" if extra else ""
         raise ImportError(f"{purpose} needs the package {module}: {error}{advice}") from error
     finally:
         _importing_processes.pop(module, None)
+
+
+def private_name(module: str, name: str, purpose: str) -> Any:
+    """What another library does not promise to keep. Every use of such a name goes through here."""
+    library = load(module.partition(".")[0], purpose)
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError) as error:
+        release = f"{library.__name__} {getattr(library, '__version__', '')}".rstrip()
+        raise ImportError(
+            f"{purpose} needs {module}.{name}, which {release} lacks: install an earlier release"
+            " of that, or a later one of bp5"
+        ) from error

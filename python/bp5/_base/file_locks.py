@@ -1,32 +1,21 @@
 """Locks of the kind that the core takes on ``md.idx``. They end with their file or process."""
 
 import contextlib
-import errno
-import fcntl
 import os
-import struct
 from pathlib import Path
 from typing import IO, Self
 
 from bp5._base.errors import LockedError
 from bp5._base.forks import keep_from_children
-
-_FLOCK = struct.Struct("hhqqi4x")  # The type, whence, start, length and process.
-
-
-def _whole_file(kind: int) -> bytes:
-    return _FLOCK.pack(kind, os.SEEK_SET, 0, 0, 0)
+from bp5._base.system import is_lock_held, lock_unless_held
 
 
 def open_locked(path: Path, mode: str, guarded: Path) -> IO[bytes]:
     """Raises `LockedError`, which names `guarded`. A file system without locks refuses nobody."""
     file = keep_from_children(path.open(mode))
-    try:
-        fcntl.fcntl(file, fcntl.F_OFD_SETLK, _whole_file(fcntl.F_WRLCK))
-    except OSError as error:
-        if error.errno in (errno.EAGAIN, errno.EACCES):
-            file.close()
-            raise LockedError(f"{guarded} is open in another writer") from None
+    if not lock_unless_held(file.fileno()):
+        file.close()
+        raise LockedError(f"{guarded} is open in another writer")
     return file
 
 
@@ -34,10 +23,9 @@ def is_locked(path: Path) -> bool:
     """Takes no lock, so it is in no writer's way."""
     try:
         with path.open("rb") as file:
-            state = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _whole_file(fcntl.F_RDLCK))
+            return is_lock_held(file.fileno())
     except OSError:
         return False
-    return bool(_FLOCK.unpack(state)[0] != fcntl.F_UNLCK)
 
 
 class LockFile:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from bp5._base.arguments import integer, positive
-from bp5._base.extras import load
+from bp5._base.extras import load, private_name
 from bp5._codecs.base import Codec, Field
 
 _KEYWORDS = {"accuracy": "tolerance", "precision": "precision", "rate": "rate"}
@@ -130,7 +130,8 @@ def decompress(
     padded = np.zeros(max(len(stream), int(groups * most_bits) // 8) + 16, np.uint8)
     padded[: len(stream)] = stream
     zfpy = Zfp._library()
-    zfpy._decompress(  # Private, but its only call for a stream without a header.
+    without_header = private_name("zfpy", "_decompress", "the ZFP codec")
+    without_header(
         padded,
         zfpy.dtype_to_ztype(dtype),
         shape,

@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar
 
 from bp5 import _core
 from bp5._base.errors import users_frame
+from bp5._base.extras import private_name
 from bp5._base.location import Location, Url
 from bp5._tasks.future import SafeFuture
 
@@ -290,4 +291,4 @@ def _forget_parent() -> None:
 
 os.register_at_fork(after_in_child=_forget_parent)
 with contextlib.suppress(RuntimeError):  # The interpreter is exiting already.
-    threading._register_atexit(_drain_early)  # type: ignore[attr-defined]
+    private_name("threading", "_register_atexit", "background work")(_drain_early)

@@ -3,7 +3,6 @@
 Only their speed depends on this module: h5py could write them too.
 """
 
-import ctypes
 import math
 import operator
 import os
@@ -18,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bp5._base.boxes import Box, Shape, piece_shape, shape_of, start_of, tiles
+from bp5._base.system import expect_write
 
 LARGE_BYTES = 2**24
 _LARGE_STEP_BYTES = 2**22
@@ -25,7 +25,6 @@ _STREAM_BYTES = 2**25
 """Progress is shown, and Ctrl-C heeded, between streams."""
 _SLAB_BYTES, _FEW_SLABS_BYTES, _MOST_SLAB_BYTES = 3 * 2**19, 2**22, 2**23
 _COSTLY_RUN_BYTES = 2**17
-_EXT4_TYPE = 0xEF53
 
 
 def suits(shape: Shape, dtype: np.dtype[Any]) -> bool:
@@ -64,16 +63,9 @@ class DirectArray:
         return array
 
     def reserve(self) -> None:
-        """Speeds up the writes on ext4, and they report any failure.
-
-        Elsewhere it may turn off compression. Where it is not supported, `os.posix_fallocate`
-        would write to every page instead.
-        """
-        libc, status = ctypes.CDLL(None), (ctypes.c_long * 32)()  # Holds a struct statfs.
-        if libc.fstatfs(self.descriptor.number, status) == 0 and status[0] == _EXT4_TYPE:
-            keep_size, size = 1, math.prod(self.shape) * self.dtype.itemsize
-            span = map(ctypes.c_int64, (self.position, size))
-            libc.fallocate(self.descriptor.number, keep_size, *span)
+        """A hint that speeds up the writes, which report any failure."""
+        size = math.prod(self.shape) * self.dtype.itemsize
+        expect_write(self.descriptor.number, self.position, size)
 
     def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
         start, counts = start_of(box), shape_of(box)

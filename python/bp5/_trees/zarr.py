@@ -17,8 +17,8 @@ from typing import Any, ClassVar
 import numpy as np
 import zarr
 from numpy.typing import NDArray
+from zarr.buffer import default_buffer_prototype
 from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
-from zarr.core.buffer import default_buffer_prototype
 from zarr.storage import MemoryStore, StorePath
 
 from bp5._base.boxes import Box

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import bp5
+from bp5._base.extras import load
 from bp5._base.location import StorageOptions
 from bp5.analysis._dask_chunks import plan_chunks
 from bp5.analysis._field import Field
@@ -54,6 +55,7 @@ def to_dask(
     si
         For an openPMD component: give the values in SI units.
     """
+    load("dask.array", "a Dask array", extra="dask")
     import dask.array
 
     lazy: _Filled | LazyFields
@@ -107,6 +109,7 @@ def to_dask_dataframe(
     storage_options
         As in `bp5.open`.
     """
+    load("dask.dataframe", "a Dask DataFrame", extra="dask")
     import dask.dataframe
 
     partitions: list[_Partition] = []
@@ -175,6 +178,7 @@ def _read_partition(
     partition: _Partition, columns: Sequence[str] | None = None
 ) -> "pandas.DataFrame":
     """Dask passes as `columns` those that a computation needs."""
+    load("pandas", "a DataFrame", extra="pandas")
     import pandas
 
     count, start = partition.rows.stop - partition.rows.start, partition.first_label

@@ -108,8 +108,7 @@ class _Plan:
     """Making it checks all that can be checked before the values are computed."""
 
     def __init__(self, dataset: Any, step_dim: str | None, earlier: _Earlier | None) -> None:
-        from xarray.conventions import encode_dataset_coordinates
-
+        from bp5.analysis._xarray_conventions import encode_dataset_coordinates
         from bp5.analysis._xarray_encoding import Encoder
 
         if earlier is not None:
@@ -122,7 +121,7 @@ class _Plan:
         if step_dim is not None and not dataset.sizes.get(step_dim):
             raise ValueError(f"step_dim must be a dimension that has items, not {step_dim!r}")
         _check_names(dataset)
-        variables, attrs = encode_dataset_coordinates(dataset)  # type: ignore[no-untyped-call, unused-ignore]
+        variables, attrs = encode_dataset_coordinates(dataset)
         self._step_dim, self._count = step_dim, dataset.sizes[step_dim] if step_dim else 1
         self._attrs = attrs | {STEP_NAME: step_dim or ""}
         self._stepped: dict[str, Any] = {}

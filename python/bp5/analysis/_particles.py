@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.extras import load
 from bp5.analysis._coordinates import units_of
 from bp5.analysis._expression import Condition, evaluate, names_in, parse
 from bp5.analysis._field import Field, pieces
@@ -45,6 +46,7 @@ def select_particles(
     Besides the names of `species.columns()`, the expression and `columns` take x, y, z, ux, uy,
     uz and gamma. Without `use_index`, no block is skipped by its min/max.
     """
+    load("pandas", "a DataFrame", extra="pandas")
     import pandas
 
     if not isinstance(expression, str):

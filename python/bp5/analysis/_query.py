@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bp5._base.extras import load
 from bp5._base.location import Location, StorageOptions, locate
 from bp5.analysis._expression import names_in, parse
 from bp5.analysis._search import Candidates, Cells, Search
@@ -116,6 +117,7 @@ class Query:
 
     def to_df(self) -> "pandas.DataFrame":
         """The matching cells: a column per variable, indexed by step, block and position."""
+        load("pandas", "a DataFrame", extra="pandas")
         import pandas
 
         def table(cells: Cells) -> pandas.DataFrame:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import xarray
-from xarray.conventions import decode_cf_variable, decode_cf_variables
 
+from bp5.analysis._xarray_conventions import decode_cf_variable, decode_cf_variables
 from bp5.analysis._xarray_parts import XVariable
 
 _NUMBERS = ("scale_factor", "add_offset", "missing_value", "_FillValue")
@@ -23,7 +23,7 @@ def decode_leniently(
         for name, one in variables.items()
     }
     own = {} if _names_any(attrs.get("coordinates"), variables) else _only(attrs, ["coordinates"])
-    found, rest, coordinates = decode_cf_variables(plain, _without(attrs, own), **decoding)  # type: ignore[arg-type, unused-ignore]
+    found, rest, coordinates = decode_cf_variables(plain, _without(attrs, own), **decoding)
     for name, variable in found.items():
         variable.attrs.update(aside[str(name)])
     return found, {**rest, **own}, coordinates

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import xarray
 from numpy.typing import NDArray
-from xarray.conventions import decode_cf_variable, encode_cf_variable
 
 from bp5._base.dimensions import FILL_VALUE, TEXT_TYPE
+from bp5.analysis._xarray_conventions import decode_cf_variable, encode_cf_variable
 from bp5.analysis._xarray_parts import XVariable
 
 MEANINGS = (

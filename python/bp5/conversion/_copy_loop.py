@@ -1,7 +1,6 @@
 """Copies pieces within the memory budget. Of two threads, one reads while the other writes."""
 
 import math
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from bp5._base.block_array import Readable
 from bp5._base.boxes import Box, piece_buffer, shape_of
 from bp5._base.signals import postponed_signals
+from bp5._base.system import usable_processors
 from bp5._tasks import StopFlag
 from bp5.conversion._job import Job
 
@@ -58,7 +58,7 @@ class Stream(NamedTuple):
 
 def reading_threads(job: Job) -> int:
     """For each read of a source, so that the workers together fill the processors."""
-    spare = len(os.sched_getaffinity(0)) // _WORKERS if job.team.size == 1 else 1
+    spare = usable_processors() // _WORKERS if job.team.size == 1 else 1
     return max(1, min(spare, 8))
 
 

@@ -16,6 +16,7 @@ import bp5
 from bp5._base.collective import Team
 from bp5._base.errors import printable, warn
 from bp5._base.exiting import is_in_exit_handler
+from bp5._base.extras import load
 from bp5._base.location import (
     Location,
     PathLike,
@@ -382,6 +383,7 @@ class Series(Node):
 
     def to_df(self, particle_species: str, attributes: Sequence[str] = ()) -> "pandas.DataFrame":
         """The particles of all iterations, with a column ``iteration``. Needs pandas."""
+        load("pandas", "a DataFrame", extra="pandas")
         import pandas
 
         tables = [

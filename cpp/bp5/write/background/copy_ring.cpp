@@ -6,6 +6,7 @@
 
 #include "bp5/base/limits.hpp"
 #include "bp5/base/profile.hpp"
+#include "bp5/base/system.hpp"
 
 namespace bp5 {
 namespace {
@@ -21,8 +22,8 @@ CopyRing::CopyRing(u64 capacity) : capacity_(loan_size(capacity)) {
   void* const mapped = mmap(nullptr, capacity_, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) throw std::bad_alloc();
-  madvise(mapped, capacity_, MADV_HUGEPAGE);  // Faults on small pages cost more than the copy.
   memory_ = static_cast<std::byte*>(mapped);
+  prefer_huge_pages({memory_, capacity_});  // Faults on small pages cost more than the copy.
 }
 
 CopyRing::~CopyRing() { munmap(memory_, capacity_); }
@@ -61,6 +62,6 @@ void CopyRing::give_back(const Loan& loan) {
   returned_.notify_one();
 }
 
-void CopyRing::trim() { madvise(memory_, capacity_, MADV_DONTNEED); }
+void CopyRing::trim() { discard_pages({memory_, capacity_}); }
 
 }  // namespace bp5

@@ -1,6 +1,7 @@
 #include "bp5/write/blocks/data_writer.hpp"
 
 #include "bp5/base/parallel.hpp"
+#include "bp5/base/system.hpp"
 #include "bp5/write/blocks/block_merging.hpp"
 #include "bp5/write/transport/shm_transport.hpp"
 #include "bp5/write/transport/subfile_assignment.hpp"
@@ -88,7 +89,7 @@ void DataWriter::open_transport(const Directory& directory) {
     if (rank == own) member = subfiles.size();
     if (group_of[rank] == group_of[own]) subfiles.push_back(subfile_of_[rank]);
   }
-  const std::string name = concat("/bp5-", settings_.token, "-group-", group_of[own]);
+  const std::string name = concat(settings_.token, "-group-", group_of[own]);
   transport_ = std::make_shared<ShmTransport>(directory, name, options_.shm_size, member, subfiles);
 }
 
@@ -97,7 +98,7 @@ void DataWriter::join_shared_state() {
   if (std::ranges::count(subfile_of_, number) == 1) return;
   if (any_subfile_spans_nodes(team_->nodes(), subfile_of_)) return;
   try {
-    shared_memory_.emplace(concat("/bp5-", settings_.token, "-", number), sizeof(SharedState));
+    shared_memory_.emplace(concat(settings_.token, "-", number), sizeof(SharedState));
     ++shared().members;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): pending blocks need no shared memory.
   }
@@ -187,7 +188,7 @@ void DataWriter::merge_pending(const std::function<void()>& check) {
   };
   team_->run({.activity = kWritingStep, .contribute = contribute, .aborts = true});
   merge_within_node(pending_, options_.merge_limit, *team_,
-                    concat("/bp5-", settings_.token, "-merge-", ++merges_));
+                    concat(settings_.token, "-merge-", ++merges_));
 }
 
 u64 DataWriter::prepare_pending() {

@@ -221,7 +221,7 @@ StepMetadata MetadataMerger::finish(Messages messages, ExtentSpan bases) {
     const Definition& definition = tally->slot->definition;
     if (definition.marker == Marker::none) continue;
     const Variable& variable = definition.variable;
-    all.attributes.push_back(variable_marker(variable.name, variable.dtype, definition.marker));
+    all.attributes.push_back(variable_marker(variable.name, definition.marker));
   }
   return all;
 }

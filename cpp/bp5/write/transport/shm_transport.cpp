@@ -1,13 +1,11 @@
 #include "bp5/write/transport/shm_transport.hpp"
 
-#include <semaphore.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <ctime>
 
 #include "bp5/base/error.hpp"
 #include "bp5/base/limits.hpp"
+#include "bp5/base/system.hpp"
 
 namespace bp5 {
 namespace {
@@ -25,13 +23,13 @@ void ShmTransport::check_size(u64 segment_size, u64 members) {
 
 // Zeroed memory is a valid state of all three, once the semaphores are set up.
 struct alignas(kLine) ShmTransport::Head {
-  sem_t requests;
+  SharedSemaphore requests;
   std::atomic<u64> members;
   std::atomic<bool> is_stopped;
 };
 
 struct alignas(kLine) ShmTransport::Ring {
-  sem_t free_slots;
+  SharedSemaphore free_slots;
   std::atomic<u64> sent;
   std::atomic<int> failure;  ///< An `errno`. No request is carried out until it is cleared.
 };
@@ -56,10 +54,10 @@ ShmTransport::ShmTransport(const Directory& directory, const std::string& name, 
       memory_(name, kLine + member_count_ * ring_size_),
       files_(directory) {
   static_assert(sizeof(Head) == kLine && sizeof(Ring) == kLine && sizeof(Request) == kLine);
-  sem_init(&ring(member).free_slots, 1, slot_count_);
+  ring(member).free_slots.set_up(slot_count_);
   ++head().members;
   if (member > 0) return;
-  sem_init(&head().requests, 1, 0);
+  head().requests.set_up(0);
   for (const u64 subfile : subfiles) files_.open(subfile);
 }
 
@@ -88,10 +86,8 @@ void ShmTransport::start() {
 
 void ShmTransport::await_slot() {
   const Timed timed(Activity::waiting);
-  for (timespec deadline{}; !head().is_stopped;) {
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    ++deadline.tv_sec;
-    if (sem_timedwait(&ring(member_).free_slots, &deadline) == 0) return;
+  while (!head().is_stopped) {
+    if (ring(member_).free_slots.try_wait()) return;
   }
   fail(Fault::aborted, "the aggregator has closed ", directory_.path);
 }
@@ -103,7 +99,7 @@ void ShmTransport::send(const Request& request, ByteSpan bytes) {
   const Timed timed(Activity::copying);
   std::ranges::copy(bytes, reinterpret_cast<std::byte*>(&target + 1));
   ++ring(member_).sent;
-  sem_post(&head().requests);
+  head().requests.post();
 }
 
 void ShmTransport::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tail) {
@@ -121,7 +117,7 @@ void ShmTransport::write(u64 subfile, u64 position, ByteSpan bytes, ByteSpan tai
 void ShmTransport::settle(bool sync) {
   if (sync || directory_.traits.is_far()) send({.subfile = subfile_, .syncs = sync}, {});
   for (u64 i = 0; i < slot_count_; ++i) await_slot();
-  for (u64 i = 0; i < slot_count_; ++i) sem_post(&ring(member_).free_slots);
+  for (u64 i = 0; i < slot_count_; ++i) ring(member_).free_slots.post();
   if (const int code = ring(member_).failure.exchange(0); code != 0) {
     fail_io(code, directory_.path_of(subfile_name(subfile_)));
   }
@@ -130,11 +126,11 @@ void ShmTransport::settle(bool sync) {
 void ShmTransport::drain() {
   std::vector<u64> served(member_count_);
   for (std::size_t member = 0;; member = (member + 1) % member_count_) {
-    while (sem_wait(&head().requests) != 0) continue;  // A signal has interrupted it.
+    while (!head().requests.try_wait()) continue;
     if (head().is_stopped) return;
     while (served[member] == ring(member).sent) member = (member + 1) % member_count_;
     serve(ring(member), slot(member, served[member]++));
-    sem_post(&ring(member).free_slots);
+    ring(member).free_slots.post();
   }
 }
 
@@ -156,7 +152,7 @@ void ShmTransport::serve(Ring& from, const Request& request) {
 void ShmTransport::stop() {
   if (!drainer_.joinable()) return;
   head().is_stopped = true;
-  sem_post(&head().requests);
+  head().requests.post();
   drainer_.join();
 }
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bp5
+from bp5._base.extras import load
 from bp5.openpmd._enums import SCALAR, Geometry, Unit_Dimension
 from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
 from bp5.openpmd._model.component import RecordComponent
@@ -305,6 +306,7 @@ class ParticleSpecies(RecordContainer[Record]):
 
         Each of the species' `attributes` becomes a column too.
         """
+        load("pandas", "a DataFrame", extra="pandas")
         import pandas
 
         components = self.columns()
