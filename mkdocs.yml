@@ -23,6 +23,7 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - installing.md
   - Using:
       - writing.md
       - reading.md

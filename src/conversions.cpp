@@ -25,7 +25,7 @@ py::tuple to_tuple(ExtentSpan extents) {
 py::dtype to_dtype(DType type, Marker marker) {
   if (type == DType::string) return py::dtype("O");
   if (type == DType::long_double && sizeof(long double) != size_of(type)) {
-    fail(Fault::unsupported, "long double has no 16 bytes on this machine");
+    fail(Fault::other_machine, "long double has no 16 bytes on this machine");
   }
   if (marker == Marker::boolean || marker == Marker::half)
     return py::dtype(std::string(name_of(type, marker)));

@@ -189,6 +189,7 @@ def verify(
     try:
         result.findings += _note_types(AT_END, core.attributes_set_in(AT_END, []), attribute_types)
     except (DamagedError, UnsupportedError) as error:
+        _raise_if_from_other_machine(error)
         result.findings.append(Finding("damage", f"the closing attributes: {error}"))
     if result.steps == 0 and _has_lost_index(dataset.path):
         message = f"{dataset.path / INDEX_FILE} is empty, but {STEPS_FILE} is not"
@@ -250,7 +251,8 @@ def _plan_repair(path: Path) -> Repair:
     plan.steps_removed.reverse()
     try:
         plan.closing_attrs_removed = bool(core.attributes_set_in(AT_END, []) and plan.steps_removed)
-    except (DamagedError, UnsupportedError):
+    except (DamagedError, UnsupportedError) as error:
+        _raise_if_from_other_machine(error)
         plan.closing_attrs_removed = True
     if plan.was_open or plan.steps_removed or plan.closing_attrs_removed:
         plan.bytes_removed = _excess_bytes(path, plan.steps_kept)

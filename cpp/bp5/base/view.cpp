@@ -40,10 +40,20 @@ void transpose_square(const std::byte* from, std::ptrdiff_t from_stride, std::by
   constexpr std::ptrdiff_t kSide = 16 / sizeof(Item);
   Vector columns[kSide];
   for (std::ptrdiff_t j = 0; j < kSide; ++j) std::memcpy(&columns[j], from + j * from_stride, 16);
-  for (std::ptrdiff_t i = 0; i < kSide; ++i) {
-    Vector row{};
-    for (std::ptrdiff_t j = 0; j < kSide; ++j) row[j] = columns[j][i];
+  const auto store_row = [&](std::ptrdiff_t i, Vector row) {
     std::memcpy(to + i * to_stride, &row, 16);
+  };
+  if constexpr (kSide == 2) {
+    store_row(0, Vector{columns[0][0], columns[1][0]});
+    store_row(1, Vector{columns[0][1], columns[1][1]});
+  } else {  // Each of these is one instruction.
+    const auto low = [](Vector a, Vector b) { return Vector{a[0], b[0], a[1], b[1]}; };
+    const auto high = [](Vector a, Vector b) { return Vector{a[2], b[2], a[3], b[3]}; };
+    const auto& [a, b, c, d] = columns;
+    store_row(0, low(low(a, c), low(b, d)));
+    store_row(1, high(low(a, c), low(b, d)));
+    store_row(2, low(high(a, c), high(b, d)));
+    store_row(3, high(high(a, c), high(b, d)));
   }
 }
 

@@ -36,7 +36,7 @@ Marker marker_for(DType stored, std::string_view text) {
 
 void require_own_format(Marker marker, std::string_view title) {
   if (!is_foreign(marker)) return;
-  fail(Fault::unsupported, title, " is a long double in the format ", text_for(marker),
+  fail(Fault::other_machine, title, " is a long double in the format ", text_for(marker),
        ", but this machine's is ", text_for(kOwnLongDouble),
        ": turn it into float64 on a machine of the writer's kind");
 }

@@ -26,7 +26,7 @@ Marker marker_for(DType stored, std::string_view text);
 constexpr bool is_foreign(Marker marker) {
   return marker >= Marker::x87 && marker != kOwnLongDouble;
 }
-/// Throws `Fault::unsupported` if it `is_foreign`.
+/// Throws `Fault::other_machine` if it `is_foreign`.
 void require_own_format(Marker marker, std::string_view title);
 
 constexpr std::string_view name_of(DType stored, Marker marker) {
