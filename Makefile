@@ -83,7 +83,8 @@ compile-macos: $(VENV)/.tools
 	@printf '#include "../../%s"\n' $(filter cpp/bp5/%.cpp,$(CXX_FILES)) > build/macos/core.cpp
 	@printf '#include "../../%s"\n' $(filter src/%.cpp,$(CXX_FILES)) > build/macos/bindings.cpp
 	for target in $(MACOS_TARGETS); do printf '%s\n' core bindings | xargs -P $(JOBS) -I PART \
-	  $(BIN)/python -m ziglang c++ -target $$target -std=c++20 -O0 -g0 -Icpp -DBP5_VERSION='"0"' \
+	  $(BIN)/python -m ziglang c++ -target $$target.13.3 -std=c++20 -O0 -g0 -Icpp -DBP5_VERSION='"0"' \
+	  -Werror=unguarded-availability-new \
 	  $$($(BIN)/python -m pybind11 --includes) -c build/macos/PART.cpp -o build/macos/PART.o || exit; done
 
 # Each lower bound in pyproject.toml becomes the version.

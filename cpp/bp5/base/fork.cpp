@@ -52,7 +52,8 @@ void after_fork_in_child() {
     close(descriptor);
     const int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (null == descriptor) continue;
-    dup3(null, descriptor, O_CLOEXEC);
+    dup2(null, descriptor);
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     close(null);
   }
   fork_gate.unlock();

@@ -23,7 +23,7 @@ constexpr u32 x_to_the(std::size_t power) {
 
 /// The register after `Distance` more zero bytes. Multiplying and reducing add x^33 themselves.
 template <std::size_t Distance>
-[[gnu::target("sse4.2,pclmul")]] u64 skip_zeros(u64 crc) {
+[[gnu::target("sse4.2,crc32,pclmul")]] u64 skip_zeros(u64 crc) {
   constexpr u32 kFactor = x_to_the(8 * Distance - 33);
   const __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128(static_cast<long long>(crc)),
                                                _mm_cvtsi32_si128(static_cast<int>(kFactor)), 0);
@@ -33,7 +33,7 @@ template <std::size_t Distance>
 /// Runs `Lanes` stretches of `Length` bytes side by side: the instruction has a latency of three,
 /// and some processors start more than one per cycle.
 template <std::size_t Lanes, std::size_t Length>
-[[gnu::target("sse4.2,pclmul")]] u64 crc_in_lanes(ByteSpan& bytes, u64 crc) {
+[[gnu::target("sse4.2,crc32,pclmul")]] u64 crc_in_lanes(ByteSpan& bytes, u64 crc) {
   for (; bytes.size() >= Lanes * Length; bytes = bytes.subspan(Lanes * Length)) {
     u64 lanes[Lanes] = {};
     for (const std::byte* at = bytes.data(); at < bytes.data() + Length; at += 8) {
@@ -47,7 +47,7 @@ template <std::size_t Lanes, std::size_t Length>
   return crc;
 }
 
-[[gnu::target("sse4.2,pclmul")]] u32 crc32c_x86(ByteSpan bytes, u32 so_far) {
+[[gnu::target("sse4.2,crc32,pclmul")]] u32 crc32c_x86(ByteSpan bytes, u32 so_far) {
   u64 wide = crc_in_lanes<6, 1360>(bytes, ~so_far);
   wide = crc_in_lanes<6, 168>(bytes, wide);
   wide = crc_in_lanes<3, 80>(bytes, wide);

@@ -9,7 +9,7 @@ StorageTraits StorageTraits::of(StorageKind kind, u64 block_size) {
   if (kind == StorageKind::local) return {};
   if (kind == StorageKind::remote) return {kind, 512 * kKiB, 4 * kMiB, 1, 32};
   // Lustre reports a page as its block. Its default stripe is the least that is assumed.
-  const u64 alignment = std::clamp(round_up(block_size, kLargestPage), kMiB, 16 * kMiB);
+  const u64 alignment = std::clamp<u64>(round_up(block_size, kLargestPage), kMiB, 16 * kMiB);
   return {kind, 128 * kKiB, round_up(4 * kMiB, alignment), alignment, 32};
 }
 

@@ -35,8 +35,8 @@
 namespace bp5 {
 namespace {
 
-flock whole_file(short type) {
-  flock lock{};
+struct flock whole_file(short type) {
+  struct flock lock{};
   lock.l_type = type;
   lock.l_whence = SEEK_SET;
   return lock;
@@ -45,19 +45,19 @@ flock whole_file(short type) {
 }  // namespace
 
 LockState try_lock_file(int descriptor) {
-  flock lock = whole_file(F_WRLCK);
+  struct flock lock = whole_file(F_WRLCK);
   if (fcntl(descriptor, F_OFD_SETLK, &lock) == 0) return LockState::free;
   return errno == EAGAIN || errno == EACCES ? LockState::held : LockState::unsupported;
 }
 
 LockState file_lock_state(int descriptor) {
-  flock lock = whole_file(F_RDLCK);
+  struct flock lock = whole_file(F_RDLCK);
   if (fcntl(descriptor, F_OFD_GETLK, &lock) != 0) return LockState::unsupported;
   return lock.l_type == F_UNLCK ? LockState::free : LockState::held;
 }
 
 void unlock_file(int descriptor) {
-  flock lock = whole_file(F_UNLCK);
+  struct flock lock = whole_file(F_UNLCK);
   fcntl(descriptor, F_OFD_SETLK, &lock);
 }
 

@@ -8,7 +8,7 @@ namespace bp5 {
 namespace {
 
 Bytes start_of(const ReadFile& file, u64 size, const StorageTraits& traits) {
-  Bytes bytes(std::min(size, std::max(traits.request_size, kMiB)));
+  Bytes bytes(std::min(size, std::max<u64>(traits.request_size, kMiB)));
   bytes.resize(file.read_up_to(0, bytes));
   return bytes;
 }

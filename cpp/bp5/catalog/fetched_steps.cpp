@@ -15,7 +15,7 @@ bool FetchedSteps::add(u64 step, u64 position, u64 size, const StorageTraits& tr
 bool FetchedSteps::fetch(const ReadFile& file, StorageTraits traits) {
   // Enough requests to fill the link, since the next ones wait for all of these.
   traits.request_size =
-      std::min(traits.request_size, std::max(kMiB, most_bytes_ / traits.in_flight));
+      std::min(traits.request_size, std::max<u64>(kMiB, most_bytes_ / traits.in_flight));
   const Plan plan = plan_requests(ranges_, traits);
   u64 total = 0;
   for (const Plan::Request& request : plan.requests) total += request.range.size;

@@ -49,7 +49,7 @@ ShmTransport::ShmTransport(const Directory& directory, const std::string& name, 
       member_count_(subfiles.size()),
       subfile_(subfiles[member]),
       ring_size_((segment_size - kLine) / member_count_ / kLine * kLine),
-      slot_capacity_(std::min(256 * kKiB, std::bit_floor(ring_size_ / 3))),
+      slot_capacity_(std::min<u64>(256 * kKiB, std::bit_floor(ring_size_ / 3))),
       slot_count_((ring_size_ - kLine) / (kLine + slot_capacity_)),
       memory_(name, kLine + member_count_ * ring_size_),
       files_(directory) {
