@@ -72,7 +72,8 @@ def test_a_component_grows(place):
         with pytest.raises(io.ErrorWrongAPIUsage, match="close the iteration"):
             weighting[:]
     grown = io.Series(place).iterations[50].particles["electrons"]["weighting"]
-    assert grown[:].tolist() == [1] * 5 + [0]
+    unwritten = np.nan if str(place).endswith(".json") else 0  # JSON has a null there.
+    np.testing.assert_array_equal(grown[:], [1] * 5 + [unwritten])
 
 
 def test_an_exception_leaves_the_stored_copy(place):

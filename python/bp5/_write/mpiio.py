@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,6 +27,10 @@ class MpiIoTransport:
         self._sharers: MPI.Intracomm = MPI.COMM_SELF
         self._file: MPI.File | None = None
         self._position, self._pending = 0, bytearray()
+        # Open MPI's collective writes report success when they have failed.
+        self._reads_back = comm is not None and MPI.get_vendor()[0] == "Open MPI"
+        self._unconfirmed: list[tuple[int, int, int]] = []
+        """The position, size and CRC of each write."""
 
     @contextlib.contextmanager
     def _as_os_error(self) -> Iterator[None]:
@@ -68,7 +73,16 @@ class MpiIoTransport:
             write(self._position, data, status)
         if data and status.Get_count() != len(data):
             raise OSError(errno.ENOSPC, "MPI-IO wrote only part of the data", str(self._path))
+        if data and self._reads_back:
+            self._unconfirmed.append((self._position, len(data), zlib.crc32(data)))
         return True
+
+    def _read_back(self, written: list[tuple[int, int, int]]) -> None:
+        with self._path.open("rb") as file:
+            for position, size, crc in written:
+                file.seek(position)
+                if len(data := file.read(size)) != size or zlib.crc32(data) != crc:
+                    raise OSError(errno.EIO, "MPI-IO has not stored the data", str(self._path))
 
     def settle(self, sync: bool) -> None:
         failure, goes_on = None, True
@@ -78,9 +92,12 @@ class MpiIoTransport:
             except OSError as error:  # The other ranks still need this one in their rounds.
                 failure = failure or error
         file, self._file = self._file, None
+        written, self._unconfirmed = self._unconfirmed, []
         with self._as_os_error(), contextlib.ExitStack() as stack:
             if self._sharers != MPI.COMM_SELF:
                 stack.callback(self._sharers.Free)
+                if self._reads_back:  # Another rank may have written this one's bytes.
+                    stack.callback(self._sharers.Barrier)
                 self._sharers = MPI.COMM_SELF
             if file is not None:
                 stack.callback(file.Close)
@@ -88,3 +105,5 @@ class MpiIoTransport:
                     file.Sync()
         if failure is not None:
             raise failure
+        if written:
+            self._read_back(written)
