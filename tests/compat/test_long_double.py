@@ -14,13 +14,13 @@ pytestmark = pytest.mark.skipif(OWN is None, reason="only on machines with a lon
 
 
 def test_this_machines_format_is_read():
-    with bp5.open(DATA / f"bp5-long-double-{OWN}.bp") as run:
+    with bp5.open(DATA / f"long-double/{OWN}.bp") as run:
         assert (run["array"][0].tolist(), run["array"].minmax) == ([0.5, -2, 3], (-2, 3))
         assert (run["scalar"][0], dict(run.attrs)) == (0.5, {"attribute": 0.5})
 
 
 def test_the_other_format_is_refused_and_all_else_is_read():
-    with bp5.open(DATA / f"bp5-long-double-{OTHER}.bp") as run:
+    with bp5.open(DATA / f"long-double/{OTHER}.bp") as run:
         step = run.steps[0]
         assert (step["double"][()], step["array"].shape, step["array"].minmax) == (1.5, (3,), None)
         for read in (
@@ -36,7 +36,7 @@ def test_the_other_format_is_refused_and_all_else_is_read():
 
 
 def test_the_other_format_is_not_taken_for_damage():
-    path = DATA / f"bp5-long-double-{OTHER}.bp"
+    path = DATA / f"long-double/{OTHER}.bp"
     for judge in (bp5.verify, partial(bp5.repair, dry_run=True)):
         with pytest.raises(bp5.UnsupportedError, match="long double"):
             judge(path)

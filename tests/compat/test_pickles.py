@@ -10,10 +10,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pytest
+from xarray.backends import CachingFileManager
 
 import bp5
 from support import DATA
-from support.pickled_objects import by_name, objects
+from support.pickled_objects import objects
+from support.public_names import public_objects
 
 PICKLES = json.loads((DATA / "pickles.json").read_text())
 
@@ -62,12 +64,14 @@ def fresh():
 
 @pytest.mark.parametrize("name", [name for name in PICKLES if not name.startswith("bp5.")])
 def test_objects(fresh, monkeypatch, name):
+    if name == "xarray dataset" and len(CachingFileManager(open, "").__getstate__()) != 6:
+        pytest.skip("only on releases of xarray that still load their own earlier pickles")
     monkeypatch.chdir(DATA)
     assert contents(load(name)) == contents(fresh[name])
 
 
 def test_functions_and_classes():
-    current = by_name()
+    current = public_objects()
     stored = [name for name in PICKLES if name.startswith("bp5.")]
     assert [name for name in stored if load(name) != current[name]] == []
 

@@ -3,6 +3,7 @@
 import errno
 import math
 import os
+import tempfile
 from contextlib import ExitStack
 
 import h5py
@@ -136,7 +137,7 @@ def test_a_limit_on_the_file_size_is_named_as_the_cause(path, tmp_path):
 
 @linux_only
 def test_space_is_not_reserved_outside_ext4():
-    with open(os.memfd_create("on tmpfs"), "wb") as file:
+    with tempfile.TemporaryFile(dir="/dev/shm") as file:
         descriptor = Descriptor(f"/proc/self/fd/{file.fileno()}")
         DirectArray(descriptor, 0, (2**20,), np.dtype("f8")).reserve()
         assert os.fstat(file.fileno()).st_blocks == 0

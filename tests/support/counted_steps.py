@@ -76,7 +76,9 @@ def files_but_generation(path):
     files |= {name: len(content) for name, content in files.items() if name.startswith("data.")}
     with bp5.open(path, verify=True) as run:
         arrays = [array for step in run.steps for array in step.values() if array.dtype != object]
-        return files, [block.read().tobytes() for array in arrays for block in array.blocks]
+        blocks = [block.read() for array in arrays for block in array.blocks]
+    # NumPy leaves the padding of a long double scalar as it finds it.
+    return files, [repr(b) if type(b) is np.longdouble else b.tobytes() for b in blocks]
 
 
 def flip(file, position):

@@ -6,10 +6,14 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from contextlib import suppress
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 _PAUSE_SECONDS = 0.05
 """A signal that the system hands to another thread does not wake the one that must handle it."""
@@ -28,8 +32,24 @@ class _StateLock(_thread.RLock):  # type: ignore[misc]
         self.sleepers: set[threading.Lock] = set()
 
     def notify_all(self) -> None:
-        while self.sleepers:
-            self.sleepers.pop().release()
+        for sleeper in list(self.sleepers):
+            with suppress(RuntimeError):  # It has been woken before.
+                sleeper.release()
+
+
+def _leaving_it_unlocked(method: _Method) -> _Method:
+    """Python 3.14 may raise Ctrl-C between the taking of a lock and its ``with`` block."""
+
+    @wraps(method)
+    def guarded(future: "SafeFuture[Any]", *arguments: Any, **named: Any) -> Any:
+        try:
+            return method(future, *arguments, **named)
+        except BaseException:
+            with suppress(RuntimeError):  # This thread does not hold it.
+                future._condition.release()
+            raise
+
+    return cast("_Method", guarded)
 
 
 class SafeFuture(Future[T]):
@@ -40,6 +60,12 @@ class SafeFuture(Future[T]):
         self._use_new_lock()
         _futures.add(weakref.ref(self, _futures.discard))
 
+    add_done_callback = _leaving_it_unlocked(Future.add_done_callback)
+    cancel = _leaving_it_unlocked(Future.cancel)
+    cancelled = _leaving_it_unlocked(Future.cancelled)
+    done = _leaving_it_unlocked(Future.done)
+    running = _leaving_it_unlocked(Future.running)
+
     def _use_new_lock(self) -> None:
         self._condition: Any = _StateLock()
 
@@ -48,20 +74,19 @@ class SafeFuture(Future[T]):
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while not self.done() and (left := deadline - time.monotonic()) > 0:
             (sleeper := threading.Lock()).acquire()
-            with self._condition:
-                if self.done():
-                    break
-                self._condition.sleepers.add(sleeper)
-            sleeper.acquire(timeout=min(left, _PAUSE_SECONDS))
-            with self._condition:
-                self._condition.sleepers.discard(sleeper)
+            self._condition.sleepers.add(sleeper)
+            if not self.done():
+                sleeper.acquire(timeout=min(left, _PAUSE_SECONDS))
+            self._condition.sleepers.discard(sleeper)
         return self.done()
 
+    @_leaving_it_unlocked
     def exception(self, timeout: float | None = None) -> BaseException | None:
         if not self.wait(timeout):
             raise TimeoutError
         return super().exception()
 
+    @_leaving_it_unlocked
     def result(self, timeout: float | None = None) -> T:
         self.exception(timeout)
         return super().result()
