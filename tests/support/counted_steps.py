@@ -77,8 +77,8 @@ def files_but_generation(path):
     with bp5.open(path, verify=True) as run:
         arrays = [array for step in run.steps for array in step.values() if array.dtype != object]
         blocks = [block.read() for array in arrays for block in array.blocks]
-    # NumPy leaves the padding of a long double scalar as it finds it.
-    return files, [repr(b) if type(b) is np.longdouble else b.tobytes() for b in blocks]
+    # NumPy leaves the padding of a long double as it finds it.
+    return files, [repr(b.tolist()) if b.dtype.char == "g" else b.tobytes() for b in blocks]
 
 
 def flip(file, position):

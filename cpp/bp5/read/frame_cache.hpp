@@ -27,7 +27,8 @@ class FrameCache {
   void keep(const StoredArray& array, std::size_t block, std::shared_ptr<const OpenFrame> opened) {
     const u64 size = sizeof(Chunk) * (opened->frame.chunks.size() + 8) + opened->checksums.size();
     const std::scoped_lock lock(mutex_);
-    if ((size_ += size) > kMostBytes) {
+    size_ += size;
+    if (size_ > kMostBytes) {
       frames_.clear();
       size_ = size;
     }

@@ -106,9 +106,9 @@ void Endpoint::flush(Connection& connection) {
     if (done < 0) {  // What the peer has sent still counts, and receiving will meet the end.
       connection.outbox_.clear();
       connection.is_ending_ = true;
-    } else if ((sent += done) < head.size() + data.size()) {
-      return;
     } else {
+      sent += done;
+      if (sent < head.size() + data.size()) return;
       connection.outbox_.pop_front();
       connection.has_greeted_ = true;
     }

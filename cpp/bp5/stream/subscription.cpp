@@ -7,7 +7,7 @@
 namespace bp5 {
 namespace {
 
-constexpr u64 kLongestMessage = 64 * 1024 * kMiB;
+constexpr u64 kLongestMessage = 64 * kKiB * kMiB;
 constexpr double kSecondsBetweenLooks = 0.02;
 /// A port that says nothing for so long has been taken over by another program.
 constexpr double kSecondsToAnswer = 10;

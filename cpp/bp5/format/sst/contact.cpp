@@ -35,7 +35,10 @@ Bytes decode_base64(std::string_view text, std::string_view origin) {
     const std::size_t digit = kBase64.find(letter);
     if (digit == std::string_view::npos) fail(Fault::damaged, origin, ": a contact is no base64");
     bits = (bits & 0xffU) << 6U | static_cast<u32>(digit);
-    if ((count += 6) >= 8) put<u8>(bytes, static_cast<u8>(bits >> (count -= 8)));
+    count += 6;
+    if (count < 8) continue;
+    count -= 8;
+    put<u8>(bytes, static_cast<u8>(bits >> count));
   }
   return bytes;
 }

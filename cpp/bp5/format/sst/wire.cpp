@@ -147,7 +147,8 @@ std::optional<Message> Inbox::take_data() {
     held().copy(0, {target + done, size}, "data");
   }
   begin_ += size;
-  if ((done += size) < reply.size) return std::nullopt;
+  done += size;
+  if (done < reply.size) return std::nullopt;
   return std::exchange(arriving_, std::nullopt).value().reply;
 }
 
