@@ -24,6 +24,8 @@ plugins:
 nav:
   - index.md
   - installing.md
+  - tutorial.md
+  - glossary.md
   - Using:
       - writing.md
       - reading.md
@@ -44,6 +46,7 @@ nav:
       - layouts.md
       - benchmarks.md
   - Reference:
+      - options.md
       - guarantees.md
       - format.md
       - protocol.md

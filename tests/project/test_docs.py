@@ -1,12 +1,14 @@
 """The code in the README and the manual runs as it stands, page by page."""
 
 import re
+import shlex
 import sys
 
 import numpy as np
 import pytest
 
 import bp5
+from bp5._options.options import names_for
 from support import ROOT
 from support.arrays import assert_same
 from support.processes import run_process
@@ -45,3 +47,27 @@ def test_the_configuration_file_is_taken(tmp_path, path):
     with pytest.warns(RuntimeWarning, match="Lustre"):
         bp5.open(path, "w", config=tmp_path / "io.toml", group="fields").close()
     assert (path / "profiling.json").exists()
+
+
+def test_the_tutorial_can_be_followed(mpirun, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    writing, *reading = blocks(page := ROOT / "docs/tutorial.md", "python")
+    (tmp_path / "ripple.py").write_text(writing)
+    for line in "".join(blocks(page, "console")).splitlines():
+        match shlex.split(line):
+            case ["$", "mpiexec", "-n", ranks, "python", *words]:
+                mpirun(ranks, *words)
+            case words:
+                assert words[:2] == ["$", "bp5"]
+                assert cli(*words[2:]).rows
+    assert "(step: 5, x: 128)" in run_process([sys.executable, "-c", "\n".join(reading)])
+    assert sorted(path.name for path in tmp_path.glob("*.png")) == ["centre.png", "rings.png"]
+    with bp5.open("ripple.bp") as run:
+        assert [len(step["height"].blocks) for step in run.steps] == [4] * 10 + [2] * 10
+
+
+def test_one_page_lists_every_option_and_environment_variable():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/options.md").read_text()))
+    sources = "".join(path.read_text() for path in (ROOT / "python").rglob("*.py"))
+    variables = set(re.findall(r'"(BP5_[A-Z_]+)"', sources))
+    assert (names_for("r") | names_for("w") | variables) - listed == set()
