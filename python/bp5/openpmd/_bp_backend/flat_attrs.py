@@ -1,22 +1,20 @@
 """The attributes of a series, under the full names that they have in a dataset."""
 
+import operator
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from bp5.openpmd._model.component import RecordComponent
 from bp5.openpmd._model.iteration import Iteration
-from bp5.openpmd._model.node import made_nodes
+from bp5.openpmd._model.node import Node, made_nodes
 
 SNAPSHOT = "/data/snapshot"
 GROUP_TABLE = "__openPMD_groups"
 BOOLEAN, RETIRED_BOOLEAN = "__is_boolean__", "__openPMD_internal/is_boolean"
 SCHEMA = "__openPMD_internal/openPMD2_adios2_schema"
 RESUMED_AT = "__bp5_openPMD/resumed_at"  # bp5's addition; docs/openpmd.md explains it.
-
-FlatDefaults: TypeAlias = dict[str, tuple[dict[str, Any], dict[str, Any]]]
-"""By path: an object's defaults, and the same by their full names."""
 
 _TRUE = np.ones((), "u1")
 _BOOL = np.dtype(bool)
@@ -47,22 +45,37 @@ def _parents(path: str) -> list[str]:
     return [path[:end] for end, character in enumerate(path) if end and character == "/"]
 
 
+class FlatDefaults:
+    """The defaults of some objects by their full names. Iterations mostly have the same objects."""
+
+    def __init__(self) -> None:
+        self._paths: list[str] = []
+        self._defaults: list[dict[str, Any]] = []
+        self._flat: dict[str, Any] = {}
+
+    def of(self, nodes: list[Node]) -> dict[str, Any]:
+        paths, defaults = [node._path for node in nodes], [node._defaults() for node in nodes]
+        if paths != self._paths or not all(map(operator.is_, defaults, self._defaults)):
+            self._paths, self._defaults = paths, defaults
+            self._flat = {
+                f"{path}/{name}": value
+                for path, own in zip(paths, defaults, strict=True)
+                for name, value in own.items()
+            }
+        return self._flat
+
+
 def gather(
     iteration: Iteration, carried: dict[str, dict[str, Any]], known: FlatDefaults
 ) -> tuple[dict[str, Any], list[str]]:
-    """The attributes, laid over the `carried` ones, and the paths of the groups.
-
-    `known` saves work where paths repeat.
-    """
-    attrs = {SNAPSHOT: np.array([iteration.iteration_index], "u8")}
+    """The attributes, laid over the `carried` ones, and the paths of the groups."""
     carried, groups, nodes = dict(carried), ["/", "/data"], made_nodes(iteration)
+    attrs = known.of(nodes).copy()
+    attrs[SNAPSHOT] = np.array([iteration.iteration_index], "u8")
     for node in nodes:
-        path, defaults = node._path, node._defaults()
-        if path not in known or known[path][0] is not defaults:
-            known[path] = defaults, {f"{path}/{name}": value for name, value in defaults.items()}
-        attrs.update(known[path][1])
         if getattr(node, "_is_stored", False) and not node._own_attrs and not carried:
             continue  # A variable with nothing but defaults.
+        path = node._path
         earlier = carried.pop(path, {})
         own = earlier | node._own_attrs
         is_declared = isinstance(node, RecordComponent) and node._complete(own, nodes)

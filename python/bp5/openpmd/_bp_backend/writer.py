@@ -79,7 +79,7 @@ class SeriesWriter:
         self._index = IterationIndex()
         self._queued: deque[tuple[int, bool, bp5.Operation[None]]] = deque()
         """Commits in the background: the index, whether it had an earlier copy, and the result."""
-        self._flat_defaults: FlatDefaults = {}
+        self._flat_defaults = FlatDefaults()
         self._is_closing = False
         self._turn = fork_safe_lock()
         self._process = os.getpid()
@@ -296,8 +296,7 @@ class SeriesWriter:
 
     def _attrs_of(self, pending: PendingIteration, step: int) -> dict[str, Any]:
         """All of them by their full names, with the bookkeeping."""
-        known = self._flat_defaults if self._state.is_variable_based else {}
-        attrs, groups = gather(pending.iteration, pending.carried, known)
+        attrs, groups = gather(pending.iteration, pending.carried, self._flat_defaults)
         if self._has_table or self._state.is_variable_based:
             attrs |= dict.fromkeys([GROUP_TABLE + path for path in groups], np.array(step, "u8"))
         if earlier := self._earlier_attrs(pending):  # An earlier run may have chosen other types.

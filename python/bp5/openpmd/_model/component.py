@@ -263,8 +263,8 @@ class RecordComponent(Node, ComparedByValue):
             if shape != old:
                 pending.resize(self._path, shape)
         else:
-            self._codec = pending.codec_for(self._path, dtype, dataset.options)
-        self.__dict__.update(_dtype=dtype, _shape=shape)  # Spares `Node.__setattr__`.
+            self.__dict__["_codec"] = pending.codec_for(self._path, dtype, dataset.options)
+        self.__dict__["_dtype"], self.__dict__["_shape"] = dtype, shape
         return self
 
     def _refusal_of_change(self) -> Exception:
@@ -324,6 +324,9 @@ class RecordComponent(Node, ComparedByValue):
             raise ErrorWrongAPIUsage(
                 f"{self._path} needs reset_dataset first, and cannot be constant"
             )
+        if extent is None and type(array) is np.ndarray and array.dtype is self._dtype:
+            self._store(array, offset)
+            return None
         if array is None or (
             isinstance(array, list | tuple) and extent is None and offset is not None
         ):
@@ -362,8 +365,7 @@ class RecordComponent(Node, ComparedByValue):
             if data.size == 0:
                 return
             self._pending.put(self._path, data, shape, start, self._codec)
-        if not self._is_stored:
-            self._is_stored = True
+        self.__dict__["_is_stored"] = True
 
     def assign(self, data: Any) -> None:
         """Make this component the whole of `data`."""

@@ -14,11 +14,12 @@ class Container(Node, Generic[Child]):
     """Children by name. While writing, asking for a new name makes the child."""
 
     _make: Callable[[Context, str], Child]
+    _children: dict[str, Child]
     _hidden: str | None = None
 
     def __init__(self, context: Context, path: str) -> None:
         Node.__init__(self, context, path)
-        self._children: dict[str, Child] = {}
+        self.__dict__["_children"] = {}
 
     def _keys(self) -> list[str]:
         stored = self._context.stored
@@ -41,7 +42,7 @@ class Container(Node, Generic[Child]):
         return child
 
     def __getitem__(self, key: str) -> Child:
-        return self._child(key)
+        return self._children[key] if key in self._children else self._child(key)
 
     def __delitem__(self, key: str) -> None:
         child = self._children[key]

@@ -29,6 +29,12 @@ class Iteration(Node):
     time = Standard("time", "f8", default=0.0)
     dt = Standard("dt", "f8", default=1.0)
     time_unit_SI = Standard("timeUnitSI", "f8", default=1.0)
+    iteration_index: int
+    closed = False
+    _root: dict[str, Any]
+    _meshes: Meshes | None = None
+    _particles: Particles | None = None
+    _pending: WriteContext | None = None
 
     def __init__(
         self,
@@ -42,12 +48,7 @@ class Iteration(Node):
             self.__dict__ = context.__dict__
             return
         super().__init__(context, path)
-        self.iteration_index = index
-        self.closed = False
-        self._root: dict[str, Any] = root or {}
-        self._meshes: Meshes | None = None
-        self._particles: Particles | None = None
-        self._pending: WriteContext | None = None
+        self.__dict__.update(iteration_index=index, _root=root or {})
 
     @classmethod
     def for_reading(

@@ -117,7 +117,8 @@ class Node:
                 setattr(cls, f"set_{name}", partialmethod(Node._set, name))
 
     def __init__(self, context: Context, path: str) -> None:
-        self.__dict__.update(_context=context, _path=path, _own_attrs={})  # Spares __setattr__.
+        own = self.__dict__  # Where speed matters, this spares `__setattr__`.
+        own["_context"], own["_path"], own["_own_attrs"] = context, path, {}
 
     if not TYPE_CHECKING:  # A type checker that saw it would accept any name.
 

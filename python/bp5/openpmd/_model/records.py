@@ -74,7 +74,7 @@ class BaseRecord(Container[Component], RecordComponent):
         return [SCALAR] if self.scalar else super()._keys()
 
     def _child(self, key: str) -> Component:
-        if key != SCALAR and not self.scalar:
+        if key != SCALAR and not (self.scalar if self._context.stored else self._is_scalar):
             return Container._child(self, key)
         if key == SCALAR and self._context.stored is None:
             self._declare()
