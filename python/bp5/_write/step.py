@@ -57,8 +57,8 @@ class StepWriter(Transaction):
         return self._attrs
 
     def _store_attribute(self, name: str, value: Any) -> None:
-        stored = as_attribute(value, name)
-        self._open_session().core.set_attribute(encode_name(name, "an attribute"), stored, True)
+        stored, session = as_attribute(value, name), self._session or self._open_session()
+        session.core.set_attribute(encode_name(name, "an attribute"), stored, True)
 
     def put(
         self,

@@ -17,7 +17,7 @@ from bp5.openpmd._enums import SCALAR
 from bp5.openpmd._errors import ErrorWrongAPIUsage, OutsideError
 from bp5.openpmd._model.context import WriteContext
 from bp5.openpmd._model.descriptors import JOINED, ChunkInfo, Dataset, Span
-from bp5.openpmd._model.node import Node, Standard
+from bp5.openpmd._model.node import Node, Standard, set_member
 
 _BOOL = np.dtype(bool)
 
@@ -263,8 +263,10 @@ class RecordComponent(Node, ComparedByValue):
             if shape != old:
                 pending.resize(self._path, shape)
         else:
-            self.__dict__["_codec"] = pending.codec_for(self._path, dtype, dataset.options)
-        self.__dict__["_dtype"], self.__dict__["_shape"] = dtype, shape
+            if (codec := pending.codec_for(self._path, dtype, dataset.options)) is not self._codec:
+                self._codec = codec
+        set_member(self, "_dtype", dtype)
+        set_member(self, "_shape", shape)
         return self
 
     def _refusal_of_change(self) -> Exception:
@@ -365,7 +367,7 @@ class RecordComponent(Node, ComparedByValue):
             if data.size == 0:
                 return
             self._pending.put(self._path, data, shape, start, self._codec)
-        self.__dict__["_is_stored"] = True
+        set_member(self, "_is_stored", True)
 
     def assign(self, data: Any) -> None:
         """Make this component the whole of `data`."""

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from bp5.openpmd._errors import ErrorWrongAPIUsage, NoSuchKey
 from bp5.openpmd._model.context import Context, WriteContext
-from bp5.openpmd._model.node import Node, check_key, made_nodes
+from bp5.openpmd._model.node import Node, check_key, made_nodes, set_member
 
 Child = TypeVar("Child", bound=Node)
 
@@ -19,7 +19,7 @@ class Container(Node, Generic[Child]):
 
     def __init__(self, context: Context, path: str) -> None:
         Node.__init__(self, context, path)
-        self.__dict__["_children"] = {}
+        set_member(self, "_children", {})
 
     def _keys(self) -> list[str]:
         stored = self._context.stored

@@ -73,14 +73,16 @@ class Iteration(Node):
     def meshes(self) -> Meshes:
         if self._meshes is None:
             self._meshes = Meshes(self._context, self._folder("meshes"))
-            self._meshes._hide(self._folder("particles"))
+            if self._context.stored is not None:
+                self._meshes._hide(self._folder("particles"))
         return self._meshes
 
     @property
     def particles(self) -> Particles:
         if self._particles is None:
             self._particles = Particles(self._context, self._folder("particles"))
-            self._particles._hide(self._folder("meshes"))
+            if self._context.stored is not None:
+                self._particles._hide(self._folder("meshes"))
         return self._particles
 
     def children(self) -> Iterator[tuple[str, Node]]:

@@ -117,15 +117,16 @@ class Node:
                 setattr(cls, f"set_{name}", partialmethod(Node._set, name))
 
     def __init__(self, context: Context, path: str) -> None:
-        own = self.__dict__  # Where speed matters, this spares `__setattr__`.
-        own["_context"], own["_path"], own["_own_attrs"] = context, path, {}
+        set_member(self, "_context", context)  # Where speed matters, this spares `__setattr__`.
+        set_member(self, "_path", path)
+        set_member(self, "_own_attrs", {})
 
     if not TYPE_CHECKING:  # A type checker that saw it would accept any name.
 
         def __setattr__(self, name: str, value: Any) -> None:
             if name[:1] != "_":
                 _check_spelling(type(self), name)
-            _set_member(self, name, value)
+            set_member(self, name, value)
 
     @property
     def _attrs(self) -> dict[str, Any]:
@@ -244,7 +245,7 @@ class Node:
         return tree_html(self)
 
 
-_set_member = object.__setattr__
+set_member = object.__setattr__
 
 
 @lru_cache(maxsize=1024)

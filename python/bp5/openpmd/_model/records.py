@@ -129,7 +129,7 @@ class MeshComponent(RecordComponent):
 
     def _defaults(self) -> dict[str, Any]:
         kind: Any = type(self)
-        return _for_axes(kind, len(self._shape or (1,)), is_scalar=True)
+        return _for_axes(kind, len(self._shape or (1,)), True)
 
 
 class _Geometry(Standard):
@@ -167,10 +167,12 @@ class Mesh(BaseRecord[MeshComponent], MeshComponent):
             Container.__init__(self, context, path)
 
     def _defaults(self) -> dict[str, Any]:
-        shapes = (one._shape for one in (self, *self._children.values()) if one._shape)
+        shape = self._shape
+        for component in self._children.values():
+            shape = shape or component._shape
         kind: Any = type(self)
         has_modes = self._own_attrs.get("geometry") == "thetaMode"
-        return _for_axes(kind, len(next(shapes, (1,))), self._is_scalar, has_modes)
+        return _for_axes(kind, len(shape or (1,)), self._is_scalar, has_modes)
 
     @property
     def grid_unit_dimension(self) -> list[list[float]]:
