@@ -11,6 +11,7 @@ import numpy as np
 import bp5
 
 LEDGER = "__bp5_openPMD/ledger"
+_NUMPY_VALUES = np.ndarray, np.generic
 
 
 class Entry(NamedTuple):
@@ -25,7 +26,7 @@ class Entry(NamedTuple):
 def differs(value: Any, other: Any) -> bool:
     if value is other:
         return False
-    if isinstance(value, np.ndarray | np.generic) and isinstance(other, np.ndarray | np.generic):
+    if isinstance(value, _NUMPY_VALUES) and isinstance(other, _NUMPY_VALUES):
         return value.shape != other.shape or value.tobytes() != other.tobytes()
     return type(value) is not type(other) or bool(value != other)
 

@@ -131,8 +131,9 @@ class SingleSink:
         # Readers skip the steps within a run, so a change is repeated in all that follow.
         if self._root:
             self._changed |= changed
-        self.writer.attrs.update(changed | self._changed)
-        self._root |= changed
+        if changed or self._changed:
+            self.writer.attrs.update(changed | self._changed)
+            self._root |= changed
 
     def end(self, index: int, error: BaseException | None) -> None:
         """The step is all there is."""

@@ -321,14 +321,15 @@ class RecordComponent(Node, ComparedByValue):
 
         ``store_chunk(offset, extent)`` returns a `Span` to fill.
         """
+        is_ready = self._shape is not None and self._value is None
+        if is_ready and extent is None and type(array) is np.ndarray and array.dtype is self._dtype:
+            self._store(array, offset)
+            return None
         pending, shape = self._pending, self._shape
-        if shape is None or self._value is not None:
+        if shape is None or not is_ready:
             raise ErrorWrongAPIUsage(
                 f"{self._path} needs reset_dataset first, and cannot be constant"
             )
-        if extent is None and type(array) is np.ndarray and array.dtype is self._dtype:
-            self._store(array, offset)
-            return None
         if array is None or (
             isinstance(array, list | tuple) and extent is None and offset is not None
         ):

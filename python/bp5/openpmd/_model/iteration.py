@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from bp5._base.forks import cached_property
 from bp5.openpmd._model.context import Context, ReadOnly, StoredIteration, WriteContext
-from bp5.openpmd._model.node import Node, Standard
+from bp5.openpmd._model.node import Node, Standard, set_member
 from bp5.openpmd._model.records import Meshes, Particles
 
 
@@ -48,7 +48,8 @@ class Iteration(Node):
             self.__dict__ = context.__dict__
             return
         super().__init__(context, path)
-        self.__dict__.update(iteration_index=index, _root=root or {})
+        set_member(self, "iteration_index", index)
+        set_member(self, "_root", root or {})
 
     @classmethod
     def for_reading(
