@@ -48,6 +48,7 @@ nav:
   - Reference:
       - options.md
       - guarantees.md
+      - bp5-layout.md
       - format.md
       - protocol.md
       - api.md

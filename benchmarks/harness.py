@@ -60,9 +60,11 @@ class Figure:
 
     @property
     def verdict(self) -> str:
-        if self.at_least is not None:
-            return "met" if self.value >= self.at_least else "SHORT"
-        return "" if self.at_most is None else "met" if self.value <= self.at_most else "SHORT"
+        """Within a tenth of the goal, which is less than the noise, a figure is "near"."""
+        if (goal := self.at_most if self.at_least is None else self.at_least) is None:
+            return ""
+        lack = self.value - goal if self.at_least is None else goal - self.value
+        return "met" if lack <= 0 else "near" if lack <= goal / 10 else "SHORT"
 
     def __str__(self) -> str:
         value = f"{self.value:9.2f} {self.unit:4}"

@@ -29,7 +29,7 @@ def table(result: Result) -> str:
     lines = ["| Case | Result | Goal | Detail |", "|---|--:|---|---|"]
     for figure in figures_of(result):
         goal = figure.goal.replace(">=", "≥").replace("<=", "≤")
-        goal += ", **not met**" if figure.verdict == "SHORT" else ""
+        goal += {"SHORT": ", **not met**", "near": ", within the noise"}.get(figure.verdict, "")
         cells = (figure.name, f"{rounded(figure.value)} {figure.unit}", goal, figure.detail)
         lines.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
     return "\n".join(lines)

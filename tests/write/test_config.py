@@ -141,6 +141,15 @@ def test_files_that_only_a_lenient_parser_takes(path, tmp_path, name, content):
         assert run["a"].minmax is None
 
 
+def test_the_declared_encoding_holds(path, tmp_path):
+    text = LENIENT.format('<?xml version="1.0" encoding="ISO-8859-1"?>', "").replace('"g"', '"é"')
+    (tmp_path / "a.xml").write_bytes(text.encode("latin1"))
+    with bp5.open(path, "w", config=tmp_path / "a.xml", group="é") as out, out.step() as step:
+        step["a"] = [1, 2]
+    with bp5.open(path) as run:
+        assert run["a"].minmax is None
+
+
 def test_an_unknown_parameter_is_only_a_warning():
     with pytest.warns(UserWarning, match="did you mean 'NumAggregators'"):
         assert bp5.adios2_options({"NumAgregators": 2, "StatsLevel": 0}, "w") == {"stats": False}

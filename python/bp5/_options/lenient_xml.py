@@ -1,12 +1,20 @@
 """XML as leniently as ADIOS2 reads it: any comments, and anything before or after the root."""
 
 import json
+import re
 from html.parser import HTMLParser
 from xml.etree.ElementTree import Element, SubElement
 
 
 def text_of(content: bytes) -> str:
-    return content.decode(json.detect_encoding(content), "replace")
+    """In the encoding that an XML declaration names, or else in Unicode."""
+    declared = re.match(rb"""\s*<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", content, re.IGNORECASE)
+    try:
+        return content.decode(
+            declared[1].decode() if declared else json.detect_encoding(content), "replace"
+        )
+    except LookupError as error:
+        raise ValueError(error) from None
 
 
 class _TreeParser(HTMLParser):
