@@ -22,35 +22,54 @@ plugins:
             show_root_heading: true
             show_source: false
 nav:
-  - index.md
-  - installing.md
-  - tutorial.md
-  - glossary.md
-  - Using:
+  - Start:
+      - Overview and limits: index.md
+      - installing.md
+      - tutorial.md
+      - glossary.md
+  - Guides:
       - writing.md
+      - restarting.md
       - reading.md
       - streams.md
       - remote.md
-      - openpmd.md
       - compression.md
       - gpu.md
-      - analysis.md
+      - openpmd.md
+      - queries.md
+      - xarray.md
       - conversion.md
       - foreign.md
-      - cli.md
-      - migrating.md
-      - adios2.md
   - Speed:
-      - async.md
       - tuning.md
+      - async.md
       - layouts.md
+      - staging.md
       - benchmarks.md
+  - Migrating:
+      - adios2.md
+      - openpmd-api.md
   - Reference:
       - options.md
+      - Command line: cli.md
+      - API:
+          - api/bp5.md
+          - api/openpmd.md
+          - api/analysis.md
+          - api/conversion.md
+          - api/layouts.md
+          - api/staging.md
+          - api/device.md
+          - api/adios2.md
+          - api/compat.md
+      - errors.md
       - guarantees.md
+      - converted.md
+  - Developing:
+      - contributing.md
+      - architecture.md
       - bp5-layout.md
       - format.md
       - protocol.md
-      - api.md
-      - architecture.md
-      - contributing.md
+      - extending.md
+      - testing.md

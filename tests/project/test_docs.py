@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import yaml
 
 import bp5
 from bp5._options.options import names_for
@@ -14,6 +15,7 @@ from support.arrays import assert_same
 from support.processes import run_process
 
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
+STAGING = ROOT / "docs/staging.md"  # It cannot run on one rank.
 
 
 def blocks(page, language):
@@ -21,11 +23,20 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: str(p.relative_to(ROOT))
+    "page",
+    [p for p in PAGES if blocks(p, "python") and p != STAGING],
+    ids=lambda p: str(p.relative_to(ROOT)),
 )
 def test_python_runs(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
     run_process([sys.executable, "page.py"], cwd=tmp_path, env={"NUMBA_ENABLE_CUDASIM": "1"})
+
+
+def test_the_staging_guide_runs_on_three_ranks(mpirun, tmp_path):
+    (tmp_path / "page.py").write_text("\n".join(blocks(STAGING, "python")))
+    mpirun(3, "page.py", cwd=tmp_path)
+    with bp5.open(tmp_path / "run.bp") as run:
+        assert [block.shape for block in run.steps[9]["E"].blocks] == [(16, 64)] * 4
 
 
 def test_the_readme_writes_on_four_ranks_and_reads_on_one(mpirun, tmp_path):
@@ -42,7 +53,7 @@ def test_the_readme_writes_on_four_ranks_and_reads_on_one(mpirun, tmp_path):
 
 
 def test_the_configuration_file_is_taken(tmp_path, path):
-    [text] = blocks(ROOT / "docs" / "tuning.md", "toml")
+    [text] = blocks(ROOT / "docs/options.md", "toml")
     (tmp_path / "io.toml").write_text(text)
     with pytest.warns(RuntimeWarning, match="Lustre"):
         bp5.open(path, "w", config=tmp_path / "io.toml", group="fields").close()
@@ -71,3 +82,18 @@ def test_one_page_lists_every_option_and_environment_variable():
     sources = "".join(path.read_text() for path in (ROOT / "python").rglob("*.py"))
     variables = set(re.findall(r'"(BP5_[A-Z_]+)"', sources))
     assert (names_for("r") | names_for("w") | variables) - listed == set()
+
+
+def test_each_guide_opens_with_an_example_and_has_its_edge_cases_last():
+    nav = yaml.safe_load((ROOT / "mkdocs.yml").read_text())["nav"]
+    parts = {title: pages for part in nav for title, pages in part.items()}
+    for name in {*parts["Guides"], *parts["Speed"], *parts["Migrating"]} - {"benchmarks.md"}:
+        opening, *sections = (ROOT / "docs" / name).read_text().split("\n## ")
+        assert "```python\n" in opening, name
+        assert not any(section.startswith("Edge cases") for section in sections[:-1]), name
+
+
+def test_each_public_module_has_a_page():
+    packages = (path.parent.name for path in (ROOT / "python/bp5").glob("[!_]*/__init__.py"))
+    pages = {page.stem for page in (ROOT / "docs/api").glob("*.md")}
+    assert pages == {"bp5", *packages} - {"cli"}
