@@ -42,9 +42,14 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(bp5.__version__, message="bp5 %(version)s")
 def _root() -> None:
-    """Inspect and convert datasets in ADIOS2's BP5 format.
+    """Inspect, plot and convert datasets in ADIOS2's BP5 format.
 
+    A dataset is a folder such as run.bp. Most commands also take a URL, or an openPMD series by its
+    folder or by a pattern such as diags/openpmd_%T.bp. In a series, iterations stand for the steps.
+
+    \b
     Example: bp5 ls -l run.bp
+             bp5 plot --help
     """
 
 

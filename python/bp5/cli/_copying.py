@@ -1,4 +1,4 @@
-"""What ``bp5 convert`` and ``bp5 reorganize`` share: options, ranks and the report."""
+"""What ``bp5 convert`` and ``bp5 reorganize`` share: the source, the ranks and the report."""
 
 import os
 import re
@@ -7,8 +7,6 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
-
-import click
 
 from bp5._base.arguments import byte_count
 from bp5._base.location import Location
@@ -24,17 +22,6 @@ if TYPE_CHECKING:
 _RANK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _MOST_LINES = 20
 _SHAPES = {"chunks", "decomposition"}
-
-variables_option = click.option(
-    "--variables", "-v", multiple=True, metavar="PATTERN", help="Only these; repeatable."
-)
-memory_option = click.option(
-    "--memory", default="256MiB", show_default=True, metavar="SIZE", help="Each rank's budget."
-)
-force_option = click.option("--force", "-f", is_flag=True, help="Replace the target.")
-plain_option = click.option(
-    "--plain", is_flag=True, help="Treat an openPMD series as any other dataset."
-)
 
 
 def run_copy(

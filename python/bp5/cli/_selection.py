@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import click
 import numpy as np
 
 from bp5._base.location import Location
@@ -15,16 +14,6 @@ from bp5.cli._series import find_series
 
 if TYPE_CHECKING:
     from bp5.analysis import Field, Snapshot, Snapshots
-
-step_option = click.option(
-    "--step", "-s", type=int, metavar="N", help="One step or iteration; -1 is the last."
-)
-steps_option = click.option(
-    "--steps", metavar="FIRST:LAST:STRIDE", help="These steps or iterations."
-)
-block_option = click.option(
-    "--block", "-b", type=click.IntRange(0), metavar="N", help="A local array's block."
-)
 
 _INTEGER = r"\s*([+-]?[0-9]+)?\s*"
 _SLICE = re.compile(f"{_INTEGER}:{_INTEGER}(?::{_INTEGER})?")

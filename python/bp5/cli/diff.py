@@ -14,6 +14,7 @@ from bp5._base.location import Url
 from bp5.cli._describe import count_text, shape_text, value_text
 from bp5.cli._errors import CommandError, one_line_errors
 from bp5.cli._export import write_json
+from bp5.cli._options import json_option
 from bp5.cli._paths import transfer_bar, typed_place
 from bp5.cli._selection import find_source
 from bp5.cli._terminal import printable
@@ -27,15 +28,27 @@ _DIFFERENT, _TROUBLE = 1, 2
 @click.command
 @click.argument("a")
 @click.argument("b")
-@click.option("--rtol", type=float, default=0.0, metavar="R", help="The relative tolerance.")
-@click.option("--atol", type=float, default=0.0, metavar="A", help="The absolute tolerance.")
+@click.option(
+    "--rtol",
+    type=float,
+    default=0.0,
+    metavar="NUMBER",
+    help="The relative tolerance, by default 0.",
+)
+@click.option(
+    "--atol",
+    type=float,
+    default=0.0,
+    metavar="NUMBER",
+    help="The absolute tolerance, by default 0.",
+)
 @click.option("--no-attrs", is_flag=True, help="Leave out the attributes.")
-@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@json_option
 def diff(*, a: str, b: str, rtol: float, atol: float, no_attrs: bool, as_json: bool) -> None:
     """Say where two datasets or two series differ, and by how much.
 
-    Numbers agree if |a - b| <= atol + rtol * max(|a|, |b|). The status is 0 if all is the same,
-    1 if not, and 2 if they could not be compared.
+    Numbers agree if |a - b| <= atol + rtol * max(|a|, |b|). The exit status is 0 if A and B are
+    the same, 1 if not, and 2 if they could not be compared.
 
     Example: bp5 diff before.bp after.bp --rtol 1e-12
     """

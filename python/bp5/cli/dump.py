@@ -8,15 +8,8 @@ import numpy as np
 
 from bp5.cli._describe import type_name, value_text
 from bp5.cli._export import CsvWriter, axis_names, csv_text
-from bp5.cli._selection import (
-    Part,
-    block_option,
-    index_text,
-    open_chosen,
-    select,
-    step_option,
-    steps_option,
-)
+from bp5.cli._options import block_option, step_option, steps_option
+from bp5.cli._selection import Part, index_text, open_chosen, select
 from bp5.cli._terminal import Line, printable, write_lines
 
 _PIECE_CELLS = 2**20
@@ -38,7 +31,7 @@ _UNWRITTEN = "--"
     metavar="N",
     help="Values per line.",
 )
-@click.option("--csv", "as_csv", is_flag=True, help="Write CSV, a row per cell.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each cell.")
 def dump(
     *,
     path: str,
@@ -49,11 +42,14 @@ def dump(
     columns: int,
     as_csv: bool,
 ) -> None:
-    """Print a variable, or a part of it, in every step.
+    """Print the values of a variable, or of a part of it.
 
-    SELECTION is a name, with a NumPy index if you like.
+    PATH is a dataset or a series. SELECTION is a name, with a NumPy index in quotes if you like.
+    The step is not part of the index: every step is printed, unless you choose some.
 
-    Example: bp5 dump run.bp 'E[0:4, 100]' --step -1
+    \b
+    Example: bp5 dump run.bp time
+             bp5 dump run.bp 'E[0:4, 100]' --step -1
     """
     with open_chosen(path, step, steps) as snapshots:
         parts, noun = select(snapshots, selection, block), snapshots.noun

@@ -23,6 +23,7 @@ from bp5.cli._describe import (
 )
 from bp5.cli._errors import CommandError
 from bp5.cli._export import write_json
+from bp5.cli._options import json_option, steps_option
 from bp5.cli._paths import find_dataset, transfer_bar
 from bp5.cli._series import find_series, series_attributes, summarize_series
 from bp5.cli._summary import Summary, summarize
@@ -45,11 +46,15 @@ class _Listing:
 @click.argument("path")
 @click.argument("patterns", nargs=-1)
 @click.option("--long", "-l", is_flag=True, help="Add min/max and the values of scalars.")
-@click.option("--attrs", "-a", is_flag=True, help="Add attributes.")
+@click.option("--attrs", "-a", is_flag=True, help="Add the attributes.")
 @click.option("--decomp", "-D", "blocks", is_flag=True, help="Add the blocks of every step.")
-@click.option("--steps", metavar="FIRST:LAST:STRIDE", help="Look only at these steps.")
-@click.option("--raw", is_flag=True, help="List the variables and steps behind an openPMD series.")
-@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@steps_option
+@click.option(
+    "--raw",
+    is_flag=True,
+    help="List one dataset of a series by its variables and steps. --steps implies it.",
+)
+@json_option
 def ls(
     *,
     path: str,
@@ -61,11 +66,15 @@ def ls(
     raw: bool,
     as_json: bool,
 ) -> None:
-    """List a dataset's variables or a series' components. Reads only metadata.
+    """List the variables, with their types and shapes.
 
-    With PATTERNS, only the names that match one as in a shell. Of a stream, it lists the next step.
+    PATH is a dataset, an openPMD series or a stream, of which the next step is listed. PATTERNS
+    keep the names that match one of them, as in a shell. Only metadata is read.
 
-    Example: bp5 ls -la run.bp 'fields/*' --steps 0:n:10
+    \b
+    Example: bp5 ls -la run.bp
+             bp5 ls run.bp 'fields/*' --steps 0:n:10
+             bp5 ls 'diags/openpmd_%T.bp'
     """
     wanted = _matcher(patterns or ["*"])
     with transfer_bar(path):

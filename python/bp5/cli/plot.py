@@ -12,14 +12,8 @@ import click
 from bp5._base.location import hidden, locate
 from bp5.cli._errors import CommandError
 from bp5.cli._modes import sum_modes
-from bp5.cli._selection import (
-    Part,
-    block_option,
-    open_chosen,
-    select,
-    step_option,
-    steps_option,
-)
+from bp5.cli._options import block_option, check_timeout, step_option, steps_option, timeout_option
+from bp5.cli._selection import Part, open_chosen, select
 from bp5.cli._terminal import printable
 
 if TYPE_CHECKING:
@@ -32,17 +26,27 @@ if TYPE_CHECKING:
 @click.argument("path")
 @click.argument("selection")
 @click.argument("quantities", required=False)
-@click.option("--output", "-o", metavar="FILE", help="PNG, PDF or SVG; by default NAME.png.")
+@click.option(
+    "--output",
+    "-o",
+    metavar="FILE",
+    help="Where to save it, as PNG, PDF or SVG. By default NAME.png.",
+)
 @step_option
 @steps_option
 @block_option
-@click.option("--history", "-t", is_flag=True, help="Plot over the steps, as --steps does.")
-@click.option("--log", is_flag=True, help="Use a logarithmic scale.")
-@click.option("--theta", type=float, metavar="RADIANS", help="Sum RZ modes at this angle, not 0.")
-@click.option("--follow", is_flag=True, help="Draw each new step of a stream or a running job.")
+@click.option("--history", "-t", is_flag=True, help="Plot over the steps. --steps implies it.")
+@click.option("--log", is_flag=True, help="Use a logarithmic scale for the values.")
 @click.option(
-    "--timeout", type=float, metavar="SECONDS", help="How long --follow waits for a step."
+    "--theta",
+    type=float,
+    metavar="RADIANS",
+    help="The angle at which the modes of an RZ mesh are summed, by default 0.",
 )
+@click.option(
+    "--follow", is_flag=True, help="Redraw for each new step of a stream or a running job."
+)
+@timeout_option
 def plot(
     *,
     path: str,
@@ -58,12 +62,20 @@ def plot(
     follow: bool,
     timeout: float | None,
 ) -> None:
-    """Save a plot of a line, a slice or a history. By default it shows the last step.
+    """Save a picture of a variable or of particles.
 
-    SELECTION is a name, with a NumPy index if you like. Or it is a particle species, and
-    QUANTITIES is a pair such as z:uz for its phase space, or one name for a spectrum.
+    PATH is a dataset or a series. SELECTION is a name, with a NumPy index in quotes if you like.
+    One axis gives a line, two an image, and more the middle slice, by default in the last step. A
+    single value is drawn over the steps.
 
-    Example: bp5 plot run.bp 'E[:, 100]' --step 40 -o line.png
+    For the particles of a series, SELECTION is a species, and QUANTITIES is a pair such as z:uz for
+    its phase space, or one such as gamma for a spectrum.
+
+    \b
+    Example: bp5 plot run.bp E
+             bp5 plot run.bp 'E[:, 100]' --step 40 -o line.png
+             bp5 plot run.bp 'E[32, 100]' --history
+             bp5 plot diags electrons z:uz
     """
     if history and step is not None:
         raise CommandError("a history needs several steps: use --steps in place of --step")
@@ -76,8 +88,7 @@ def plot(
         raise CommandError(
             "--follow draws the latest step, so it takes no --step, --steps or --history"
         )
-    if timeout is not None and not follow:
-        raise CommandError("--timeout applies only to --follow")
+    check_timeout(timeout, follow=follow)
 
     def draw(snapshots: "Snapshots") -> "tuple[str, Figure]":
         if quantities is None:

@@ -15,6 +15,7 @@ from bp5._base.location import Location, has_index
 from bp5.cli._describe import count_text
 from bp5.cli._errors import CommandError
 from bp5.cli._export import write_json
+from bp5.cli._options import json_option
 from bp5.cli._paths import find_dataset
 from bp5.cli._terminal import table, write_lines
 
@@ -76,12 +77,12 @@ def _from_adios2(entry: dict[str, Any]) -> RankProfile:
 
 @click.command
 @click.argument("path")
-@click.option("--plot", type=Path, metavar="FILE", help="Save a chart of the ranks here.")
-@click.option("--json", "as_json", is_flag=True, help="Print every rank as JSON.")
+@click.option("--plot", type=Path, metavar="FILE", help="Also save a chart of each rank's time.")
+@json_option
 def profile(*, path: str, plot: Path | None, as_json: bool) -> None:
-    """Show where the time of writing went. Reads bp5's or ADIOS2's profiling.json.
+    """Show where the time of writing went.
 
-    PATH is a dataset or its profile.
+    PATH is a dataset that was written with profile=True or by ADIOS2, or its profiling.json.
 
     Example: bp5 profile run.bp --plot profile.png
     """

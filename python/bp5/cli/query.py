@@ -10,8 +10,9 @@ import bp5
 from bp5.cli._describe import count_text, place_text, range_text
 from bp5.cli._errors import CommandError
 from bp5.cli._export import CsvWriter, axis_names, write_json
+from bp5.cli._options import json_option, steps_option
 from bp5.cli._paths import transfer_bar
-from bp5.cli._selection import find_source, steps_option
+from bp5.cli._selection import find_source
 from bp5.cli._terminal import table, write_lines
 
 if TYPE_CHECKING:
@@ -22,11 +23,17 @@ if TYPE_CHECKING:
 @click.argument("path")
 @click.argument("expression")
 @steps_option
-@click.option("--cells", is_flag=True, help="Read those blocks, and write the matches as CSV.")
-@click.option("--count", is_flag=True, help="Read those blocks, and count the matches.")
-@click.option("--json", "as_json", is_flag=True, help="Write the blocks as JSON.")
-@click.option("--limit", "-n", type=click.IntRange(0), metavar="N", help="Show at most N rows.")
-@click.option("--no-index", is_flag=True, help="Take every block as a candidate.")
+@click.option(
+    "--cells", is_flag=True, help="Read those blocks, and print the matching cells as CSV."
+)
+@click.option("--count", is_flag=True, help="Read those blocks, and count the matching cells.")
+@json_option
+@click.option(
+    "--limit", "-n", type=click.IntRange(0), metavar="N", help="Print at most N blocks or cells."
+)
+@click.option(
+    "--no-index", is_flag=True, help="Do not trust min/max, as for ADIOS2's output with NaN in it."
+)
 def query(
     *,
     path: str,
@@ -38,11 +45,15 @@ def query(
     limit: int | None,
     no_index: bool,
 ) -> None:
-    """List the blocks whose min/max can match a condition. Reads only metadata.
+    """Find the blocks or cells where a condition holds.
 
-    EXPRESSION has comparisons with numbers, joined by and, or and not.
+    PATH is a dataset or a series. EXPRESSION, in quotes, compares variables with numbers, and may
+    use 'and', 'or' and 'not'. By default only metadata is read, to list the blocks whose min/max
+    can match.
 
-    Example: bp5 query run.bp 'T > 1e6 and abs(B) < 2' --cells
+    \b
+    Example: bp5 query run.bp 'T > 1e6'
+             bp5 query run.bp 'T > 1e6 and abs(B) < 2' --cells
     """
     if cells + count + as_json > 1:
         raise CommandError("give only one of --cells, --count and --json")

@@ -10,9 +10,15 @@ from bp5.cli._terminal import printable
 @click.command
 @click.argument("path")
 @click.option("--dry-run", "-n", is_flag=True, help="Say what would go, and change nothing.")
-@click.option("--force", is_flag=True, help="Cut even if a file is missing or no step is left.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Cut even if a file is missing, a step may be from a later bp5, or no step would be left.",
+)
 def repair(*, path: str, dry_run: bool, force: bool) -> None:
     """Cut a dataset back to its last whole step, and close it.
+
+    Use it after a crash. What it cuts off cannot be brought back, so look first with --dry-run.
 
     Example: bp5 repair --dry-run run.bp
     """

@@ -11,6 +11,7 @@ from bp5._base.patterns import check_pattern, is_file_based, is_pattern, members
 from bp5.cli._describe import count_text
 from bp5.cli._errors import CommandError, describe_error
 from bp5.cli._export import write_json
+from bp5.cli._options import json_option
 from bp5.cli._paths import find_dataset, find_patterns, typed_place
 from bp5.cli._series import find_series
 from bp5.cli._terminal import printable, progress_bar
@@ -20,11 +21,12 @@ _MOST_OF_A_SEVERITY = 20
 
 @click.command
 @click.argument("path")
-@click.option("--json", "as_json", is_flag=True, help="Print every finding as JSON.")
+@json_option
 def verify(*, path: str, as_json: bool) -> None:
-    """Check a dataset's structure, checksums and consistency. The status is 1 if they fail.
+    """Check a dataset's structure, checksums and consistency.
 
-    A file-based series is named by its pattern or its folder, and each member is checked.
+    It reads everything and changes nothing. The exit status is 1 if a check fails. PATH may also be
+    the pattern or the folder of a file-based series: then each member is checked.
 
     Example: bp5 verify run.bp
     """
