@@ -8,6 +8,7 @@ import pytest
 import bp5.openpmd as io
 from bp5.analysis import _particles
 from support.analysis import WAKEFIELD
+from support.arrays import write_steps
 
 
 def image_of(axes):
@@ -92,3 +93,11 @@ def test_labels_of_a_tall_domain_are_apart(plot, path, cells):
     labels += [axes.title, axes.figure.axes[1].yaxis.get_offset_text()]
     assert len(labels) >= 4
     assert not any(a.overlaps(b) for a, b in pairwise(t.get_window_extent() for t in labels))
+
+
+@pytest.mark.parametrize(
+    ("words", "aspect"), [("a", 1), ("a[::2]", 1), ("a[:2]", "auto"), ("a[0,:2] -t", "auto")]
+)
+def test_cells_are_square_unless_the_image_is_thin_or_a_history(plot, path, words, aspect):
+    write_steps(path, *[{"a": np.ones((8, 16))}] * 2)
+    assert plot(path, *words.split()).get_aspect() == aspect

@@ -34,6 +34,7 @@ class _Scale(NamedTuple):
     label: str
     places: NDArray[Any]
     unit: str = ""
+    counts_cells: bool = False
 
     def mark(self, axis: Any) -> None:
         axis.set_label_text(printable(self.label), parse_math=False)
@@ -128,7 +129,7 @@ def _scale(part: Part, axis: int) -> _Scale:
     label = grid.labels[axis] if axis < len(grid.labels) else f"axis {axis}"
     if label in grid.coordinates:
         return _measured(label, grid.coordinates[label], grid.coordinate_units.get(label, "m"))
-    return _Scale(label, indices)
+    return _Scale(label, indices, counts_cells=True)
 
 
 def _measured(label: str, places: NDArray[Any], unit: str) -> _Scale:
@@ -224,7 +225,8 @@ def _image(
     palette_with_gaps = colormaps[palette].with_extremes(bad=gaps)
     mesh = axes.pcolormesh(*edges, values, norm=norm, cmap=palette_with_gaps, rasterized=True)
     short, long = sorted(map(np.ptp, edges))
-    if across.unit == down.unit == "m" and short >= _SHORTEST_SIDE * long:
+    are_alike = across.unit == down.unit == "m" or (across.counts_cells and down.counts_cells)
+    if are_alike and short >= _SHORTEST_SIDE * long:
         axes.set_aspect("equal")
     across.mark(axes.xaxis)
     down.mark(axes.yaxis)

@@ -43,7 +43,7 @@ class RankProfile:
         return sum(seconds for name, seconds in self.seconds.items() if name != "waiting")
 
 
-def load_profiles(file: Location) -> list[RankProfile]:
+def _load_profiles(file: Location) -> list[RankProfile]:
     try:
         with file.open("rb") as stored:
             # ADIOS2 leaves a comma before some closing braces.
@@ -91,7 +91,7 @@ def profile(*, path: str, plot: Path | None, as_json: bool) -> None:
         file /= "profiling.json"
         if not file.exists():
             raise CommandError(f"{file.parent} has no profile: write it with profile=True")
-    ranks = load_profiles(file)
+    ranks = _load_profiles(file)
     slowest = max(ranks, key=lambda rank: rank.busy_seconds)
     if as_json:
         write_json({"slowest_rank": slowest.rank, "ranks": list(map(dataclasses.asdict, ranks))})
@@ -133,11 +133,13 @@ def _plot(ranks: list[RankProfile], target: Path) -> None:
     from matplotlib.ticker import MaxNLocator
 
     figure = Figure(figsize=(8, 4), layout="constrained")
-    axes = figure.subplots(subplot_kw={"xlabel": "rank", "ylabel": "seconds"})
+    axes = figure.subplots()
+    axes.set(title="Where the time of writing went", xlabel="rank", ylabel="seconds")
     edges, bottom = np.arange(len(ranks) + 1) - 0.5, np.zeros(len(ranks))
     for name, seconds in _times(ranks).items():
-        axes.stairs(bottom + seconds, edges, baseline=bottom, fill=True, label=name)
+        style: dict[str, Any] = {"color": "0.8"} if name == "waiting" else {}  # It is no work.
+        axes.stairs(bottom + seconds, edges, baseline=bottom, fill=True, label=name, **style)
         bottom = bottom + seconds
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.legend(loc="outside right upper", reverse=True)
-    figure.savefig(target)
+    figure.savefig(target, dpi=150)
