@@ -6,6 +6,7 @@ import heavy packages inside the function.
 
 import io
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,7 +15,9 @@ from typing import Any
 import click
 
 import bp5
+from bp5._base.arguments import suggestion
 from bp5.cli._errors import one_line_errors
+from bp5.cli._terminal import printable
 
 __all__ = ["main"]
 
@@ -33,6 +36,17 @@ class _Commands(click.Group):
             return None
         command: click.Command = getattr(import_module(f"bp5.cli.{cmd_name}"), cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        typed = args[0]
+        if typed not in COMMANDS and not typed.startswith("-") and not ctx.resilient_parsing:
+            advice = suggestion(typed, COMMANDS)
+            if not advice and os.path.exists(typed):
+                advice = f"; to list it, run: bp5 ls {printable(shlex.quote(typed))}"
+            ctx.fail(f"No such command {typed!r}{advice}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         with one_line_errors():

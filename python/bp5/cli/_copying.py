@@ -39,10 +39,12 @@ def run_copy(
             options["variables"] = options["variables"] or None
             paths = _find_source(source), target
             report = run(*paths, comm=comm, progress=progress, **options)
-    except Exception:
-        if is_root:
-            raise
-        raise SystemExit(1) from None  # Rank 0 has the cause too, and tells it once.
+    except Exception as error:
+        if not is_root:
+            raise SystemExit(1) from None  # Rank 0 has the cause too, and tells it once.
+        if isinstance(error, FileExistsError) and error.strerror:  # It names Python's argument.
+            error.strerror = error.strerror.replace("force replaces", "--force replaces")
+        raise
     finally:
         signal.signal(signal.SIGTERM, previous)
     if is_root:

@@ -31,7 +31,10 @@ class Histogram(NamedTuple):
 def find_species(snapshots: Snapshots, name: str) -> "tuple[int, ParticleSpecies]":
     """In the last iteration that has it, with that iteration's index."""
     if isinstance(series := snapshots.source, bp5.Reader):
-        raise CommandError(f"{series.path} is no openPMD series, so it has no species")
+        raise CommandError(
+            f"{series.path} is no openPMD series, so it has no species {name!r};"
+            " give one variable, in quotes if its index has spaces"
+        )
     others: set[str] = set()
     for number in reversed(snapshots.numbers):
         if name in (particles := series.iterations[number].particles):

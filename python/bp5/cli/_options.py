@@ -2,8 +2,6 @@
 
 import click
 
-from bp5.cli._errors import CommandError
-
 steps_option = click.option(
     "--steps",
     metavar="FIRST:LAST:STRIDE",
@@ -20,7 +18,7 @@ timeout_option = click.option(
     "--timeout",
     type=float,
     metavar="SECONDS",
-    help="The longest that --follow waits for a step. By default there is no limit.",
+    help="The longest wait for a new step. By default there is no limit.",
 )
 
 variables_option = click.option(
@@ -41,8 +39,3 @@ force_option = click.option("--force", "-f", is_flag=True, help="Replace TARGET 
 plain_option = click.option(
     "--plain", is_flag=True, help="Treat an openPMD series as any other dataset."
 )
-
-
-def check_timeout(timeout: float | None, *, follow: bool) -> None:
-    if timeout is not None and not follow:
-        raise CommandError("--timeout applies only to --follow")

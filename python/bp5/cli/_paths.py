@@ -20,11 +20,11 @@ from bp5.cli._terminal import progress_bar
 
 
 def typed_place(typed: str) -> Location:
-    """A relative path stays so, for the messages."""
+    """A relative path stays so, for the messages, unless it is just a dot."""
     if not typed:
         raise CommandError("the path is empty")
     place = locate(typed)
-    return Path(typed) if place == Path(os.getcwd(), typed) else place
+    return Path(typed) if Path(typed).name and place == Path(os.getcwd(), typed) else place
 
 
 def transfer_bar(typed: str) -> AbstractContextManager[object]:

@@ -127,6 +127,8 @@ def _parse_index(index: str, shape: tuple[int, ...], place: str) -> list[int | r
     for item, length in zip([*before, *[":"] * spare, *after], shape, strict=True):
         if match := _SLICE.fullmatch(item):
             start, stop, stride = (int(n) if n else None for n in match.groups())
+            if stride == 0:
+                raise CommandError(f"{item!r} is no index: its stride cannot be zero")
             chosen.append(range(length)[start:stop:stride])
         elif not item or not re.fullmatch(_INTEGER, item):
             raise CommandError(f"{item!r} is no index: write an integer, START:STOP:STRIDE or ...")

@@ -1,6 +1,5 @@
 """``bp5 ls``: the table of contents of a dataset."""
 
-import functools
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import click
 
 import bp5
+from bp5._base.arguments import suggestion
 from bp5._base.location import Location, locate
 from bp5.cli._describe import (
     attribute_type,
@@ -24,7 +24,7 @@ from bp5.cli._describe import (
 from bp5.cli._errors import CommandError
 from bp5.cli._export import write_json
 from bp5.cli._options import json_option, steps_option
-from bp5.cli._paths import find_dataset, transfer_bar
+from bp5.cli._paths import find_dataset, find_patterns, transfer_bar
 from bp5.cli._series import find_series, series_attributes, summarize_series
 from bp5.cli._summary import Summary, summarize
 from bp5.cli._terminal import Line, printable, table, write_lines
@@ -76,20 +76,30 @@ def ls(
              bp5 ls run.bp 'fields/*' --steps 0:n:10
              bp5 ls 'diags/openpmd_%T.bp'
     """
-    wanted = _matcher(patterns or ["*"])
+    wanted = _Matcher(patterns or ["*"])
     with transfer_bar(path):
         if not raw and steps is None and (series := find_series(path)):
             listing = _list_series(series, wanted, long=long, attrs=attrs, blocks=blocks)
         else:
-            dataset = find_dataset(path)
+            dataset = _single_dataset(path)
             listing = _list_dataset(dataset, steps, wanted, long=long, attrs=attrs, blocks=blocks)
     if patterns and not listing.variables and not listing.attributes:
         what = "variable or attribute" if attrs else "variable"
-        raise CommandError(f"{listing.path}: no {what} matches {' or '.join(patterns)}")
+        typed = " or ".join(patterns)
+        raise CommandError(f"{listing.path}: no {what} matches {typed}{wanted.advice()}")
     if as_json:
         write_json(_document(listing))
     else:
         write_lines(_lines(listing))
+
+
+def _single_dataset(typed: str) -> Location:
+    try:
+        return find_dataset(typed)
+    except (CommandError, bp5.NotADatasetError) as error:
+        if find_patterns(typed):
+            raise CommandError(f"--raw and --steps take one member of a series: {error}") from None
+        raise
 
 
 def _list_dataset(
@@ -139,13 +149,26 @@ def _list_series(
     return listing
 
 
-def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    @functools.cache  # Every step asks about the same names.
-    def matches(name: str) -> bool:
-        # A name such as "B[0]" does not match itself as a pattern.
-        return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+class _Matcher:
+    """Tells whether a name is wanted, and remembers the names that it was asked about."""
 
-    return matches
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = patterns
+        self._verdicts: dict[str, bool] = {}  # Every step asks about the same names.
+
+    def __call__(self, name: str) -> bool:
+        if name not in self._verdicts:
+            # A name such as "B[0]" does not match itself as a pattern.
+            self._verdicts[name] = any(name == p or fnmatchcase(name, p) for p in self._patterns)
+        return self._verdicts[name]
+
+    def advice(self) -> str:
+        """The end of the message that nothing has matched."""
+        typed = self._patterns[0]
+        for wider in (f"*/{typed}", f"{typed}/*", f"*/{typed}/*"):
+            if any(fnmatchcase(name, wider) for name in self._verdicts):
+                return f"; did you mean {wider!r}?"
+        return suggestion(typed, self._verdicts) or "; without a pattern, all are listed"
 
 
 def _attributes(attributes: Mapping[str, Any], wanted: Callable[[str], bool]) -> dict[str, object]:

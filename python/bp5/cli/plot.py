@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+import bp5
 from bp5._base.location import hidden, locate
 from bp5.cli._errors import CommandError
 from bp5.cli._modes import sum_modes
-from bp5.cli._options import block_option, check_timeout, step_option, steps_option, timeout_option
+from bp5.cli._options import block_option, step_option, steps_option, timeout_option
 from bp5.cli._selection import Part, open_chosen, select
 from bp5.cli._terminal import printable
 
@@ -84,11 +85,14 @@ def plot(
     is_history = history or steps is not None
     if quantities is not None and (is_history or block is not None or theta is not None):
         raise CommandError("particles take --step, but not --steps, --history, --block or --theta")
+    if quantities is not None and quantities.lower().endswith((".png", ".pdf", ".svg")):
+        raise CommandError(f"put -o before the picture's name: -o {quantities}")
     if follow and (is_history or step is not None):
         raise CommandError(
             "--follow draws the latest step, so it takes no --step, --steps or --history"
         )
-    check_timeout(timeout, follow=follow)
+    if timeout is not None and not follow:
+        raise CommandError("--timeout applies only to --follow")
 
     def draw(snapshots: "Snapshots") -> "tuple[str, Figure]":
         if quantities is None:
@@ -147,7 +151,12 @@ def _draw_cells(
 ) -> "tuple[str, Figure]":
     """The variable's name, and the figure."""
     summed = partial(sum_modes, snapshots, theta or 0.0)
-    last = summed(next(select(snapshots, selection, block, backwards=True)))
+    try:
+        last = summed(next(select(snapshots, selection, block, backwards=True)))
+    except KeyError:
+        if _is_species(snapshots, selection):
+            raise KeyError(f"{selection!r} is a species: add what to draw, such as z:uz") from None
+        raise
     if last.field.dtype.kind not in "biufc":
         raise CommandError(f"variable {last.name!r} holds no numbers: use bp5 dump")
     if last.block is not None and block is None and len(last.field.boxes[1]) > 1:
@@ -166,6 +175,12 @@ def _draw_cells(
         return map(summed, select(snapshots, selection, last.block))
 
     return last.name, draw_history(parts, last, snapshots.noun, log=log)
+
+
+def _is_species(snapshots: "Snapshots", name: str) -> bool:
+    if isinstance(series := snapshots.source, bp5.Reader):
+        return False
+    return name in series.iterations[snapshots.numbers[-1]].particles
 
 
 def _draw_particles(snapshots: "Snapshots", name: str, quantities: str, *, log: bool) -> "Figure":
