@@ -24,8 +24,12 @@ def main(stream: str = "live.sst", picture: str = "live.png") -> None:
             electrons = iteration.particles["electrons"]
             z, momentum = electrons["position"]["z"][:], electrons["momentum"]["z"][:]
             axes = Figure(layout="constrained").subplots()
-            axes.hist2d(z, momentum, bins=128, cmap="magma")
-            axes.set(xlabel="position", ylabel="velocity", title=f"t = {iteration.time:.1f}")
+            # The same limits in every picture, so that they make a film.
+            limits = [(0, series.attrs["length"]), (-3.4, 3.4)]
+            *_, image = axes.hist2d(z, momentum, bins=128, range=limits, cmap="magma")
+            axes.figure.colorbar(image, label="macroparticles per bin")
+            axes.set(xlabel=r"position $z\,\omega_p / v_0$", ylabel="velocity $v / v_0$")
+            axes.set_title(rf"Electrons at $t\,\omega_p$ = {iteration.time:g}")
             axes.figure.savefig(draft, format="png")
             draft.replace(picture)  # A viewer never finds half a picture.
             print(f"Drew iteration {iteration.iteration_index}")

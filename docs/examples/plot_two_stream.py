@@ -5,22 +5,23 @@ import argparse
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 import bp5.openpmd as io
 
 RIGHT, LEFT = "#d1495b", "#00798c"
 TIME = r"time $t\,\omega_p$"
-POSITION = r"position $x\,\omega_p / v_0$"
+POSITION = r"position $z\,\omega_p / v_0$"
 
 
 def draw_phase_space(axes: Axes, iteration: io.Iteration, length: float) -> None:
     """Scatter the electrons of one iteration, coloured by the beam they started in."""
     electrons = iteration.particles["electrons"]
-    x, v = electrons["position"]["z"][:], electrons["momentum"]["z"][:]
+    z, v = electrons["position"]["z"][:], electrons["momentum"]["z"][:]
     beam = electrons["id"][:] % 2
     for parity, colour in enumerate((RIGHT, LEFT)):
-        axes.plot(x[beam == parity], v[beam == parity], ".", c=colour, ms=0.7, mew=0, alpha=0.5)
-    axes.set(xlim=(0, length), ylim=(-2.8, 2.8), xlabel=POSITION)
+        axes.plot(z[beam == parity], v[beam == parity], ".", c=colour, ms=0.7, mew=0, alpha=0.5)
+    axes.set(xlim=(0, length), ylim=(-3.4, 3.4), xlabel=POSITION)
     axes.set_title(rf"Electrons at $t\,\omega_p$ = {iteration.time:g}")
 
 
@@ -28,9 +29,9 @@ def draw_field(axes: Axes, run: io.Series) -> None:
     """Show the field at all times."""
     time = [iteration.time for iteration in run.iterations.values()]
     field = np.array([iteration.meshes["E"]["z"][:] for iteration in run.iterations.values()])
-    x = np.linspace(0, run.attrs["length"], field.shape[1], endpoint=False)
+    z = np.linspace(0, run.attrs["length"], field.shape[1], endpoint=False)
     limit = np.abs(field).max()
-    mesh = axes.pcolormesh(time, x, field.T, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    mesh = axes.pcolormesh(time, z, field.T, cmap="RdBu_r", vmin=-limit, vmax=limit)
     axes.figure.colorbar(mesh, ax=axes, label=r"$e E / (m v_0 \omega_p)$", pad=0.02)
     axes.set(title="Electric field", xlabel=TIME, ylabel=POSITION)
 
@@ -60,6 +61,11 @@ def main() -> None:
     top, bottom = figure.subfigures(2)
     phase_spaces = top.subplots(1, 3, sharey=True)
     phase_spaces[0].set_ylabel(r"velocity $v / v_0$")
+    beams = [
+        Patch(color=RIGHT, label="started rightward"),
+        Patch(color=LEFT, label="started leftward"),
+    ]
+    phase_spaces[0].legend(handles=beams, loc="upper left", frameon=False)
     field, growth = bottom.subplots(1, 2)
 
     with io.Series(arguments.series) as run:
