@@ -72,18 +72,16 @@ _OPERATOR_PARAMETERS_WITHOUT_EFFECT = frozenset(
 )
 
 
-def _pass_over(fault: str) -> None:
+def warn_ignored(fault: str) -> None:
     warn(f"{fault} (it is ignored)", UserWarning)
 
 
-def known_parameters(
-    parameters: Mapping[str, Any], on_unknown: Callable[[str], None]
-) -> dict[str, Any]:
+def known_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """The engine's, by their names in lower case."""
     given = {name.lower(): value for name, value in parameters.items()}
     known = [*_OPTIONS, *_STREAM_OPTIONS, *_LACKING_IN_STREAMS, *_WITHOUT_EFFECT]
     for name in sorted(given.keys() - {name.lower() for name in known}):
-        on_unknown(f"unknown ADIOS2 parameter {name!r}{suggestion(name, known)}")
+        warn_ignored(f"unknown ADIOS2 parameter {name!r}{suggestion(name, known)}")
         del given[name]
     return given
 
@@ -92,12 +90,12 @@ def adios2_options(
     parameters: Mapping[str, Any], mode: str, ranks: int = 1, *, engine: str = "bp5"
 ) -> dict[str, Any]:
     """The options of `bp5.open` that ADIOS2's engine parameters amount to, in any letter case."""
-    given = {n: str(value).strip() for n, value in known_parameters(parameters, _pass_over).items()}
+    given = {n: str(value).strip() for n, value in known_parameters(parameters).items()}
     options = {}
     is_stream = engine.lower() == "sst"
     for name in _LACKING_IN_STREAMS if is_stream else ():
         if BOOLEAN_WORDS.get(given.get(name.lower(), "0").lower(), True):
-            warn(f"bp5's streams have no {name}; it is ignored", UserWarning)
+            warn_ignored(f"bp5's streams have no {name}")
     for name, (modes, option, parse) in (
         _OPTIONS | _STREAM_OPTIONS if is_stream else _OPTIONS
     ).items():
@@ -118,12 +116,6 @@ def adios2_options(
 
 def adios2_codec(operator: str, parameters: Mapping[str, Any]) -> Codec:
     """The codec that an ADIOS2 operator with these parameters amounts to."""
-    return codec_for_operator(operator, parameters, _pass_over)
-
-
-def codec_for_operator(
-    operator: str, parameters: Mapping[str, Any], on_unknown: Callable[[str], None]
-) -> Codec:
     given = {name.lower(): str(value).lower() for name, value in parameters.items()}
     if operator.lower() not in KINDS:
         raise UnsupportedError(f"bp5 has no operator {operator!r}, only {', '.join(KINDS)}")
@@ -131,5 +123,5 @@ def codec_for_operator(
     if "chunk_size" in given:  # bp5's own.
         codec = replace(codec, chunk_size=given.pop("chunk_size"))  # type: ignore[type-var]
     for name in given.keys() - _OPERATOR_PARAMETERS_WITHOUT_EFFECT:
-        on_unknown(f"the operator {operator} has no parameter {name!r}")
+        warn_ignored(f"the operator {operator} has no parameter {name!r}")
     return codec

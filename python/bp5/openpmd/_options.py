@@ -13,7 +13,12 @@ import bp5
 from bp5._base.arguments import BOOLEAN_WORDS
 from bp5._base.errors import warn
 from bp5._codecs import Codec
-from bp5._options.adios2_parameters import ADIOS2_ENGINES, codec_for_operator, known_parameters
+from bp5._options.adios2_parameters import (
+    ADIOS2_ENGINES,
+    adios2_codec,
+    known_parameters,
+    warn_ignored,
+)
 from bp5.openpmd._enums import Iteration_Encoding
 
 Options: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -71,10 +76,6 @@ def _warn_of_rest(*tables: dict[str, Any]) -> None:
         warn(f"unknown openPMD options are ignored: {', '.join(unknown)}", UserWarning)
 
 
-def _warn_ignored(fault: str) -> None:
-    warn(f"{fault}; it is ignored", UserWarning)
-
-
 def _is_on(value: object) -> bool:
     return BOOLEAN_WORDS.get(str(value).lower(), False)
 
@@ -91,9 +92,9 @@ def _codec(dataset: dict[str, Any]) -> Codec | None:
     if not isinstance(kind := operator.get("type"), str):
         raise ValueError(f"an operator must be a table with a type, not {operators[0]!r}")
     try:
-        return codec_for_operator(kind, _take_table(operator, "parameters"), _warn_ignored)
+        return adios2_codec(kind, _take_table(operator, "parameters"))
     except bp5.UnsupportedError as error:  # openPMD-api also goes on without compression.
-        _warn_ignored(str(error))
+        warn_ignored(str(error))
         return None
 
 
@@ -155,7 +156,7 @@ def parse_options(options: Options, backend: str) -> Settings:
     for variable, parameter in _PARAMETERS_FROM_ENVIRONMENT.items():
         if value := environment(f"OPENPMD_ADIOS2_{variable}"):
             settings.parameters[parameter] = value + ("MB" if variable.endswith("MB") else "")
-    settings.parameters |= known_parameters(_take_table(engine, "parameters"), _warn_ignored)
+    settings.parameters |= known_parameters(_take_table(engine, "parameters"))
 
     datasets = adios2.pop("dataset", [])
     entries = datasets if isinstance(datasets, list) else [{"cfg": datasets}]
