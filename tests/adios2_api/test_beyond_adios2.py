@@ -221,3 +221,19 @@ def test_appending_to_hdf5(tmp_path):
     with adios2.FileReader(tmp_path / "a.h5") as run:
         assert run.engine.impl.Type() == "HDF5Reader"
         assert_same(run.read("a", step_selection=[0, 2]), np.concatenate([CUBE, CUBE + 1]))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("H5ChunkDim", "HDF5 engine has no H5ChunkDim"), ("Novelty", "unknown .* 'novelty'")],
+)
+def test_hdf5_warns_of_the_parameters_that_it_cannot_honour(tmp_path, name, message):
+    io = adios2.Adios().declare_io("io")
+    io.set_parameters({name: "2", "IdleH5Writer": "false", "NumAggregators": "1"})
+    with pytest.warns(UserWarning, match=message) as caught:
+        out = adios2.Stream(io, tmp_path / "a.h5", "w")
+    with out:
+        out.write("a", CUBE)
+    assert len(caught) == 1
+    with adios2.FileReader(tmp_path / "a.h5") as run:
+        assert_same(run.read("a"), CUBE)

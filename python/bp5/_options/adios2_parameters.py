@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeAlias
 
 from bp5._base.arguments import BOOLEAN_WORDS, byte_count, suggestion
@@ -55,7 +56,11 @@ _STREAM_OPTIONS: _Table = {
     "ControlInterface": ("wxa", "address", str),
     "DataInterface": ("wxa", "address", str),
 }
-_LACKING_IN_STREAMS = ("AlwaysProvideLatestTimestep", "FirstTimestepPrecious", "ReserveQueueLimit")
+# By engine: those of its own that bp5 cannot honour.
+_LACKING = {
+    "sst": ("AlwaysProvideLatestTimestep", "FirstTimestepPrecious", "ReserveQueueLimit"),
+    "hdf5": ("H5ChunkDim", "H5ChunkVars", "H5CollectiveMPIO", "IdleH5Writer"),
+}
 _WITHOUT_EFFECT = """
     AsyncOpen BeginStepPollingFrequencySecs BufferChunkSize BufferGrowthFactor
     BufferVType BurstBufferDrain BurstBufferPath BurstBufferVerbose CollectiveMetadata DirectIO
@@ -63,9 +68,8 @@ _WITHOUT_EFFECT = """
     InitialBufferSize MaxBufferSize MaxOpenFilesAtOnce MetadataThreads MinDeferredSize NodeLocal
     OneLevelGatherRanksLimit ProfileUnits ReaderShortCircuitReads StatsBlockSize StreamReader
     UseOneTimeAttributes UseSelectiveMetadataAggregation Verbose
-    AsyncTasks H5ChunkDim H5ChunkVars H5CollectiveMPIO IdleH5Writer
-    CompressionMethod ControlModule ControlTransport CPCommPattern DataTransport MarshalMethod
-    RegistrationMethod SpecAutoNodeThreshold SpeculativePreloadMode WANDataTransport
+    AsyncTasks CompressionMethod ControlModule ControlTransport CPCommPattern DataTransport
+    MarshalMethod RegistrationMethod SpecAutoNodeThreshold SpeculativePreloadMode WANDataTransport
 """.split()  # noqa: SIM905
 _OPERATOR_PARAMETERS_WITHOUT_EFFECT = frozenset(
     ("backend", "blocksize", "nthreads", "threshold", "verbosity", "workfactor")
@@ -79,7 +83,7 @@ def warn_ignored(fault: str) -> None:
 def known_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """The engine's, by their names in lower case."""
     given = {name.lower(): value for name, value in parameters.items()}
-    known = [*_OPTIONS, *_STREAM_OPTIONS, *_LACKING_IN_STREAMS, *_WITHOUT_EFFECT]
+    known = [*_OPTIONS, *_STREAM_OPTIONS, *chain(*_LACKING.values()), *_WITHOUT_EFFECT]
     for name in sorted(given.keys() - {name.lower() for name in known}):
         warn_ignored(f"unknown ADIOS2 parameter {name!r}{suggestion(name, known)}")
         del given[name]
@@ -92,13 +96,11 @@ def adios2_options(
     """The options of `bp5.open` that ADIOS2's engine parameters amount to, in any letter case."""
     given = {n: str(value).strip() for n, value in known_parameters(parameters).items()}
     options = {}
-    is_stream = engine.lower() == "sst"
-    for name in _LACKING_IN_STREAMS if is_stream else ():
+    for name in _LACKING.get(engine.lower(), ()):
         if BOOLEAN_WORDS.get(given.get(name.lower(), "0").lower(), True):
-            warn_ignored(f"bp5's streams have no {name}")
-    for name, (modes, option, parse) in (
-        _OPTIONS | _STREAM_OPTIONS if is_stream else _OPTIONS
-    ).items():
+            warn_ignored(f"bp5's {engine.upper()} engine has no {name}")
+    table = _OPTIONS | _STREAM_OPTIONS if engine.lower() == "sst" else _OPTIONS
+    for name, (modes, option, parse) in table.items():
         if (text := given.get(name.lower())) is not None:
             try:
                 value = parse(text)

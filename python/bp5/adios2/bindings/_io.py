@@ -222,6 +222,8 @@ class IO:
         )
 
     def _open_hdf5(self, name: str, mode: Mode, comm: "Communicator | None") -> Engine:
+        # Only for its warnings: as in ADIOS2, the parameters of BP have no bearing here.
+        bp5.adios2_options(self._parameters, _MODES[mode], engine="hdf5")
         engine: Engine
         if _MODES[mode] == "r":
             reader, finish = open_hdf5_reader(Path(name))
