@@ -95,7 +95,12 @@ class Stream:
     def __next__(self) -> Self:
         if self._engine.between_step_pairs():
             self.end_step()
-        if not self._steps_left or self.begin_step(timeout=self._timeout) is not StepStatus.OK:
+        if self._steps_left:
+            self._index += 1  # As in ADIOS2, also if no step comes.
+            self._status = self.begin_step(timeout=self._timeout)
+        else:
+            self._status = StepStatus.EndOfStream
+        if self._status is not StepStatus.OK:
             self._steps_left = math.inf
             raise StopIteration
         self._steps_left -= 1
@@ -106,7 +111,6 @@ class Stream:
         if self._engine.impl._is_in_step:
             return StepStatus.OtherError
         self._status = self._engine.begin_step(None, timeout)
-        self._index += self._status is StepStatus.OK
         return self._status
 
     def end_step(self) -> None:

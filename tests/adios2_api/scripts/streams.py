@@ -96,7 +96,7 @@ with adios2.Stream("a.bp", "r") as run:
         show("block", step.read, "local", block_id=0)
         show("minmax", step.minmax, "T")
         show("with steps", step.read, "T", step_selection=[0, 1])
-    show("end", run.step_status)
+    show("end", lambda: (run.step_status(), run.loop_index()))
 
 with adios2.Stream("a.bp", "r") as run:
     show("next", lambda: next(run).read("step"))
@@ -104,10 +104,11 @@ with adios2.Stream("a.bp", "r") as run:
     show("rest", lambda: [step.read("step") for step in run])
 with adios2.Stream("a.bp", "r") as run:
     show("two", lambda: [step.read("step") for step in run.steps(2)])
+    show("after two", lambda: (run.step_status(), run.loop_index()))
 
 with adios2.Stream("a.bp", "a") as out:
     out.begin_step()
-    show("appending", out.current_step)
+    show("appending", lambda: (out.current_step(), out.loop_index()))
     out.write("step", 3)
 with adios2.Stream("b.bp", "w") as out:
     out.write("outside", np.arange(3), [3], [0], [3])
