@@ -6,6 +6,7 @@ from typing import Any, Literal, Unpack, overload
 
 from bp5._base.arguments import choice, switch
 from bp5._base.collective import Communicator, Team
+from bp5._base.errors import warn
 from bp5._base.location import (
     Location,
     PathLike,
@@ -171,6 +172,7 @@ def open(
         if engine == "sst":
             from bp5._read.stream import StreamReader
 
+            _warn_of_file_options(given)
             return StreamReader(writable(where), team, **options)  # It ends the team.
         reader = Reader(where, team, **options)
     except BaseException as error:
@@ -192,6 +194,13 @@ def _engine_for(path: Location, mode: str, given: dict[str, Any], chosen: Any) -
     ):
         raise TypeError(f"the option {min(misplaced)!r} applies only to a stream, such as live.sst")
     return engine
+
+
+def _warn_of_file_options(given: dict[str, Any]) -> None:
+    """Not of those from a configuration, which serves files too."""
+    for name in sorted(given.keys() - {"engine", "steps", "threads", "timeout"}):
+        if given[name] is not False:
+            warn(f"the option {name!r} applies only to files, so a stream ignores it", UserWarning)
 
 
 def _open_writer(path: Path, mode: str, team: Team, settings: WriteSettings) -> Writer:

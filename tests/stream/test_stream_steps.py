@@ -301,3 +301,13 @@ def test_a_saved_series_is_a_series(live, path, beside):
     with io.Series(path) as series:
         found = {index: list(one.meshes) for index, one in series.iterations.items()}
     assert found == {5: ["rho"], 10: ["phi"], 15: ["rho"]}
+
+
+def test_a_reader_warns_of_the_options_for_files_that_it_is_given(live, tmp_path):
+    (config := tmp_path / "bp5.toml").write_text("verify = true")
+    with bp5.open(live, "w", readers=0):
+        with pytest.warns(UserWarning, match="applies only to files") as caught:
+            bp5.open(live, verify=True, join_gap=0, threads=1).close()
+        assert [str(one.message).split("'")[1] for one in caught] == ["join_gap", "verify"]
+        bp5.open(live, verify=False, timeout=20).close()
+        bp5.open(live, config=config).close()
