@@ -61,6 +61,50 @@ def test_a_writer_that_raises_does_not_look_finished_and_what_is_saved_stays(liv
     assert bp5.open(path)["x"][:2, -1].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "terminated"])
+def test_an_interrupted_command_keeps_the_steps_that_it_has_saved(live, path, start, end):
+    saver = start(sys.executable, "-m", "bp5", "convert", live, path, "--timeout", 60)
+    with bp5.open(live, "w", queue_limit=1, reader_timeout=60) as out:
+        for number in range(5):
+            add(out, np.full(3, number))
+        saver.send_signal(end)
+        said = saver.communicate(timeout=20)[1]
+    with bp5.open(path) as run:
+        count = len(run.steps)
+        assert count >= 3
+        assert run["a"][:].tolist() == [[number] * 3 for number in range(count)]
+        assert run.refresh() == "closed"
+    assert saver.returncode == 128 + end
+    assert said == f"bp5: {path} has the {count} steps before the interruption\n"
+
+
+@pytest.mark.parametrize(("whole", "kept"), [(0, [-1]), (2, [0, 1])])
+def test_ctrl_c_within_a_step_replaces_the_target_only_by_whole_steps(
+    live, path, start, whole, kept
+):
+    def progress(done, _known):
+        if done > whole:
+            raise KeyboardInterrupt
+
+    with bp5.open(path, "w") as old, old.step() as step:
+        step["x"] = np.full(3, -1)
+    start(sys.executable, "-c", WRITER, live, {})
+    with pytest.raises(KeyboardInterrupt):
+        bp5.convert(live, path, timeout=60, force=True, progress=progress)
+    assert bp5.open(path)["x"][:, -1].tolist() == kept
+    assert not list(path.parent.glob("*.partial"))
+
+
+def test_one_of_several_ranks_saves_a_stream(live, path, start, mpirun, tmp_path):
+    start(sys.executable, "-c", WRITER, live, {})
+    (script := tmp_path / "save.py").write_text(
+        "import sys, bp5; from mpi4py.MPI import COMM_WORLD as comm\n"
+        "assert bp5.convert(*sys.argv[1:], steps='0:2', timeout=60, comm=comm).steps == [0, 1, 2]"
+    )
+    mpirun(2, script, live, path)
+    assert bp5.open(path)["x"][:, -1].tolist() == [0, 1, 2]
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 def test_the_writer_and_the_other_reader_go_on(live, start, beside, end, seed):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import bp5
 from bp5._base.collective import Team
+from bp5._base.errors import tell
 from bp5._base.location import Location, PathLike, StorageOptions, Url, is_stream
 from bp5._base.patterns import is_file_based
 from bp5._trees.store import Store
@@ -51,9 +52,9 @@ def convert(
 ) -> Report:
     """Convert BP to HDF5, Zarr 3, NetCDF-4 or BP5, or any of those three to BP5.
 
-    The target appears only when it is complete. An openPMD series stays one, and goes from any
-    of these formats and JSON to any other. In its path, ``%T`` stands for the iteration.
-    With `comm` this is collective.
+    The target appears only when it is complete, or has the whole steps of a stream that was cut
+    off. An openPMD series stays one, and goes from any of these formats and JSON to any other. In
+    its path, ``%T`` stands for the iteration. With `comm` this is collective.
 
     Parameters
     ----------
@@ -112,25 +113,34 @@ class Task(NamedTuple):
     last_check: Callable[[], None] = lambda: None
     """Raises, on every rank, if the finished target is not to be published."""
 
+    def alone(self) -> "Task":
+        """For a rank that does all the work."""
+        return self._replace(job=replace(self.job, team=Team()))
+
+    def report(self) -> Report:
+        """Of this rank's work."""
+        job = self.job
+        own = list(job.converted), job.bytes_copied, job.renamed, list(job.findings)
+        return Report(self.target, self.kind, *own)
+
 
 def carry_out(plan: Callable[[Team], Task], comm: Any, force: bool) -> Report:
     """Collective."""
     with Team(comm) as team:
         task = team.each("checking the conversion", partial(plan, team))
-        job = task.job
+        if is_stream(task.source):
+            save = partial(_save_stream, task.alone(), force)
+            return team.from_root("converting", save, aborts=True)
         with _unfinished_target(task, force) as unfinished:
-            if task.kind in _SHARED_FORMATS and not is_stream(task.source):
-                _run(job, task, unfinished)
+            if task.kind in _SHARED_FORMATS:
+                _run(task, unfinished)
             else:
-                job = replace(job, team=Team())
-                team.from_root("converting", partial(_run, job, task, unfinished), aborts=True)
-            own = job.bytes_copied, job.findings, job.converted, job.renamed, job.loss
-            accounts = team.gather("reporting", own)
-    if loss := accounts[0][4]:
-        raise bp5.AbortedError(f"{loss}; {task.target} has the {len(accounts[0][2])} steps before")
-    findings = list({finding: None for account in accounts for finding in account[1]})
-    total = sum(account[0] for account in accounts)
-    return Report(task.target, task.kind, list(accounts[0][2]), total, accounts[0][3], findings)
+                task = task.alone()
+                team.from_root("converting", partial(_run, task, unfinished), aborts=True)
+            reports = team.gather("reporting", task.report())
+    findings = list({finding: None for report in reports for finding in report.findings})
+    total = sum(report.bytes_copied for report in reports)
+    return replace(reports[0], target=task.target, bytes_copied=total, findings=findings)
 
 
 def _unfinished_target(task: Task, force: bool) -> AbstractContextManager[Location]:
@@ -143,11 +153,9 @@ def _unfinished_target(task: Task, force: bool) -> AbstractContextManager[Locati
     return remote_target(task.source, task.target, force, task.job.team)
 
 
-def _run(job: Job, task: Task, target: Location) -> None:
-    source, kind, plain = task.source, task.kind, task.plain
+def _run(task: Task, target: Location) -> None:
+    job, source, kind, plain = task.job, task.source, task.kind, task.plain
     job.target = target
-    if is_stream(source):
-        return _save_stream(job, task, target)
     with ExitStack() as cleanup:
         is_series, opened = job.team.each(
             "opening the source", lambda: _open(job, source, target, kind, plain, cleanup)
@@ -177,17 +185,31 @@ def _run(job: Job, task: Task, target: Location) -> None:
     task.last_check()
 
 
-def _save_stream(job: Job, task: Task, target: Location) -> None:
-    """Its steps cannot be had again, so those that are saved outlast the loss of its writer."""
+def _save_stream(task: Task, force: bool) -> Report:
+    """Its steps cannot be had again, so those that are saved outlast a lost writer and Ctrl-C."""
     from bp5.conversion._sources.stream import StreamSource
 
-    with bp5.open(task.source, timeout=job.timeout, config=False) as reader:
+    job, loss = task.job, None
+    with _unfinished_target(task, force) as unfinished:
+        job.target = unfinished
         try:
-            steps_to_bp(job, StreamSource(job, reader), target, task.cut)
-        except bp5.AbortedError as error:
-            job.loss = str(error)
+            with bp5.open(task.source, timeout=job.timeout, config=False) as reader:
+                steps_to_bp(job, StreamSource(job, reader), unfinished, task.cut)
+        except (bp5.AbortedError, KeyboardInterrupt, SystemExit) as error:
+            if not job.converted:
+                raise
+            loss = error
+    if loss is not None:
+        # Ctrl-C may have come between the commit of a step and its counting.
+        with bp5.open(task.target, config=False) as saved:
+            kept = f"{task.target} has the {len(saved.steps)} steps before"
+        if isinstance(loss, bp5.AbortedError):
+            raise bp5.AbortedError(f"{loss}; {kept}")
+        tell(f"{kept} the interruption")
+        raise loss
     if job.patterns is not None and not job.has_match:
         job.remark(f"no variable matches {' or '.join(job.patterns) or 'nothing'}")
+    return task.report()
 
 
 def _store(job: Job, kind: str, path: Location, *, openpmd: bool = False) -> Store:

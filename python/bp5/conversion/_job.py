@@ -61,8 +61,6 @@ class Job:
     renamed: dict[str, str] = field(default_factory=dict)
     findings: dict[bp5.Finding, None] = field(default_factory=dict)
     has_match: bool = False
-    loss: str = ""
-    """Why the source has ended early. The target is published, and then this is raised."""
     steps_done: float = 0
     steps_known: int = 0
 
