@@ -65,7 +65,7 @@ class Zfp(Codec):
 
     @staticmethod
     def _decompress(stream: memoryview, out: memoryview, field: Field, threads: int) -> None:
-        decompress(stream, out, *field)
+        decompress(stream, out, field)
 
 
 def _least_scalable(dtype: np.dtype[Any]) -> float:
@@ -98,20 +98,15 @@ def compress(
     least_sure = max(largest * 2**10 * float(np.finfo(dtype).eps), _least_scalable(dtype) * 2**10)
     if mode == "accuracy" and parameter < least_sure:
         decoded = np.empty(shape, dtype)
-        decompress(memoryview(stream), decoded.data.cast("B"), dtype, shape, mode, str(parameter))
+        field = Field(dtype, shape, mode, str(parameter))
+        decompress(memoryview(stream), decoded.data.cast("B"), field)
         if not np.abs(np.subtract(decoded, values, out=decoded), out=decoded).max() <= parameter:
             return None
     return stream
 
 
-def decompress(
-    stream: memoryview,
-    out: memoryview,
-    dtype: np.dtype[Any],
-    shape: tuple[int, ...],
-    mode: str,
-    parameter: str,
-) -> None:
+def decompress(stream: memoryview, out: memoryview, field: Field) -> None:
+    dtype, shape, mode, parameter = field
     try:
         value = float(parameter)
     except ValueError:

@@ -154,12 +154,10 @@ def _unfinished_target(task: Task, force: bool) -> AbstractContextManager[Locati
 
 
 def _run(task: Task, target: Location) -> None:
-    job, source, kind, plain = task.job, task.source, task.kind, task.plain
+    job, source, kind = task.job, task.source, task.kind
     job.target = target
     with ExitStack() as cleanup:
-        is_series, opened = job.team.each(
-            "opening the source", lambda: _open(job, source, target, kind, plain, cleanup)
-        )
+        is_series, opened = job.team.each("opening the source", partial(_open, task, cleanup))
         if is_file_based(target) and not is_series:
             raise ValueError(f"%T in the target needs an openPMD series, and {source} is none")
         if kind == "json" and not is_series:
@@ -219,10 +217,9 @@ def _store(job: Job, kind: str, path: Location, *, openpmd: bool = False) -> Sto
     return store_type(path, job.compression, openpmd=openpmd)
 
 
-def _open(
-    job: Job, source: Location, target: Location, kind: str, plain: bool, cleanup: ExitStack
-) -> tuple[bool, Any]:
+def _open(task: Task, cleanup: ExitStack) -> tuple[bool, Any]:
     """Whether the source is to be read as a series, and a `SeriesSource` or a `StepSource`."""
+    job, source, kind, plain = task.job, task.source, task.kind, task.plain
     if plain and is_file_based(source):
         raise ValueError(f"{source} names a series, which cannot be one plain dataset")
     if (origin := source_format(source)) != "bp5":
@@ -230,8 +227,8 @@ def _open(
             raise ValueError(f"only BP can be followed, and {source} is {origin}")
         require_existing(source)
         backend = "hdf5" if origin == "netcdf" else origin
-        if (tree := _plain_tree(job, backend, source, kind, plain, cleanup)) is None:
-            return True, _open_series(job, source, backend, cleanup)
+        if (tree := _plain_tree(task, backend, cleanup)) is None:
+            return True, _open_series(task, backend, cleanup)
         if kind != "bp5":
             raise bp5.UnsupportedError(
                 f"{source}: bp5 does not convert {origin} to {kind}; go through BP5"
@@ -241,16 +238,18 @@ def _open(
         reader = bp5.open(source, timeout=job.timeout, verify=True, config=False)
         cleanup.enter_context(reader)
         # Copied step by step, a series keeps its encoding and all that lies beside the standard.
-        is_whole = job.steps is None and job.patterns is None and not is_file_based(target)
+        is_whole = job.steps is None and job.patterns is None and not is_file_based(task.target)
         if plain or (kind == "bp5" and is_whole) or not _is_series(job, reader):
             return False, BpSource(job, reader)
-    return True, _open_series(job, source, None, cleanup)
+    return True, _open_series(task, None, cleanup)
 
 
-def _open_series(job: Job, source: Location, backend: str | None, cleanup: ExitStack) -> Any:
+def _open_series(task: Task, backend: str | None, cleanup: ExitStack) -> Any:
     from bp5.conversion._sources.series import SeriesSource
 
-    return SeriesSource(job, source, backend, cleanup)
+    return SeriesSource(
+        task.job, task.source, backend, cleanup, keeps_clongdouble=task.kind != "bp5"
+    )
 
 
 def _is_series(job: Job, reader: bp5.Reader) -> bool:
@@ -264,13 +263,12 @@ def _is_series(job: Job, reader: bp5.Reader) -> bool:
     return is_series(reader)
 
 
-def _plain_tree(
-    job: Job, backend: str, source: Location, kind: str, plain: bool, cleanup: ExitStack
-) -> Any:
+def _plain_tree(task: Task, backend: str, cleanup: ExitStack) -> Any:
     """A `StepSource`, or None if the tree is to be read as a series."""
     from bp5.conversion._sources.open_tree import Tree
     from bp5.conversion._sources.tree import TreeSource
 
+    job, source, plain = task.job, task.source, task.plain
     if backend == "json" and plain:
         raise bp5.UnsupportedError(f"{source}: JSON converts only as an openPMD series")
     if backend == "json" or is_file_based(source):
@@ -279,7 +277,7 @@ def _plain_tree(
     reader = cleanup.enter_context(library.open_tree(source, job.remark))
     if not plain and "openPMD" in reader.root.attrs and "bp5_steps" not in reader.root.attrs:
         base = reader.attrs_of(reader.root).get("basePath", "/data/%T/")
-        if base in _USUAL_BASES or kind != "bp5":
+        if base in _USUAL_BASES or task.kind != "bp5":
             return None
         job.remark(f"it is converted as plain variables, since its basePath is {base!r}")
     return TreeSource(job, Tree(job, reader))

@@ -42,11 +42,20 @@ def chosen_entries(job: Job, entries: list[Entry]) -> list[Entry]:
 
 
 class SeriesSource:
-    keeps_clongdouble = False
-    """In attributes and constants. A target that holds the type sets this."""
+    def __init__(
+        self,
+        job: Job,
+        path: Location,
+        backend: str | None,
+        cleanup: ExitStack,
+        *,
+        keeps_clongdouble: bool,
+    ) -> None:
+        """`backend` is the option of that name, or None for BP.
 
-    def __init__(self, job: Job, path: Location, backend: str | None, cleanup: ExitStack) -> None:
-        """`backend` is the option of that name, or None for BP."""
+        `keeps_clongdouble` is for a target that takes that type in attributes and constants.
+        """
+        self._keeps_clongdouble = keeps_clongdouble
         self._job, self._path, self._backend = job, path, backend
         self._series = self._open()
         cleanup.callback(lambda: self._series.close())
@@ -155,7 +164,7 @@ class SeriesSource:
     def _attrs_of(self, node: Node) -> dict[str, Any]:
         if self._backend is None:
             return node.attrs
-        owner, keeps = node.path or "/", self.keeps_clongdouble
+        owner, keeps = node.path or "/", self._keeps_clongdouble
         return storable_attrs(self._job, node.attrs, owner, keeps_clongdouble=keeps)[0]
 
     def _entry(self, path: str, node: Any) -> Entry:

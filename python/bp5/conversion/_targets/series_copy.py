@@ -29,7 +29,6 @@ def copy_series(
 ) -> None:
     """Collective."""
     codec, options = parse_codec(job.compression), {"backend": "adios2" if kind == "bp5" else kind}
-    source.keeps_clongdouble = kind == "json"
     with Series(path, "w", job.team, options, compression=codec, config=False) as series:
 
         def copy_root() -> None:

@@ -40,7 +40,6 @@ def _write_file(
 ) -> None:
     with store:
         tree, bases = TreeWriter(job, store), []
-        source.keeps_clongdouble = True
         tree.begin()
         for index in indices:
             bases.append(f"data/{index}")
