@@ -10,10 +10,9 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 
 from bp5._trees.hdf5_objects import set_attribute
+from bp5._trees.hdf5_scales_source import NOT_A_COORDINATE, PLACEHOLDER
 from bp5._trees.store import OWN_PREFIX, ArraySpec, parents
 
-_PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable."
-_NOT_COORDINATE = "_nc4_non_coord_"
 _USERS = np.dtype([("dataset", h5py.ref_dtype), ("dimension", "i4")], align=True)
 _SCALES = h5py.vlen_dtype(h5py.ref_dtype)
 
@@ -82,7 +81,7 @@ class Scales:
             self._placeholders[path] = place
             growth = {"maxshape": (None,), "chunks": (1,)} if grows else {}
             made = self._file.create_dataset(place, (length,), ">f4", **growth)
-            made.make_scale(f"{_PLACEHOLDER}{length:10}")
+            made.make_scale(f"{PLACEHOLDER}.{length:10}")
         return self._placeholders[path]
 
     def finish(self) -> None:
@@ -97,7 +96,7 @@ class Scales:
         for path, place in self._placeholders.items():
             if self._is_netcdf and place != path:  # There the dimension has the first claim.
                 group, _, name = path.rpartition("/")
-                self._file.move(path, _joined(group, _NOT_COORDINATE + name))
+                self._file.move(path, _joined(group, NOT_A_COORDINATE + name))
                 self._file.move(place, path)
 
 

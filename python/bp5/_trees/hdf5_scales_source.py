@@ -10,7 +10,7 @@ from bp5._trees.source import Dimension, unnamed
 
 NOT_A_COORDINATE = "_nc4_non_coord_"
 """Before the name of a variable that has left its own to a dimension."""
-_PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable"
+PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable"
 _OF_NETCDF = ("_Netcdf4", "_NCProperties", "_nc3_strict")
 _OF_SCALES = ("DIMENSION_LIST", "REFERENCE_LIST", "DIMENSION_LABELS")
 
@@ -29,7 +29,7 @@ def is_scale(node: Any) -> bool:
 
 
 def is_placeholder(node: Any) -> bool:
-    is_marked = is_scale(node) and _text_of(node, "NAME").startswith(_PLACEHOLDER)
+    is_marked = is_scale(node) and _text_of(node, "NAME").startswith(PLACEHOLDER)
     return is_marked and "bp5_kind" not in node.attrs
 
 

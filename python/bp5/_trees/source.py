@@ -1,7 +1,7 @@
 """What the readers of all trees give."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -71,3 +71,16 @@ class TreeReader(Protocol):
     def attrs_of(self, owner: Any) -> dict[str, Any]: ...
 
     def describe(self, array: Any) -> StoredArray: ...
+
+
+def is_array(node: Any) -> bool:
+    return hasattr(node, "shape")
+
+
+def children_of(reader: TreeReader, node: Any, remark: Remark) -> Iterator[tuple[str, Any]]:
+    """Without links that lead nowhere, and arrays that have no cells at all."""
+    for name, child in () if is_array(node) else reader.children(node):
+        if child is None or (is_array(child) and child.shape is None):
+            remark(f"{name!r} in {node.name} is left out: it leads to no values")
+        else:
+            yield name, child

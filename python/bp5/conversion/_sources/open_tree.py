@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bp5._base.dimensions import FILL_VALUE, fill_value_in
-from bp5._trees.source import StoredArray, TreeReader
+from bp5._trees.source import StoredArray, TreeReader, children_of
 from bp5.conversion._job import Job
 from bp5.conversion._sources.tree_array import TreeArray, plain_dtype, time_attrs
 
@@ -17,21 +17,13 @@ _OWN = (
 )  # fmt: skip
 
 
-def is_array(node: Any) -> bool:
-    return hasattr(node, "shape")
-
-
 class Tree:
     def __init__(self, job: Job, reader: TreeReader) -> None:
         self._job, self._reader = job, reader
         self.root, self.is_netcdf, self.describe = reader.root, reader.is_netcdf, reader.describe
 
     def children(self, node: Any) -> Iterator[tuple[str, Any]]:
-        for name, child in () if is_array(node) else self._reader.children(node):
-            if child is None or (is_array(child) and child.shape is None):
-                self._job.remark(f"{name!r} in {node.name} is left out: it leads to no values")
-            else:
-                yield name, child
+        return children_of(self._reader, node, self._job.remark)
 
     def attrs(self, node: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         return storable_attrs(self._job, self._reader.attrs_of(node), node.name)

@@ -17,7 +17,7 @@ from bp5.conversion._sources.open_tree import completed, storable_attrs, tree_ar
 from bp5.conversion._sources.tree_array import TreeArray
 from bp5.openpmd import Access, Mesh, Node, ParticleSpecies, Series
 
-_FOLDERS = ("meshesPath", "particlesPath")
+FOLDERS = ("meshesPath", "particlesPath")
 
 
 class Entry(NamedTuple):
@@ -120,7 +120,7 @@ class SeriesSource:
     def _empty_folders(self) -> list[str]:
         """Some codes put their records directly into the iteration, which bp5 only reads."""
         root = self._series.attrs
-        return [key for key in _FOLDERS if not str(root.get(key, key)).strip("./")]
+        return [key for key in FOLDERS if not str(root.get(key, key)).strip("./")]
 
     def arrays(self, index: int) -> list[Entry]:
         """Those of `entries` that have one."""

@@ -10,12 +10,12 @@ import numpy as np
 
 import bp5
 from bp5._base.dimensions import FILL_VALUE, STEP_NAME, TEXT_TYPE, Labels
-from bp5._trees.source import Dimension, StoredArray, unnamed
+from bp5._trees.source import Dimension, StoredArray, is_array, unnamed
 from bp5._trees.store import HISTORY, require_shallow
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import SourceStep
 from bp5.conversion._sources.netcdf import NetcdfModel
-from bp5.conversion._sources.open_tree import Tree, completed, fill_of, is_array, tree_array
+from bp5.conversion._sources.open_tree import Tree, completed, fill_of, tree_array
 from bp5.conversion._sources.struct_fields import struct_fields
 from bp5.conversion._sources.tree_array import LocalArray, TreeArray
 

@@ -10,10 +10,9 @@ from bp5._base.location import Location
 from bp5._base.patterns import is_file_based, member_path
 from bp5._trees.store import Store, distinct, require_shallow
 from bp5.conversion._job import Job
-from bp5.conversion._sources.series import Entry, SeriesSource, chosen_entries
+from bp5.conversion._sources.series import FOLDERS, Entry, SeriesSource, chosen_entries
 from bp5.conversion._targets.tree_writer import TargetArray, TreeWriter, range_attrs
 
-_FOLDERS = ("meshesPath", "particlesPath")
 # openPMD-api reads any numbers for these, but the standard and its validator fix their types.
 _EXACT_TYPES = {"openPMDextension": "u4", "macroWeighted": "u4"} | dict.fromkeys(
     ["unitSI", "timeUnitSI", "gridUnitSI", "unitDimension", "weightingPower"], "f8"
@@ -47,7 +46,7 @@ def _write_file(
             _write_iteration(job, tree, bases[-1], chosen_entries(job, entries))
         root = job.team.each("reading attributes", source.root_attrs)
         # Each iteration must have the folders that the root names, if only empty.
-        folders = [str(root[key]).strip("/") for key in _FOLDERS if key in root]
+        folders = [str(root[key]).strip("/") for key in FOLDERS if key in root]
         empty = [f"{b}/{_path_of(f, store)}" for b in bases for f in folders if f]
         attrs: dict[str, Any] = {path: {} for path in ["data", *empty]}
         tree.annotate(attrs | {"": _standard(root | layout | {"basePath": "/data/%T/"})}, {})

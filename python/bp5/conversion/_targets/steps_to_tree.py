@@ -28,9 +28,10 @@ from bp5.conversion._copy_loop import reading_threads
 from bp5.conversion._job import Job
 from bp5.conversion._sources.bp import BpSource
 from bp5.conversion._sources.struct_fields import struct_fields
+from bp5.conversion._sources.tree_array import TreeArray
 from bp5.conversion._targets.histories import Histories, History
 from bp5.conversion._targets.tree_writer import TargetArray, TreeWriter, range_attrs
-from bp5.conversion._targets.views import InMemory, Rearranged
+from bp5.conversion._targets.views import Rearranged
 
 
 class _Place(NamedTuple):
@@ -219,7 +220,7 @@ class _Conversion:
             if (path := self._paths.get(name)) is not None:
                 found[name] = _Place(path, self._step_dimension, labels)
                 names = labels.names or (None,) * (values.ndim - (labels.step_axis is not None))
-                target = TargetArray(path, InMemory(values), Blocking(values.shape))
+                target = TargetArray(path, TreeArray.holding(path, values), Blocking(values.shape))
                 if labels.step_axis == 0:
                     target = target._replace(step_dimension=self._step_dimension, dimensions=names)
                 else:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import bp5
 from bp5._base.boxes import Box
@@ -28,13 +27,3 @@ class Rearranged:
         if at := self._axis:
             box, out = (box[at], *box[:at], *box[at + 1 :]), np.moveaxis(out, at, 0)
         self._source.read(box, out=out, **self._options)
-
-
-class InMemory:
-    minmax = None
-
-    def __init__(self, values: NDArray[Any]) -> None:
-        self._values, self.shape, self.dtype = values, values.shape, values.dtype
-
-    def read(self, box: Box, *, out: Any = None) -> None:
-        out[...] = self._values[box]

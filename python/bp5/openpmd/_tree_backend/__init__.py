@@ -1,1 +1,1 @@
-"""Reads series in HDF5 and JSON."""
+"""Reads and writes series in HDF5 and JSON, and reads those in Zarr."""

@@ -18,7 +18,7 @@ from bp5._base.errors import DamagedError, UnsupportedError, warn
 from bp5._base.forks import fork_safe_lock
 from bp5._base.indexing import Axis, parse_index
 from bp5._base.location import Location, version_of
-from bp5._trees.source import StoredArray, TreeReader
+from bp5._trees.source import StoredArray, TreeReader, children_of
 from bp5._trees.store import require_shallow
 
 _LIBRARIES = {
@@ -58,12 +58,7 @@ class TreeFile:
             return self._reader
 
     def children(self, group: Any) -> Iterator[tuple[str, Any]]:
-        """Without links that lead nowhere, and datasets that have no cells at all."""
-        for name, child in () if is_array(group) else self.reader.children(group):
-            if child is not None and not (is_array(child) and child.shape is None):
-                yield name, child
-            else:
-                warn(f"{name!r} in {group.name} is left out: it leads to no values")
+        return children_of(self.reader, group, warn)
 
     def find(self, path: str) -> Any:
         """The group or array, or None."""
@@ -99,10 +94,6 @@ class TreeFile:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TreeFile, (self.path, self._backend, self._version)
-
-
-def is_array(node: Any) -> bool:
-    return hasattr(node, "shape")
 
 
 class TreeArray:

@@ -13,8 +13,9 @@ import bp5
 from bp5._base.errors import warn_skipped
 from bp5._base.location import Location, has_index
 from bp5._base.patterns import is_file_based, members_of
+from bp5._trees.source import is_array
 from bp5.openpmd._model.context import Loader, StoredIteration
-from bp5.openpmd._tree_backend.files import TreeArray, TreeFile, is_array
+from bp5.openpmd._tree_backend.files import TreeArray, TreeFile
 
 BACKENDS = {".h5": "HDF5", ".hdf5": "HDF5", ".json": "JSON"}
 _MOST_OPEN = 8
