@@ -88,3 +88,17 @@ def covers(shape: Sequence[int], blocks: Sequence[tuple[Shape, Shape]]) -> bool:
             return False
         position = min(start[0] + count[0] for start, count in crossed)
     return True
+
+
+def take_boxes(left: NDArray[np.bool_]) -> Iterator[Box]:
+    """Grows a box from the first true cell, last axis first, clears it, and goes on."""
+    flat, first = left.reshape(-1), 0
+    while flat[first := first + int(flat[first:].argmax())]:
+        box: list[Any] = [slice(int(i), int(i) + 1) for i in np.unravel_index(first, left.shape)]
+        for axis in reversed(range(left.ndim)):
+            start = box[axis].start
+            box[axis] = slice(start, None)
+            is_full = left[tuple(box)].all(tuple(a for a in range(left.ndim) if a != axis))
+            box[axis] = slice(start, start + (int(is_full.argmin()) or len(is_full)))
+        left[tuple(box)] = False
+        yield tuple(box)

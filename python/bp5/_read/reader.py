@@ -24,6 +24,12 @@ from bp5._read.variables import Variables
 from bp5._tasks import await_queued
 
 
+def most_threads(threads: int | None, team: Team) -> int:
+    """For one read, from the option. 0 leaves it to the core."""
+    by_default = 0 if team.size == 1 else 1  # Ranks have the processors already.
+    return by_default if threads is None else integer("threads", threads, least=0)
+
+
 class Reader(Mapping[str, Variable]):
     """A dataset's variables, by name. `bp5.open` makes it. Threads can share it."""
 
@@ -40,8 +46,7 @@ class Reader(Mapping[str, Variable]):
         **storage: Any,
     ) -> None:
         def check() -> tuple[ReadSettings, float]:
-            by_default = 0 if team.size == 1 else 1  # Ranks have the processors already.
-            most = by_default if threads is None else integer("threads", threads, least=0)
+            most = most_threads(threads, team)
             sharing = Storage.of(**storage), team.core.ranks_on_node
             return ReadSettings(most, flag("verify", verify), True, *sharing), float(timeout or 0)
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from bp5 import _core
-from bp5._base.arguments import integer, seconds
+from bp5._base.arguments import seconds
 from bp5._base.collective import Team
 from bp5._base.step_filter import StepChoice, parse_filter
 from bp5._read.handle import Fingerprint, ReadHandle, ReadSettings, keep_from_children
-from bp5._read.reader import Reader
+from bp5._read.reader import Reader, most_threads
 from bp5._read.step import Step
 
 
@@ -55,9 +55,7 @@ class StreamReader(Reader):
             self._filter = parse_filter(steps, 0, may_grow=True)
             if isinstance(steps, slice) and min(steps.start or 0, steps.stop or 0) < 0:
                 raise ValueError("the steps of a stream cannot be counted from its end")
-            by_default = 0 if team.size == 1 else 1
-            most = by_default if threads is None else integer("threads", threads, least=0)
-            return most, seconds("timeout", timeout or 0)
+            return most_threads(threads, team), seconds("timeout", timeout or 0)
 
         most, patience = team.each("checking the options", check)
         self._team, self._indices = team, range(0)

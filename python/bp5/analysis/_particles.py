@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.block_array import extremes
 from bp5._base.extras import load
 from bp5.analysis._coordinates import units_of
 from bp5.analysis._expression import Condition, evaluate, names_in, parse
@@ -220,9 +221,7 @@ def _bounds_from(firsts: NDArray[np.int64], field: Field) -> Bounds:
     if not field.arrays:
         return everywhere(field.constant, field.constant)
     if not field.has_bounds:
-        if field.dtype.kind in "iu":
-            return everywhere(np.iinfo(field.dtype).min, np.iinfo(field.dtype).max)
-        return everywhere(-np.inf, np.inf) if field.dtype.kind == "f" else everywhere(0, 1)
+        return everywhere(*extremes(field.dtype))
     starts, counts = (column[:, 0].astype(np.int64) for column in field.boxes)
     order = np.flatnonzero(counts)[np.argsort(starts[counts > 0])]
     starts, stops = starts[order], (starts + counts)[order]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bp5._base.block_array import extremes
 from bp5._base.forks import cached_property
 from bp5.analysis._expression import Comparison, Condition, Outcome, evaluate
 from bp5.analysis._field import Field, pieces
@@ -53,7 +54,7 @@ def _locate(number: Decimal, dtype: np.dtype[Any]) -> tuple[Any, int]:
     NumPy alone would compare large integers as doubles, and turn 1e-50 into a float32's 0.
     """
     if dtype.kind != "f":
-        least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        least, most = map(int, extremes(dtype))
         whole = least if number < least else most if number > most else math.floor(number)
         return dtype.type(whole), _side(number, whole)
     if number.is_infinite():
@@ -96,10 +97,7 @@ class Candidates:
     @cached_property
     def are_known(self) -> NDArray[np.bool_]:
         """Where the bounds say more than the dtype does."""
-        kind, dtype = self.low.dtype.kind, self.low.dtype
-        least, most = (-np.inf, np.inf) if kind == "f" else (0, 1)
-        if kind in "iu":
-            least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+        least, most = extremes(self.low.dtype)
         known: NDArray[np.bool_] = (self.low != least) | (self.high != most)
         return known
 

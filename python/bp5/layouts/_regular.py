@@ -6,12 +6,11 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bp5._base.boxes import Box, piece_shape
+from bp5._base.boxes import Box, piece_shape, take_boxes
 
 _Ends: TypeAlias = tuple[tuple[int, int], ...]
 """A box that can be hashed: its start and stop along each axis."""
@@ -154,7 +153,7 @@ def _union(boxes: list[_Ends]) -> list[_Ends]:
         is_written[box] = True
     return [
         tuple((own[part.start], own[part.stop]) for own, part in zip(faces, box, strict=True))
-        for box in _take_boxes(is_written)
+        for box in take_boxes(is_written)
     ]
 
 
@@ -179,17 +178,3 @@ def _union_by_halves(boxes: list[_Ends], faces: list[list[int]]) -> list[_Ends]:
         before = by_face.pop(spanning(box, start, start), box)
         joined.append(spanning(box, before[axis][0], stop))
     return [*by_face.values(), *joined]
-
-
-def _take_boxes(left: NDArray[np.bool_]) -> Iterator[Box]:
-    """Grows a box from the first true cell, last axis first, clears it, and goes on."""
-    flat, first = left.reshape(-1), 0
-    while flat[first := first + int(flat[first:].argmax())]:
-        box: list[Any] = [slice(int(i), int(i) + 1) for i in np.unravel_index(first, left.shape)]
-        for axis in reversed(range(left.ndim)):
-            start = box[axis].start
-            box[axis] = slice(start, None)
-            is_full = left[tuple(box)].all(tuple(a for a in range(left.ndim) if a != axis))
-            box[axis] = slice(start, start + (int(is_full.argmin()) or len(is_full)))
-        left[tuple(box)] = False
-        yield tuple(box)

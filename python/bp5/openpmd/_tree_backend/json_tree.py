@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bp5._base.boxes import Box
+from bp5._base.boxes import Box, take_boxes
 from bp5._base.errors import DamagedError, NotADatasetError
 from bp5._base.location import Location
 from bp5._trees.source import Remark, StoredArray
@@ -89,25 +89,11 @@ class JsonReader:
 
 
 def _written_boxes(nested: Any, shape: tuple[int, ...]) -> list[Box] | None:
-    """They cover the cells that are not null. Each grows along the last axis first."""
+    """They cover the cells that are not null."""
     if 0 in shape:
         return None
-    is_left = np.not_equal(np.array(nested, object), np.array(None)).reshape(*shape, -1).any(-1)
-    if is_left.all():
-        return None
-    boxes = []
-    for start in np.argwhere(is_left).tolist():
-        if not is_left[tuple(start)]:
-            continue
-        box = [slice(first, first + 1) for first in start]
-        for axis in reversed(range(len(shape))):
-            while (end := box[axis].stop) < shape[axis]:
-                if not is_left[(*box[:axis], end, *box[axis + 1 :])].all():
-                    break
-                box[axis] = slice(start[axis], end + 1)
-        is_left[tuple(box)] = False
-        boxes.append(tuple(box))
-    return boxes
+    is_written = np.not_equal(np.array(nested, object), np.array(None)).reshape(*shape, -1).any(-1)
+    return None if is_written.all() else list(take_boxes(is_written))
 
 
 def _no_values(_: object) -> Any:
