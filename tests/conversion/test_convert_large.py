@@ -43,7 +43,7 @@ def test_each_value_finds_its_place(path, tmp_path, shape, dtype, tile, options)
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_streams_of_any_shape_find_their_places(path, tmp_path, seed):
+def test_direct_copies_of_any_shape_find_their_places(path, tmp_path, seed):
     random = np.random.default_rng(seed)
     lengths = random.integers(1, 40, random.integers(0, 4)).tolist()
     shape = random.permutation([*lengths, 2**21 // math.prod(lengths) + 7]).tolist()
@@ -55,14 +55,14 @@ def test_streams_of_any_shape_find_their_places(path, tmp_path, seed):
         assert np.array_equal(file["a"][0], values)
 
 
-def test_streams_take_the_chosen_steps_that_hold_the_variable(path, tmp_path):
+def test_direct_copies_take_the_chosen_steps_that_hold_the_variable(path, tmp_path):
     large = noise(2**20, "f8")
     write_steps(path, *({"n": n} if n == 2 else {"a": large + n} for n in range(5)))
     with h5py.File(bp5.convert(path, tmp_path / "out.h5", steps=[1, 2, 4]).target) as file:
         assert np.array_equal(file["a"], [large + 1, large + 4])
 
 
-def test_a_stream_reads_each_byte_about_once_and_notices_damage(path, tmp_path):
+def test_a_direct_copy_reads_each_byte_about_once_and_notices_damage(path, tmp_path):
     values = noise((64, 256, 256), "f8")
     write_tiled(path, values, (64, 64, 64))
     before = io_counter("rchar")

@@ -9,7 +9,7 @@ from bp5 import _core
 from bp5._base.arguments import byte_count, choice, flag, integer, suggestion
 from bp5._base.step_filter import StepChoice
 from bp5._codecs import Compression, CompressionRules
-from bp5._options.storage import Storage, StorageOptions
+from bp5._options.storage import FileSystemOptions, Storage
 from bp5._options.stream import StreamOptions, stream_options
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _OF_ANY_STEP = {"stats", "threads", "merge_blocks", "merge_limit"}
 _TRANSPORTS = ("posix", "mpiio", "mpiio-independent", "mpiio-collective")
 
 
-class _CommonOptions(StorageOptions, total=False):
+class _CommonOptions(FileSystemOptions, total=False):
     config: str | os.PathLike[str] | Literal[False] | None
     group: str | None
     threads: int | None

@@ -6,7 +6,7 @@ from bp5 import _core
 from bp5._base.arguments import byte_count, choice, integer
 
 
-class StorageOptions(TypedDict, total=False):
+class FileSystemOptions(TypedDict, total=False):
     storage: str | None
     request_size: int | str | None
     requests_in_flight: int | None

@@ -61,7 +61,7 @@ class ReadHandle:
             from bp5._read.remote import RemoteFiles
 
             self._files = RemoteFiles(path)
-            keep_from_children(self)
+            forget_in_children(self)
         name = os.fsencode(path.label if isinstance(path, Url) else path)
         storage, ranks = settings.storage.for_core(), settings.ranks_on_node
         with self._looking():
@@ -124,7 +124,7 @@ _left_by_parent: list[object] = []
 """Never freed, since a thread may have been in the middle of changing them."""
 
 
-def keep_from_children(handle: ReadHandle) -> None:
+def forget_in_children(handle: ReadHandle) -> None:
     """A forked child is to open the dataset anew, since it lacks the connections' threads."""
     _connected_handles.add(handle)
 

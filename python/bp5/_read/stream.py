@@ -10,7 +10,7 @@ from bp5 import _core
 from bp5._base.arguments import seconds
 from bp5._base.collective import Team
 from bp5._base.step_filter import StepChoice, parse_filter
-from bp5._read.handle import Fingerprint, ReadHandle, ReadSettings, keep_from_children
+from bp5._read.handle import Fingerprint, ReadHandle, ReadSettings, forget_in_children
 from bp5._read.reader import Reader, most_threads
 from bp5._read.step import Step
 
@@ -19,7 +19,7 @@ class _StreamHandle(ReadHandle):
     def __init__(self, path: Path, threads: int, team: Team, timeout: float) -> None:
         self._joining = os.fsencode(path), team.core, timeout, threads
         super().__init__(path, ReadSettings(threads))
-        keep_from_children(self)
+        forget_in_children(self)
 
     def _open(self, snapshot: bytes, earlier: Fingerprint) -> _core.Reader:
         if self._is_inherited:

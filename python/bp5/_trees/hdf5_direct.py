@@ -21,8 +21,8 @@ from bp5._base.system import expect_write
 
 LARGE_BYTES = 2**24
 _LARGE_STEP_BYTES = 2**22
-_STREAM_BYTES = 2**25
-"""Progress is shown, and Ctrl-C heeded, between streams."""
+_COPY_BYTES = 2**25
+"""Progress is shown, and Ctrl-C heeded, between copies."""
 _SLAB_BYTES, _FEW_SLABS_BYTES, _MOST_SLAB_BYTES = 3 * 2**19, 2**22, 2**23
 _COSTLY_RUN_BYTES = 2**17
 
@@ -86,10 +86,10 @@ class DirectArray:
                 data, position = data[written:], position + written
 
     def has_large_steps(self, step_shape: Shape) -> bool:
-        """Smaller steps are better copied many at a time than as `streams`."""
+        """Smaller steps are better copied many at a time than by `copies`."""
         return math.prod(step_shape) * self.dtype.itemsize >= _LARGE_STEP_BYTES
 
-    def streams(
+    def copies(
         self, step: Shape, source: Any, block: Shape, run_bytes: int | None, most_bytes: int
     ) -> Iterator[tuple[Callable[[], None], int]] | None:
         """Calls that copy a `bp5.Array` to the index `step` slab by slab, each with its bytes.
@@ -100,12 +100,12 @@ class DirectArray:
         if not run_bytes or not (slab := _slab(shape, block, run_bytes, itemsize, most_bytes)):
             return None
 
-        def stream(box: Box) -> None:
+        def copy(box: Box) -> None:
             slabs = (values for _, values in source.read_pieces(slab, box))
             self._write_from((*step, *start_of(box)), slabs)
 
-        boxes = tiles(shape, min(_STREAM_BYTES, most_bytes) // itemsize, slab)
-        return ((partial(stream, box), math.prod(shape_of(box)) * itemsize) for box in boxes)
+        boxes = tiles(shape, min(_COPY_BYTES, most_bytes) // itemsize, slab)
+        return ((partial(copy, box), math.prod(shape_of(box)) * itemsize) for box in boxes)
 
 
 def _slab(shape: Shape, block: Shape, run_bytes: int, itemsize: int, most_bytes: int) -> Shape:

@@ -48,7 +48,7 @@ class Copy(NamedTuple):
         return values
 
 
-class Stream(NamedTuple):
+class DirectCopy(NamedTuple):
     """A copy that does its own reading, within one piece's memory."""
 
     run: Callable[[], None]
@@ -62,7 +62,9 @@ def reading_threads(job: Job) -> int:
     return max(1, min(spare, 8))
 
 
-def run_copies(job: Job, copies: Iterable[Copy | Stream], total_bytes: float, steps: int) -> None:
+def run_copies(
+    job: Job, copies: Iterable[Copy | DirectCopy], total_bytes: float, steps: int
+) -> None:
     """Write in order where that matters. The copies, of `total_bytes`, are `steps` of progress.
 
     A piece is written by the thread that has read it, and so has it in its cache. Small ones are
@@ -96,7 +98,7 @@ def run_copies(job: Job, copies: Iterable[Copy | Stream], total_bytes: float, st
         cleanup.callback(workers.shutdown, cancel_futures=True)
         cleanup.callback((stop := StopFlag()).set)
         for copy in copies:
-            if isinstance(copy, Stream):
+            if isinstance(copy, DirectCopy):
                 future = workers.submit(stop.run, copy.run)
             elif copy.in_any_order:
                 future = workers.submit(stop.run, partial(move, copy, None))

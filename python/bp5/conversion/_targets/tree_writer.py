@@ -22,7 +22,7 @@ from bp5.conversion._chunking import (
     pieces,
     written_boxes,
 )
-from bp5.conversion._copy_loop import Copy, Stream, run_copies
+from bp5.conversion._copy_loop import Copy, DirectCopy, run_copies
 from bp5.conversion._job import Job
 
 _ROWS_BYTES = 2**16
@@ -177,14 +177,14 @@ class TreeWriter:
         rows = max(1, _ROWS_BYTES // (math.prod(inner) * itemsize))
         return (min(rows, _MOST_GROWING_ROWS if job.follow else shape[0]), *chunks)
 
-    def _copies(self, target: TargetArray) -> Iterator[Copy | Stream]:
+    def _copies(self, target: TargetArray) -> Iterator[Copy | DirectCopy]:
         direct, most = self.store.direct.get(target.path), self._job.largest_piece
         if direct is None or not direct.has_large_steps(target.step_shape):
             yield from self._pieces(target)
             return
         for step, array, blocks in _steps_of(target):  # Each may have other blocks.
-            if streams := direct.streams(step, array, *blocks, most):
-                yield from itertools.starmap(Stream, streams)
+            if copies := direct.copies(step, array, *blocks, most):
+                yield from itertools.starmap(DirectCopy, copies)
                 continue
             row = tuple(slice(index, index + 1) for index in step)
             piece = choose_piece(array.shape, None, blocks, array.dtype.itemsize, most)
