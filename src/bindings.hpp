@@ -10,7 +10,7 @@
 #include "bp5/format/codec.hpp"
 #include "bp5/format/marker.hpp"
 #include "bp5/storage/file_system.hpp"
-#include "bp5/write/input/array_source.hpp"
+#include "bp5/write/input/input_array.hpp"
 #include "gil.hpp"
 
 namespace bp5::python {
@@ -24,6 +24,7 @@ void register_team(py::module_& module);
 void register_queue(py::module_& module);
 void register_options(py::module_& module);
 void register_writer(py::module_& module);
+void register_plain_put(py::module_& module);
 void register_reader(py::module_& module);
 
 /// Names and strings are UTF-8, and other bytes survive the round trip as surrogates.
@@ -37,15 +38,10 @@ py::dtype to_dtype(DType type, Marker marker = Marker::none);
 py::array to_numbers(ByteSpan bytes, DType type, Marker marker);
 py::object value_of(const Attribute& attribute);
 
-struct ElementType {
-  DType dtype;
-  Marker marker;
-  bool is_big_endian;
-};
-std::optional<ElementType> element_type_of(const py::dtype& dtype);
-
 /// Fills in all but the data pointer.
 void describe_layout(const py::array& array, Layout& layout);
+/// Returns false if BP5 cannot store the array's dtype.
+bool describe_input(const py::array& array, InputArray& input);
 MutableView writable_view(py::array& array);
 
 /// Null for None.

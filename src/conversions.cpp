@@ -1,6 +1,42 @@
 #include "bindings.hpp"
 
 namespace bp5::python {
+namespace {
+
+bool describe_type(const py::dtype& dtype, InputArray& input) {
+  const auto size = static_cast<std::size_t>(dtype.itemsize());
+  const auto store_as = [&](DType type, Marker marker) {
+    input.dtype = type;
+    input.marker = marker;
+    input.is_big_endian = dtype.byteorder() == '>';
+    return true;
+  };
+  const auto among = [&](DType first, DType last) {
+    for (auto code = static_cast<u8>(first); code <= static_cast<u8>(last); ++code) {
+      const auto type = static_cast<DType>(code);
+      if (size_of(type) == size)
+        return store_as(type, type == DType::long_double ? kOwnLongDouble : Marker::none);
+    }
+    return false;
+  };
+  switch (dtype.kind()) {
+    case 'b':
+      return store_as(DType::uint8, Marker::boolean);
+    case 'i':
+      return among(DType::int8, DType::int64);
+    case 'u':
+      return among(DType::uint8, DType::uint64);
+    case 'c':
+      return among(DType::complex64, DType::complex128);
+    case 'f':
+      if (size == 2) return store_as(DType::float32, Marker::half);
+      return among(DType::float32, DType::long_double);
+    default:
+      return false;
+  }
+}
+
+}  // namespace
 
 py::str to_text(std::string_view bytes) {
   PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape");
@@ -50,33 +86,6 @@ py::object value_of(const Attribute& attribute) {
   return attribute.is_array ? values : values[py::int_(0)];
 }
 
-std::optional<ElementType> element_type_of(const py::dtype& dtype) {
-  const auto size = static_cast<std::size_t>(dtype.itemsize());
-  const auto among = [&](DType first, DType last) -> std::optional<ElementType> {
-    for (auto code = static_cast<u8>(first); code <= static_cast<u8>(last); ++code) {
-      const auto type = static_cast<DType>(code);
-      if (size_of(type) == size)
-        return ElementType{type, marker_for(type, ""), dtype.byteorder() == '>'};
-    }
-    return std::nullopt;
-  };
-  switch (dtype.kind()) {
-    case 'b':
-      return ElementType{DType::uint8, Marker::boolean, false};
-    case 'i':
-      return among(DType::int8, DType::int64);
-    case 'u':
-      return among(DType::uint8, DType::uint64);
-    case 'c':
-      return among(DType::complex64, DType::complex128);
-    case 'f':
-      if (size == 2) return ElementType{DType::float32, Marker::half, dtype.byteorder() == '>'};
-      return among(DType::float32, DType::long_double);
-    default:
-      return std::nullopt;
-  }
-}
-
 void describe_layout(const py::array& array, Layout& layout) {
   layout.ndim = array.ndim();
   if (layout.ndim > kMaxDims) {
@@ -87,6 +96,13 @@ void describe_layout(const py::array& array, Layout& layout) {
     layout.lengths[axis] = array.shape()[axis];
     layout.strides[axis] = array.strides()[axis];
   }
+}
+
+bool describe_input(const py::array& array, InputArray& input) {
+  if (!describe_type(array.dtype(), input)) return false;
+  describe_layout(array, input.view);
+  input.view.data = static_cast<const std::byte*>(array.data());
+  return true;
 }
 
 MutableView writable_view(py::array& array) {

@@ -11,5 +11,6 @@ PYBIND11_MODULE(_core, module) {
   register_queue(module);
   register_options(module);
   register_writer(module);
+  register_plain_put(module);
   register_reader(module);
 }

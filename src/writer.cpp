@@ -1,22 +1,9 @@
+#include "bound_writer.hpp"
 #include "bp5/comm/sockets.hpp"
 #include "bp5/write/background/async_writer.hpp"
-#include "guarded.hpp"
 
 namespace bp5::python {
 namespace {
-
-using GuardedWriter = Guarded<Writer>;
-
-bool describe_input(const py::array& array, InputArray& input) {
-  const std::optional<ElementType> type = element_type_of(array.dtype());
-  if (!type) return false;
-  describe_layout(array, input.view);
-  input.view.data = static_cast<const std::byte*>(array.data());
-  input.dtype = type->dtype;
-  input.marker = type->marker;
-  input.is_big_endian = type->is_big_endian;
-  return true;
-}
 
 const char* advice_for(char kind) {
   switch (kind) {
@@ -41,85 +28,6 @@ void require_input(const py::array& array, InputArray& input, std::string_view w
   if (describe_input(array, input)) return;
   fail(Fault::bad_type, what, " '", name, "': BP5 cannot store the dtype ",
        std::string(py::str(array.dtype())), "; ", advice_for(array.dtype().kind()));
-}
-
-bool put_through(GuardedWriter& guarded, Put& put, py::handle data) {
-  const bool is_done =
-      guarded.try_use([&](Writer& writer) { return writer.is_quick(put) && writer.put(put); });
-  if (is_done) return true;
-  put.owner = keep_alive(py::reinterpret_borrow<py::object>(data));
-  return guarded.use([&](Writer& writer) { return writer.put(put); });
-}
-
-/// Takes a tuple of plain integers that are not negative, and nothing else.
-bool read_plain_tuple(PyObject* tuple, std::array<u64, kMaxDims>& memory, ExtentSpan& extents) {
-  if (!PyTuple_CheckExact(tuple) || PyTuple_GET_SIZE(tuple) > std::ssize(memory)) return false;
-  extents = {memory.data(), static_cast<std::size_t>(PyTuple_GET_SIZE(tuple))};
-  for (std::size_t i = 0; i < extents.size(); ++i) {
-    PyObject* item = PyTuple_GET_ITEM(tuple, i);
-    int overflow = 0;
-    const long long value =
-        PyLong_CheckExact(item) ? PyLong_AsLongLongAndOverflow(item, &overflow) : -1;
-    if (value < 0) return false;
-    memory[i] = value;
-  }
-  return true;
-}
-
-struct PlainPutTarget {
-  std::shared_ptr<GuardedWriter> writer;
-  PyTypeObject* ndarray;
-};
-
-bool put_if_plain(const PlainPutTarget& target, PyObject* name, PyObject* data, PyObject* shape,
-                  PyObject* start) {
-  if (!PyUnicode_CheckExact(name) || !PyUnicode_IS_COMPACT_ASCII(name)) return false;
-  if (!Py_IS_TYPE(data, target.ndarray)) return false;
-  Put put;
-  put.name = {static_cast<const char*>(PyUnicode_DATA(name)),
-              static_cast<std::size_t>(PyUnicode_GET_LENGTH(name))};
-  if (!describe_input(py::reinterpret_borrow<py::array>(data), put.input)) return false;
-  put.kind = put.input.view.ndim == 0 ? Kind::scalar : Kind::global;
-  static constexpr std::array<u64, kMaxDims> kOrigin{};
-  std::array<u64, kMaxDims> shape_memory;
-  std::array<u64, kMaxDims> start_memory;
-  if (shape == Py_None && start == Py_None) {
-    put.shape = put.input.view.shape();
-    put.start = ExtentSpan(kOrigin).first(put.shape.size());
-  } else {
-    if (put.kind == Kind::scalar || !read_plain_tuple(shape, shape_memory, put.shape)) return false;
-    put.start = ExtentSpan(kOrigin).first(put.shape.size());
-    if (start != Py_None && !read_plain_tuple(start, start_memory, put.start)) return false;
-  }
-  put_through(*target.writer, put, data);
-  return true;
-}
-
-/// A simulation makes thousands of small puts per step, and pybind11's dispatch would cost more
-/// than the put itself.
-PyObject* plain_put(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) {
-  try {
-    if (count != 4) throw py::type_error("expected name, data, shape and start");
-    const auto* target = static_cast<const PlainPutTarget*>(PyCapsule_GetPointer(capsule, nullptr));
-    return PyBool_FromLong(
-        put_if_plain(*target, arguments[0], arguments[1], arguments[2], arguments[3]) ? 1 : 0);
-  } catch (const std::exception&) {
-    py::detail::try_translate_exceptions();
-    return nullptr;
-  }
-}
-
-py::object make_plain_put(const std::shared_ptr<GuardedWriter>& writer) {
-  static PyMethodDef definition{
-      "plain_put", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&plain_put)),
-      METH_FASTCALL, nullptr};
-  const py::object ndarray = py::module_::import("numpy").attr("ndarray");
-  const py::capsule target(
-      new PlainPutTarget{writer, reinterpret_cast<PyTypeObject*>(ndarray.ptr())},
-      [](void* owned) { delete static_cast<PlainPutTarget*>(owned); });
-  PyObject* function = PyCFunction_New(&definition, target.ptr());
-  if (function == nullptr) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(function);
 }
 
 bool put_any(GuardedWriter& writer, std::string_view name, const py::object& data, Kind kind,
@@ -233,7 +141,6 @@ void register_writer(py::module_& module) {
           "warnings",
           [](GuardedWriter& self) { return to_texts(call_writer<&Writer::warnings>(self)); })
       .def("earlier_attributes", &earlier_attributes)
-      .def("make_plain_put", &make_plain_put)
       .def("put", &put_any, "name"_a, "data"_a, "kind"_a, "shape"_a, "start"_a, "lend"_a,
            "compressor"_a.none(true), "source"_a = py::none())
       .def("set_attribute", &set_attribute, "name"_a, "value"_a, "with_step"_a)

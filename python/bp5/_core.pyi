@@ -170,6 +170,14 @@ class ArraySource(Protocol):
     def encoded_from(self, offset: int) -> NDArray[Any]: ...
     def snapshot(self) -> ArraySource | None: ...
 
+def plain_target(writer: Writer) -> object: ...
+def with_plain_put(function: _T) -> _T:
+    """Decorate a method ``(self, name, data, *, shape, start, ...)``.
+
+    If `self._plain_target` is a `plain_target`, no argument needs converting and other keywords
+    have their defaults, the put goes straight to that writer, and the method does not run.
+    """
+
 class Writer:
     @staticmethod
     def open(path: bytes, discard: bool, team: Team, options: WriteOptions) -> Writer: ...
@@ -196,8 +204,6 @@ class Writer:
     @property
     def warnings(self) -> list[str]: ...
     def earlier_attributes(self) -> dict[str, Any]: ...
-    def make_plain_put(self) -> Callable[[object, object, object, object], bool]:
-        """A function of name, data, shape and start. It returns False if they need converting."""
     def put(
         self,
         name: bytes,

@@ -34,11 +34,6 @@ def agreed_settings(mode: str, team: Team, options: Mapping[str, Any]) -> WriteS
     return settings
 
 
-def not_plain(*_: object) -> bool:
-    """Stands in for the core's fast put where every put must take the general path."""
-    return False
-
-
 def _close_forgotten(
     core: _core.Writer,
     background: "Background | None",
@@ -94,7 +89,8 @@ class WriteSession:
             self.core = self.background.core
         self.lent: list[object] = []
         """Keeps alive the arrays of ``copy=False``, which the core only points to."""
-        self.plain_put = self.core.make_plain_put() if settings.rules.is_empty else not_plain
+        self.plain_target = _core.plain_target(self.core) if settings.rules.is_empty else None
+        """None if every put must be matched with the rules of compression."""
         self.after_dropping: list[Callable[[], None]] = []
         """What to do if the writer is never closed. It must not refer to the writer."""
         self._is_stream = settings.engine == "sst"

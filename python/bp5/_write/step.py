@@ -17,7 +17,7 @@ from bp5._base.values import (
 )
 from bp5._base.writing import AttributeWriter, Transaction
 from bp5._codecs import CodecChoice, codec_of, compressor_of, load_library, require_taken
-from bp5._write.session import WriteSession, not_plain
+from bp5._write.session import WriteSession
 from bp5.device import DeviceArray, Memory, locate
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class StepWriter(Transaction):
     def __init__(self, session: WriteSession) -> None:
         session.core.begin_step()
         self._session: WriteSession | None = session
-        self._plain_put = session.plain_put
+        self._plain_target = session.plain_target
         self._attrs: AttributeWriter | None = None
         self._is_committed = False
         self.index: int = session.core.step
@@ -60,6 +60,7 @@ class StepWriter(Transaction):
         stored, session = as_attribute(value, name), self._session or self._open_session()
         session.core.set_attribute(encode_name(name, "an attribute"), stored, True)
 
+    @_core.with_plain_put
     def put(
         self,
         name: str,
@@ -108,9 +109,6 @@ class StepWriter(Transaction):
             )
             self.attrs.update(names)
             return
-        is_plain = copy and compression is None and memory is None
-        if is_plain and self._plain_put(name, data, shape, start):
-            return
         title = f"variable {name!r}"
         data = locate(data, memory)
         values = data if isinstance(data, DeviceArray) else as_data(data, title)
@@ -141,10 +139,10 @@ class StepWriter(Transaction):
         if not is_as_asked:
             warn(f"{title} was first stored without compression, and must stay so")
 
+    @_core.with_plain_put
     def __setitem__(self, name: str, data: Any) -> None:
         """Store a number, a string, or an array that this rank holds whole."""
-        if not self._plain_put(name, data, None, None):
-            self.put(name, data)
+        self.put(name, data)
 
     def resize(self, name: str, shape: Extents) -> None:
         """Enlarge a global array within the step. Ranks that put it must end on the same shape."""
@@ -157,7 +155,7 @@ class StepWriter(Transaction):
 
     def _end(self) -> WriteSession:
         session = self._open_session()
-        self._session, self._plain_put = None, not_plain
+        self._session = self._plain_target = None
         return session
 
     def commit(self) -> None:
