@@ -67,6 +67,16 @@ def test_a_history_takes_a_handful_of_requests(web, path, scalars):
     assert len(web.requests) <= HANDFUL + 3 * (scalars > 1)
 
 
+def test_a_history_in_bp4_takes_one_request_for_all_steps():
+    with serving(DATA) as web:
+        run = bp5.open(f"{web.url}/legacy/bp4_2.12_kinds_r4.bp")
+        before = len(web.requests)
+        found = run["gval_all_ranks"][:]
+        assert len(web.requests) - before <= 2  # Another may check that it is still the same.
+    stored = bp5.open(DATA / "legacy/bp4_2.12_kinds_r4.bp")
+    assert found.tolist() == [step["gval_all_ranks"][()] for step in stored.steps]
+
+
 def test_checksums_cover_even_one_value(web, path):
     with (write_run(path, steps=1) / "data.0").open("r+b") as file:
         file.seek(100)

@@ -1,3 +1,4 @@
+#include "bp5/catalog/fetched_steps.hpp"
 #include "bp5/catalog/legacy_files.hpp"
 
 namespace bp5 {
@@ -15,12 +16,28 @@ class Bp4Files final : public LegacyFiles {
   /// The steps that the index has lost count as one damaged step.
   std::size_t step_count() const override { return indexed_steps() + (loss_.empty() ? 0 : 1); }
 
+  std::size_t fetch_ahead(ExtentSpan steps) override {
+    fetched_.forget(steps.empty());
+    if (steps.size() < 2) return steps.size();
+    std::size_t count = 0;
+    for (; count < steps.size(); ++count) {
+      if (steps[count] >= indexed_steps()) continue;
+      const std::span<const Bp4Row> rows = rows_of(steps[count]);
+      if (rows.empty() || rows.back().offsets.end > steps_file_size_) continue;
+      const u64 begin = rows.front().offsets.groups;
+      if (!fetched_.add(steps[count], begin, rows.back().offsets.end - begin, directory_.traits))
+        break;
+    }
+    fetched_.fetch(steps_file(), directory_.traits);
+    return std::max<std::size_t>(count, 1);
+  }
+
   StepEntries entries(std::size_t step, EntryRole role) override {
     StepEntries found;
     for (const Bp4Row& row : rows_of(step)) {
       const IndexOffsets& at = row.offsets;
-      found.windows.push_back(role == EntryRole::variable ? window(at.variables, at.attributes)
-                                                          : window(at.attributes, at.end));
+      found.windows.push_back(role == EntryRole::variable ? window(row, at.variables, at.attributes)
+                                                          : window(row, at.attributes, at.end));
       std::ranges::move(decode_index_entries(found.windows.back()->region(), dialect()),
                         std::back_inserter(found.entries));
     }
@@ -31,7 +48,7 @@ class Bp4Files final : public LegacyFiles {
     // A row may have no process group, and then the dataset's first one tells.
     for (const auto rows : {rows_of(step), std::span<const Bp4Row>(rows_)}) {
       for (const Bp4Row& row : rows) {
-        const auto index = window(row.offsets.groups, row.offsets.variables);
+        const auto index = window(row, row.offsets.groups, row.offsets.variables);
         index->load();
         const std::vector<ProcessGroup> groups = decode_process_groups(index->region());
         if (!groups.empty()) return groups.front().column_major;
@@ -88,6 +105,7 @@ class Bp4Files final : public LegacyFiles {
 
   void read_index() {
     loss_.clear();
+    fetched_.forget(true);  // A step may gain rows.
     // The header comes first: if it says closed, the rows that are read next are all there are.
     header_ = read_header();
     const Bytes bytes = index_file_->read_rest(known_size());
@@ -134,12 +152,16 @@ class Bp4Files final : public LegacyFiles {
     return std::ranges::equal_range(rows_, u64{step}, {}, &Bp4Row::step);
   }
 
-  std::unique_ptr<FileWindow> window(u64 begin, u64 end) {
+  std::unique_ptr<FileWindow> window(const Bp4Row& row, u64 begin, u64 end) {
     if (end > steps_file_size_) {
       fail(Fault::damaged, steps_file().path(), " is cut short, or ", kIndexFile,
            " is damaged: it has ", steps_file_size_, " bytes, but should reach byte ", end);
     }
-    return std::make_unique<FileWindow>(steps_file(), begin, end - begin);
+    ByteSpan fetched = fetched_.of(row.step);
+    if (!fetched.empty())
+      fetched = fetched.subspan(begin - rows_of(row.step).front().offsets.groups, end - begin);
+    return std::make_unique<FileWindow>(steps_file(), begin, end - begin, directory_.traits,
+                                        fetched);
   }
 
   Directory directory_;
@@ -148,6 +170,7 @@ class Bp4Files final : public LegacyFiles {
   u64 steps_file_size_ = 0;
   Bp4Header header_;
   std::vector<Bp4Row> rows_;
+  FetchedSteps fetched_;
   Fingerprint last_;
   std::string loss_;  ///< Why later steps are missing from the index, if they are.
 };

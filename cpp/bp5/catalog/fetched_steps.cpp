@@ -21,15 +21,22 @@ bool FetchedSteps::fetch(const ReadFile& file, StorageTraits traits) {
   for (const Plan::Request& request : plan.requests) total += request.range.size;
   MutableBytes room = memory_.take(total);
   std::vector<ReadRange> reads;
+  std::map<u64, ByteSpan> fetched;
   for (const Plan::Request& request : plan.requests) {
     reads.push_back({request.range.position, room.first(request.range.size)});
     for (const std::size_t i : plan.served_by(request)) {
-      fetched_[steps_[i]] =
+      fetched[steps_[i]] =
           room.subspan(ranges_[i].position - request.range.position, ranges_[i].size);
     }
     room = room.subspan(request.range.size);
   }
-  file.read_many(reads, traits.in_flight);
+  try {
+    file.read_many(reads, traits.in_flight);
+  } catch (const Error& error) {
+    if (error.is_damage()) return false;
+    throw;
+  }
+  fetched_ = std::move(fetched);
   return !reads.empty();
 }
 

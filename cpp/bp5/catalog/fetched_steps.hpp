@@ -12,7 +12,8 @@ class FetchedSteps {
  public:
   /// Notes a step to fetch, unless that would take too much memory.
   bool add(u64 step, u64 position, u64 size, const StorageTraits& traits);
-  /// Returns whether there was anything to read. After an exception, call `forget`.
+  /// Returns whether it has read anything. From a damaged file it keeps nothing, so that the damage
+  /// is reported for the steps that it touches.
   bool fetch(const ReadFile& file, StorageTraits traits);
   /// Empty if the step was not fetched. Valid until `forget`.
   ByteSpan of(u64 step) const;

@@ -44,15 +44,28 @@ class LegacyCatalog final : public Catalog {
     return names_;
   }
 
+  std::size_t fetch_ahead(ExtentSpan steps) override {
+    const std::scoped_lock lock(mutex_);
+    return files_->fetch_ahead(steps);
+  }
+
   std::optional<StoredArray> find(std::size_t step, std::string_view name) override {
+    Fingerprint unchecked;
+    std::optional<StoredArray> array = find_unchecked(step, name, unchecked);
+    require(unchecked);
+    return array;
+  }
+
+  std::optional<StoredArray> find_unchecked(std::size_t step, std::string_view name,
+                                            Fingerprint& unchecked) override {
     const std::scoped_lock lock(mutex_);
     std::optional<StoredArray> array = assemble(step, name);
     if (array && is_ambiguous(*array) && is_global_elsewhere(array->variable.name)) {
       array->variable.kind = Kind::global;
       array->shape.resize(array->ndim);
     }
-    files_->require(files_->fingerprint());
-    if (array) array->fingerprint = files_->fingerprint();
+    unchecked = files_->fingerprint();
+    if (array) array->fingerprint = unchecked;
     return array;
   }
 

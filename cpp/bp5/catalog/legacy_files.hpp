@@ -24,6 +24,8 @@ class LegacyFiles {
 
   virtual const Dialect& dialect() const = 0;
   virtual std::size_t step_count() const = 0;
+  /// As in `Catalog`.
+  virtual std::size_t fetch_ahead(ExtentSpan steps) { return steps.size(); }
   virtual StepEntries entries(std::size_t step, EntryRole role) = 0;
   virtual bool is_column_major(std::size_t step) = 0;
   virtual std::unique_ptr<ReadFile> open_subfile(u64 number) const = 0;
