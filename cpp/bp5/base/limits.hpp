@@ -7,6 +7,7 @@ namespace bp5 {
 
 inline constexpr std::size_t kKiB = 1024;
 inline constexpr std::size_t kMiB = 1024 * kKiB;
+inline constexpr std::size_t kHugePage = 2 * kMiB;
 
 // What bp5 accepts, from callers and from files. docs/guarantees.md lists them for users.
 inline constexpr std::size_t kMaxDims = 32;

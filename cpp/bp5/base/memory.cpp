@@ -12,7 +12,6 @@ namespace bp5 {
 
 void expect_overwrite(MutableBytes bytes) {
   constexpr u64 kLeast = 64 * kKiB;
-  constexpr u64 kHugePage = 2 * kMiB;
   const auto page = static_cast<u64>(sysconf(_SC_PAGESIZE));
   const auto begin = reinterpret_cast<std::uintptr_t>(bytes.data());
   const auto populate = [&](u64 low, u64 high) {

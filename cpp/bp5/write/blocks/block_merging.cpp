@@ -3,20 +3,19 @@
 #include <atomic>
 #include <map>
 
+#include "bp5/base/system.hpp"
 #include "bp5/storage/shared_memory.hpp"
 #include "bp5/write/blocks/box_clustering.hpp"
 
 namespace bp5 {
 namespace {
 
-constexpr u64 kSegmentHead = 64;  // It counts the ranks that have joined.
-
 /// What all ranks of a node know of a pending block.
 struct Piece {
   std::size_t member = 0;  ///< Its rank, within the node.
   std::size_t index = 0;   ///< Among that rank's pending blocks.
   Box box;
-  u64 offset = 0;  ///< In the shared memory, if it goes to another rank.
+  u64 offset = 0;  ///< From its member's edge, if it goes to another rank.
 };
 
 struct Merge {
@@ -27,7 +26,8 @@ struct Merge {
 
 struct MergePlan {
   std::vector<Merge> merges;
-  u64 segment_size = kSegmentHead;
+  /// Where the pieces that each member hands over begin in the shared memory, and where it ends.
+  Extents edges;
 };
 
 /// The blocks of one variable.
@@ -83,8 +83,9 @@ std::map<std::string, Candidates> candidates_of(const Messages& members) {
 
 /// Every member makes the same plan.
 MergePlan plan_merges(const Messages& members, u64 limit) {
-  MergePlan plan;
+  MergePlan plan{.edges = {kLargestPage}};  // The first page counts the members that have joined.
   Extents loads(members.size());
+  Extents handed_over(members.size());
   for (const auto& [name, variable] : candidates_of(members)) {
     if (!variable.is_uniform) continue;
     for (const BoxCluster& cluster : cluster_boxes(variable.boxes, limit / variable.item_size)) {
@@ -99,11 +100,13 @@ MergePlan plan_merges(const Messages& members, u64 limit) {
       loads[merge.member] += volume(merge.box.count) * variable.item_size;
       for (Piece& piece : merge.pieces) {
         if (piece.member == merge.member) continue;
-        piece.offset = plan.segment_size;
-        plan.segment_size += round_up(volume(piece.box.count) * variable.item_size, 16);
+        piece.offset = handed_over[piece.member];
+        handed_over[piece.member] += round_up(volume(piece.box.count) * variable.item_size, 16);
       }
     }
   }
+  for (const u64 size : handed_over)
+    plan.edges.push_back(round_up(plan.edges.back() + size, kLargestPage));
   return plan;
 }
 
@@ -161,9 +164,9 @@ void carry_out(const MergePlan& plan, std::size_t member, std::vector<PendingBlo
     const PendingBlock model = parts[0];
     for (const Piece& piece : merge.pieces) {
       if (piece.member == member) continue;
-      parts.push_back({model.slot, piece.box.start,
-                       input_like(model.input, piece.box.count, segment->data() + piece.offset),
-                       segment});
+      const std::byte* const cells = segment->data() + plan.edges[piece.member] + piece.offset;
+      parts.push_back(
+          {model.slot, piece.box.start, input_like(model.input, piece.box.count, cells), segment});
     }
     *place = {model.slot, merge.box.start, input_like(model.input, merge.box.count, nullptr),
               nullptr, model.compressor};
@@ -174,11 +177,14 @@ void carry_out(const MergePlan& plan, std::size_t member, std::vector<PendingBlo
 
 void hand_over(const MergePlan& plan, std::size_t member, const std::vector<PendingBlock>& blocks,
                const SharedMemory& segment) {
+  const MutableBytes own(segment.data() + plan.edges[member],
+                         segment.data() + plan.edges[member + 1]);
+  populate_pages(own);
   for (const Merge& merge : plan.merges) {
     for (const Piece& piece : merge.pieces) {
       if (piece.member != member || merge.member == member) continue;
       const InputArray& input = blocks[piece.index].input;
-      input.load(0, input.view.cells(), segment.data() + piece.offset);
+      input.load(0, input.view.cells(), &own[piece.offset]);
     }
   }
 }
@@ -201,7 +207,7 @@ void merge_within_node(std::vector<PendingBlock>& blocks, u64 limit, Team& team,
   const auto join = [&] {
     plan = plan_merges(members, limit);
     segment = std::make_shared<SharedMemory>(concat(segment_name, "-", team.node_leader()),
-                                             plan.segment_size);
+                                             plan.edges.back());
     ++joined();
     return Bytes();
   };

@@ -174,7 +174,7 @@ void DataWriter::add_part(Slot& slot, ExtentSpan start, Box part) const {
 void DataWriter::add(Slot& slot, const Put& put) {
   if (writes_at_commit_ ||
       (options_.merging != Merging::none && slot.definition.kind == Kind::global)) {
-    pending_.push_back(PendingBlock::of(slot, put));
+    pending_.push_back(PendingBlock::of(slot, put, copies_));
   } else {
     write(slot, put.start, put.input, put.compressor.get());
   }
@@ -243,6 +243,7 @@ Extents DataWriter::allot(const Extents& rooms) const {
 }
 
 void DataWriter::place(const std::function<void()>& check) {
+  copies_ = {};
   merge_pending(check);
   if (!writes_at_commit_) return;
   const Bytes places = team_->run({
@@ -305,6 +306,7 @@ void DataWriter::settle_quietly(bool sync) {
 
 void DataWriter::roll_back() {
   pending_.clear();
+  copies_ = {};
   settle_quietly();
   // What a node still holds back would later land on the bytes that another has written there.
   if (settings_.traits.kind == StorageKind::nfs && !options_.transport) settle_quietly(true);

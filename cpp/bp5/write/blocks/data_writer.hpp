@@ -89,6 +89,7 @@ class DataWriter {
   std::optional<Subfile> subfile_;
   bool writes_at_commit_ = false;
   std::vector<PendingBlock> pending_;
+  CopyArena copies_;
   BlockWriter blocks_;
 };
 
