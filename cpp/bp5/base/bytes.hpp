@@ -45,6 +45,15 @@ void store(std::byte* to, const T& value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+/// As `memcpy`, but without a call for one number, which is what metadata mostly consists of.
+inline void copy_bytes(ByteSpan from, std::byte* to) {
+  if (from.size() == sizeof(u64)) {
+    store(to, load<u64>(from.data()));
+  } else if (!from.empty()) {
+    std::memcpy(to, from.data(), from.size());
+  }
+}
+
 inline void append(Bytes& to, ByteSpan bytes) { to.insert(to.end(), bytes.begin(), bytes.end()); }
 
 /// Appends a number; spell out `T`, which fixes the width.

@@ -57,7 +57,7 @@ class Region {
     if (source_ != nullptr) {
       source_->fetch(position_ + offset, out);
     } else {
-      std::memcpy(out.data(), data_ + offset, out.size());
+      copy_bytes({data_ + offset, out.size()}, out.data());
     }
   }
 
@@ -71,8 +71,10 @@ class Region {
   /// Appends the whole region to a vector or string.
   template <class Container>
   void append_to(Container& out) const {
+    using Item = typename Container::value_type;
+    if (size_ == sizeof(Item)) return out.push_back(get<Item>(0, "bytes"));
     const std::size_t before = out.size();
-    out.resize(before + size_ / sizeof(typename Container::value_type));
+    out.resize(before + size_ / sizeof(Item));
     copy(0, std::as_writable_bytes(std::span(out).subspan(before)), "bytes");
   }
 

@@ -162,28 +162,6 @@ RecordBuilder::RecordBuilder(const FormatId& id, u64 fixed_size)
   store(bytes_.data(), id);
 }
 
-u64 RecordBuilder::grow(u64 size, u64 alignment) {
-  const u64 start = (used_ + alignment - 1) & ~(alignment - 1);
-  used_ = start + size;
-  if (kBodyOffset + used_ > bytes_.size()) bytes_.resize(kBodyOffset + used_ + used_ / 4);
-  return start;
-}
-
-void RecordBuilder::set_bytes(u64 offset, ByteSpan value) {
-  if (!value.empty()) std::memcpy(&bytes_[kBodyOffset + offset], value.data(), value.size());
-}
-
-u64 RecordBuilder::point_to_zeros(u64 offset, u64 size) {
-  if (size == 0) return 0;
-  const u64 start = grow(size, 8);
-  set(offset, start);
-  return start;
-}
-
-void RecordBuilder::point_to_array(u64 offset, ByteSpan target) {
-  set_bytes(point_to_zeros(offset, target.size()), target);
-}
-
 void RecordBuilder::point_to_text(u64 offset, std::string_view text) {
   const u64 start = grow(text.size() + 1, 1);
   set(offset, start);

@@ -70,25 +70,37 @@ class RecordBuilder {
   RecordBuilder(const FormatId& id, u64 fixed_size);
 
   void set(u64 offset, u64 value) { store(&bytes_[kBodyOffset + offset], value); }
-  void set_bytes(u64 offset, ByteSpan value);
+  void set_bytes(u64 offset, ByteSpan value) { copy_bytes(value, &bytes_[kBodyOffset + offset]); }
   /// Appends a zeroed array, points the field at `offset` to it, and returns where it starts.
-  u64 point_to_zeros(u64 offset, u64 size);
-  void point_to_array(u64 offset, ByteSpan target);
+  u64 point_to_zeros(u64 offset, u64 size) {
+    if (size == 0) return 0;
+    const u64 start = grow(size, 8);
+    set(offset, start);
+    return start;
+  }
+  void point_to_array(u64 offset, ByteSpan target) {
+    set_bytes(point_to_zeros(offset, target.size()), target);
+  }
   void point_to_text(u64 offset, std::string_view text);
   Bytes finish() &&;
 
   static constexpr u64 kBodyOffset = 24;
 
  private:
-  u64 grow(u64 size, u64 alignment);
+  u64 grow(u64 size, u64 alignment) {
+    const u64 start = (used_ + alignment - 1) & ~(alignment - 1);
+    used_ = start + size;
+    if (kBodyOffset + used_ > bytes_.size()) bytes_.resize(kBodyOffset + used_ + used_ / 4);
+    return start;
+  }
 
   Bytes bytes_;
   u64 used_;
 };
 
 /// The `count` items to which the field at `offset` of a record's body points.
-inline Region follow(const Region& body, u64 offset, u64 count, u64 item_size,
-                     std::string_view field) {
+[[gnu::always_inline]] inline Region follow(const Region& body, u64 offset, u64 count,
+                                            u64 item_size, std::string_view field) {
   if (count == 0) return {};
   const auto pointer = body.get<u64>(offset, field);
   if (pointer == 0) body.reject(offset, field, " is missing");

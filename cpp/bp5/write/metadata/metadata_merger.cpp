@@ -32,7 +32,8 @@ void MetadataMerger::learn(const Format& format) {
   const Region bytes = message_region(format.description);
   for (const RecordField& field : known.layout.emplace(decode_description(bytes), bytes).fields()) {
     Slot& slot = table_->at(field.variable.name);
-    known.tallies.push_back(&tallies_.try_emplace(&slot, &slot).first->second);
+    known.tallies.push_back(
+        &tallies_.try_emplace(&slot, &slot, slot.variable().kind).first->second);
   }
 }
 
@@ -70,7 +71,7 @@ StepMetadata MetadataMerger::collect(Messages messages) {
 
 void MetadataMerger::survey(const WriterRecord& writer_record) {
   for_each_field(writer_record, [&](const Record& record, std::size_t field, Tally& tally) {
-    const Kind kind = tally.slot->variable().kind;
+    const Kind kind = tally.kind;
     if (tally.step != step_) {
       tally.step = step_;
       record.read_head(field, tally.entry);
@@ -122,7 +123,7 @@ void MetadataMerger::join(std::span<const WriterRecord> records, bool takes_scal
   ++writer_;
   for (const WriterRecord& writer_record : records) {
     for_each_field(writer_record, [&](const Record& record, std::size_t field, Tally& tally) {
-      const Kind kind = tally.slot->variable().kind;
+      const Kind kind = tally.kind;
       const bool has_later_copy = tally.last_whole != nullptr &&
                                   tally.last_whole != writer_record.bytes.data() &&
                                   record.is_one_block_of(field, tally.entry.shape);
@@ -140,7 +141,7 @@ void MetadataMerger::join(std::span<const WriterRecord> records, bool takes_scal
   }
   if (!takes_scalars) return;
   for (Tally* tally : in_step_) {
-    if (tally->slot->variable().kind == Kind::scalar) tally->writer = writer_;
+    if (tally->kind == Kind::scalar) tally->writer = writer_;
   }
 }
 
@@ -161,7 +162,7 @@ MetadataMerger::Items MetadataMerger::arrange(std::size_t writer) {
 
   for (Tally* tally : in_step_) {
     Slot& slot = *tally->slot;
-    const Kind kind = slot.variable().kind;
+    const Kind kind = tally->kind;
     if (kind != Kind::scalar) {
       if (slot.stored_by.size() <= writer) slot.stored_by.resize(writer + 1, slot.predates_run);
       const bool has_place = tally->listed == writer_ && kind != Kind::local_value;

@@ -27,9 +27,10 @@ class MetadataMerger {
   /// One variable across the ranks.
   struct Tally {
     Slot* slot = nullptr;
-    u64 step = 0;    ///< The last call and ...
-    u64 writer = 0;  ///< ... the last output record in which it was met.
-    u64 listed = 0;  ///< The last output record that had a place for it.
+    Kind kind = Kind::scalar;  ///< The slot's, which would be a cache miss away.
+    u64 step = 0;              ///< The last call and ...
+    u64 writer = 0;            ///< ... the last output record in which it was met.
+    u64 listed = 0;            ///< The last output record that had a place for it.
     Entry entry;
     /// Tells which record, after the first, is the last to hold a global array whole.
     const std::byte* last_whole = nullptr;
