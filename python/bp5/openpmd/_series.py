@@ -1,10 +1,8 @@
 """A series: the root of the hierarchy."""
 
 import atexit
-import errno
 import os
 import sys
-import time
 import weakref
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -14,47 +12,31 @@ import numpy as np
 
 import bp5
 from bp5._base.collective import Team
-from bp5._base.errors import printable, warn
+from bp5._base.errors import printable
 from bp5._base.exiting import is_in_exit_handler
 from bp5._base.extras import load
-from bp5._base.location import (
-    Location,
-    PathLike,
-    StorageOptions,
-    is_archive_top,
-    is_stream,
-    locate,
-    writable,
-)
-from bp5._base.patterns import check_pattern, has_dataset, is_file_based, with_extension
+from bp5._base.location import Location, PathLike, StorageOptions
 from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
-from bp5.openpmd._bp_backend.sinks import FileSink, SingleSink, Sink
-from bp5.openpmd._bp_backend.sources import open_source
-from bp5.openpmd._bp_backend.stream import StreamSink, StreamSource
+from bp5.openpmd._bp_backend.stream import StreamSource
 from bp5.openpmd._bp_backend.writer import SeriesWriter
-from bp5.openpmd._dropped import Remainder, close_dropped, close_remainder, close_unless_in_use
+from bp5.openpmd._dropped import Remainder, close_dropped, close_unless_in_use
 from bp5.openpmd._enums import Access, Iteration_Encoding
 from bp5.openpmd._errors import ErrorWrongAPIUsage
-from bp5.openpmd._finding import TREE_EXTENSIONS, series_in
 from bp5.openpmd._finding import is_series as is_series  # Released pickles find it here.
+from bp5.openpmd._finding import series_in as series_in  # Likewise.
 from bp5.openpmd._iteration_maps import ReadIterations, UpdateIterations, WriteIterations
 from bp5.openpmd._model.context import Source, StoredIteration
 from bp5.openpmd._model.iteration import Iteration
 from bp5.openpmd._model.node import Node, Standard
-from bp5.openpmd._notebooks import close_earlier_writer, note_writer
-from bp5.openpmd._options import Options, Settings, load_options, parse_options
-from bp5.openpmd._tree_backend.sink import TreeSink
-from bp5.openpmd._tree_backend.source import TreeSource, backend_of
+from bp5.openpmd._notebooks import note_writer
+from bp5.openpmd._opening import Opening, layout_of
+from bp5.openpmd._options import Options
+from bp5.openpmd._tree_backend.source import TreeSource
 
 if TYPE_CHECKING:
     import pandas
 
-_MODES = {"r": Access.read_only, "w": Access.create, "a": Access.append}
-_READING = (Access.read_only, Access.read_linear)
-_TREE_BACKENDS = {name.lower(): name for name in ("HDF5", "JSON", "Zarr")}
-_SECONDS_FOR_A_STREAM = 60
-"""As in openPMD-api, whose scripts start reader and writer in any order."""
 _LAYOUT = ("iterationEncoding", "meshesPath", "particlesPath")
 
 
@@ -158,53 +140,30 @@ class Series(Node):
         self.closed = False
         self._team = team = Team(comm)
 
-        def check() -> Settings:
-            self._access = _access_of(access)
-            is_reading = self._access in _READING
-            place = locate(filepath, storage_options) if is_reading else writable(filepath)
-            given = load_options(options)
-            chosen = _TREE_BACKENDS.get(str(given.get("backend")).lower())
-            place = _named_for_backend(place, chosen)
-            self._pattern = _pattern_of(place, is_reading=is_reading)
-            close_remainder(self._pattern)
-            if not is_reading and self._pattern.suffix[1:] in (
-                "bp",
-                "bp4",
-                "bp5",
-                *TREE_EXTENSIONS,
-            ):
-                chosen = None  # A file that its name belies would mislead every reader.
-            self.backend = chosen or backend_of(self._pattern) or "ADIOS2"
-            if chosen == "Zarr" and not is_reading:
-                raise bp5.UnsupportedError("a series in Zarr is only read: bp5.convert makes one")
-            if self._access is Access.read_write:
-                _require_updatable(self._pattern, team)
-            if resume_at is not None and not self._access.name.startswith("append"):
-                raise ValueError("resume_at needs the access mode append")
-            if is_reading:
-                if storage:
-                    raise TypeError(f"unknown option for reading: {', '.join(storage)}")
-            elif iterations is not None or timeout is not None or verify:
-                raise ValueError("iterations, timeout and verify apply only to reading")
-            settings = parse_options(given, self.backend)
-            settings.is_stream |= self.backend == "ADIOS2" and is_stream(self._pattern)
-            if settings.is_stream and (
-                is_file_based(self._pattern) or self._access is Access.read_write
-            ):
-                raise ErrorWrongAPIUsage("a stream has no %T in its name, and no read_write")
-            if settings.is_stream and is_reading:
-                self._access = Access.read_linear
-            return settings
+        def check() -> Opening:
+            return Opening(
+                team,
+                filepath,
+                access,
+                options,
+                has_slice=iterations is not None,
+                timeout=timeout,
+                verify=verify,
+                resume_at=resume_at,
+                storage_options=storage_options,
+                storage=storage,
+            )
 
         try:
-            settings = team.each("opening a series", check)
-            if self._access in _READING:
-                source = self._open_source(team, settings, verify)
-                self._read_from(source)
-                if not settings.is_stream:  # Its ranks go through the steps together.
+            opening = team.each("opening a series", check)
+            self._access, self._pattern = opening.access, opening.pattern
+            self.backend = opening.backend
+            if opening.is_reading:
+                self._read_from(opening.open_source())
+                if not opening.settings.is_stream:  # Its ranks go through the steps together.
                     team.close()
                 return
-            self._writer = writer = self._open_writer(team, settings, storage, resume_at)
+            self._writer = writer = opening.open_writer()
         except BaseException as error:
             team.close(error)
             raise
@@ -233,56 +192,6 @@ class Series(Node):
         self._source = source
         super().__init__(_Root(source), "")
         self.iterations = ReadIterations(source)[self._slice]
-
-    def _open_source(self, team: Team, settings: Settings, verify: bool) -> Source:
-        pattern, probe = self._pattern, not settings.defer_parsing
-        if settings.is_stream:
-            options = bp5.adios2_options(settings.parameters, "r", engine="sst")
-            options["timeout"] = self._timeout or options.get("timeout", _SECONDS_FOR_A_STREAM)
-            reader = bp5.open(pattern, comm=team, engine="sst", config=False, **options)
-            return StreamSource(reader, self._timeout)
-        if self.backend == "ADIOS2":
-            return open_source(pattern, team, probe=probe, timeout=self._timeout, verify=verify)
-        return team.each("opening a series", lambda: TreeSource(pattern, self.backend, probe=probe))
-
-    def _open_writer(
-        self, team: Team, settings: Settings, storage: dict[str, Any], resume_at: int | None
-    ) -> SeriesWriter:
-        pattern, append = writable(self._pattern), not self._access.name.startswith("create")
-        if pattern.suffix == ".bp4":
-            raise bp5.UnsupportedError(f"{pattern}: bp5 reads BP4, but writes only BP5")
-        if "events" in storage:
-            raise TypeError(
-                "a series cannot have its steps cancelled by events: pass async_write=True"
-            )
-        root = {
-            "openPMD": "1.1.0",
-            "openPMDextension": np.zeros((), "u4"),
-            "basePath": "/data/%T/",
-            # From the start: a linear reader would not notice them later.
-            "meshesPath": "meshes/",
-            "particlesPath": "particles/",
-            "software": "bp5",
-            "softwareVersion": bp5.__version__,
-            "date": time.strftime("%Y-%m-%d %H:%M:%S %z"),
-        } | _layout(pattern, settings.encoding, self.backend)
-        close_earlier_writer(pattern)
-        sink: Sink
-        if self.backend != "ADIOS2":
-            sink = TreeSink(
-                pattern, self.backend, team, storage, root, append=append, resume_at=resume_at
-            )
-        elif settings.is_stream:
-            given = bp5.adios2_options(settings.parameters, "w", team.size, engine="sst")
-            sink = StreamSink(
-                pattern, team, given | storage | {"engine": "sst"}, append=False, resume_at=None
-            )
-        else:
-            storage = bp5.adios2_options(settings.parameters, "w", team.size) | storage
-            kind = FileSink if is_file_based(pattern) else SingleSink
-            sink = kind(pattern, team, storage, append=append, resume_at=resume_at)
-        earlier = unflatten(sink.earlier_attrs).get("", {})
-        return SeriesWriter(pattern, sink, team, settings, root | earlier, self.backend)
 
     @property
     def name(self) -> str:
@@ -326,7 +235,7 @@ class Series(Node):
 
     @iteration_encoding.setter
     def iteration_encoding(self, encoding: Iteration_Encoding) -> None:
-        layout = _layout(self._pattern, Iteration_Encoding(encoding), self.backend)
+        layout = layout_of(self._pattern, Iteration_Encoding(encoding), self.backend)
         for name, value in layout.items():
             self.set_attribute(name, value)
 
@@ -466,49 +375,3 @@ def list_series(series: Series, longer: bool = False) -> None:
     print(series)
     for name, value in series.attrs.items() if longer else ():
         print(printable(f"{name}: {value}"))
-
-
-def _named_for_backend(path: Location, backend: str | None) -> Location:
-    """The option ``backend`` settles ``%E``."""
-    extension = {"HDF5": "h5", "JSON": "json", "Zarr": "zarr"}.get(backend or "")
-    return path.with_name(path.name.replace(".%E", f".{extension}")) if extension else path
-
-
-def _pattern_of(path: Location, *, is_reading: bool) -> Location:
-    if path.suffix in (".toml", ".ssc"):
-        raise bp5.UnsupportedError(f"{path}: bp5 has no {path.suffix[1:].upper()} backend")
-    if is_archive_top(path) and len(patterns := series_in(path)) == 1:
-        return patterns[0]
-    check_pattern(path)
-    return with_extension(path, TREE_EXTENSIONS if is_reading else ())
-
-
-def _access_of(access: Access | str) -> Access:
-    if not isinstance(access, Access):
-        known = _MODES | dict(Access.__members__)
-        if access not in known:
-            raise ValueError(f"access must be an Access, 'r', 'w' or 'a', not {access!r}")
-        access = known[access]
-    return access
-
-
-def _require_updatable(pattern: Location, team: Team) -> None:
-    if team.size > 1:
-        raise bp5.UnsupportedError("read_write takes a single rank: append a new copy instead")
-    if not has_dataset(pattern):
-        raise FileNotFoundError(errno.ENOENT, "no series to change", str(pattern))
-
-
-def _layout(pattern: Location, encoding: Iteration_Encoding | None, backend: str) -> dict[str, Any]:
-    file_based, group_based, variable_based = Iteration_Encoding
-    if encoding is variable_based and backend != "ADIOS2":
-        warn(f"{pattern.name} is group-based: only BP5 can be variable-based", UserWarning)
-        encoding = group_based
-    in_one_file = variable_based if backend == "ADIOS2" else group_based
-    encoding = encoding or (file_based if is_file_based(pattern) else in_one_file)
-    if is_file_based(pattern) != (encoding is file_based):
-        raise ErrorWrongAPIUsage(
-            f"{pattern.name}: a series is file-based if and only if its name has %T"
-        )
-    formats = {"fileBased": pattern.stem, "groupBased": "/data/%T/", "variableBased": "/data"}
-    return {"iterationEncoding": encoding.value, "iterationFormat": formats[encoding.value]}
