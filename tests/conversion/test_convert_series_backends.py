@@ -103,3 +103,15 @@ def test_clongdouble_is_narrowed_for_zarr_and_netcdf_with_a_remark(tmp_path, nam
     with io.Series(tmp_path / name, options={"backend": backend}) as series:
         found = series.iterations[0].meshes["f"][:]
     np.testing.assert_array_equal(found, np.array([1 + 2j]) / 3, strict=True)
+
+
+@pytest.mark.parametrize("stem", ["b", "b_%T"])
+@pytest.mark.parametrize(("suffix", "backend"), [(".zarr", "Zarr"), (".nc", "HDF5")])
+def test_a_converted_series_opens_by_its_extension(tmp_path, stem, suffix, backend):
+    write(source := tmp_path / f"a{stem}{suffix}")  # It is BP, whatever its name.
+    write(tmp_path / "c.bp")
+    bp5.convert(tmp_path / "c.bp", target := tmp_path / f"{stem}{suffix}")
+    for path, wanted in [(source, "ADIOS2"), (target, backend)]:
+        with io.Series(path) as series:
+            assert (series.backend, list(series.iterations)) == (wanted, [10, 20])
+            assert series.iterations[20].meshes["E"]["x"][1].tolist() == [23, 24, 25]

@@ -32,7 +32,7 @@ from bp5.openpmd._model.context import Source
 from bp5.openpmd._notebooks import close_earlier_writer
 from bp5.openpmd._options import Options, load_options, parse_options
 from bp5.openpmd._tree_backend.sink import TreeSink
-from bp5.openpmd._tree_backend.source import TreeSource, backend_of
+from bp5.openpmd._tree_backend.source import TreeSource, backend_of, converted_backend_of
 
 _MODES = {"r": Access.read_only, "w": Access.create, "a": Access.append}
 _READING = (Access.read_only, Access.read_linear)
@@ -71,6 +71,8 @@ class Opening:
         close_remainder(pattern)
         if not is_reading and pattern.suffix[1:] in ("bp", "bp4", "bp5", *TREE_EXTENSIONS):
             chosen = None  # A file that its name belies would mislead every reader.
+        if is_reading and "backend" not in given:
+            chosen = converted_backend_of(pattern)
         self.backend = chosen or backend_of(pattern) or "ADIOS2"
         if chosen == "Zarr" and not is_reading:
             raise bp5.UnsupportedError("a series in Zarr is only read: bp5.convert makes one")

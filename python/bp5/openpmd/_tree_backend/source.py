@@ -12,7 +12,8 @@ import numpy as np
 import bp5
 from bp5._base.errors import warn_skipped
 from bp5._base.location import Location, has_index
-from bp5._base.patterns import is_file_based, members_of
+from bp5._base.other_formats import other_format
+from bp5._base.patterns import has_dataset, is_file_based, members_of
 from bp5._trees.source import is_array
 from bp5.openpmd._model.context import Loader, StoredIteration
 from bp5.openpmd._tree_backend.files import TreeArray, TreeFile
@@ -27,6 +28,14 @@ def backend_of(path: Location) -> str | None:
     """``"HDF5"`` or ``"JSON"`` by the ending of a path, and None for BP, whatever its name."""
     backend = BACKENDS.get(path.suffix)
     return None if backend is None or (not is_file_based(path) and has_index(path)) else backend
+
+
+def converted_backend_of(path: Location) -> str | None:
+    """For reading what `bp5.convert` makes. The content decides, as BP may have such a name."""
+    if path.suffix not in (".zarr", ".nc", ".nc4") or not has_dataset(path):
+        return None
+    first = next(iter(members_of(path).values())) if is_file_based(path) else path
+    return {"Zarr": "Zarr", "NetCDF-4": "HDF5"}.get(other_format(first) or "")
 
 
 def root_attrs(path: Location) -> dict[str, Any]:
