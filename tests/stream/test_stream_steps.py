@@ -311,3 +311,9 @@ def test_a_reader_warns_of_the_options_for_files_that_it_is_given(live, tmp_path
         assert [str(one.message).split("'")[1] for one in caught] == ["join_gap", "verify"]
         bp5.open(live, verify=False, timeout=20).close()
         bp5.open(live, config=config).close()
+
+
+def test_a_series_warns_that_a_stream_is_not_verified(live):
+    warning = pytest.warns(UserWarning, match="'verify' applies only to files")
+    with bp5.open(live, "w", readers=0), warning, pytest.raises(TimeoutError):
+        io.Series(live, verify=True, timeout=0.5)

@@ -99,6 +99,7 @@ class Opening:
         if self.settings.is_stream:
             options = bp5.adios2_options(self.settings.parameters, "r", engine="sst")
             options["timeout"] = timeout or options.get("timeout", _SECONDS_FOR_A_STREAM)
+            options["verify"] = verify  # For the warning that a stream ignores it.
             reader = bp5.open(pattern, comm=team, engine="sst", config=False, **options)
             return StreamSource(reader, timeout)
         if self.backend == "ADIOS2":
