@@ -35,3 +35,19 @@ def test_the_example(mpirun, path):
         np.testing.assert_allclose(run["T"][:].sum(axis=(1, 2)), np.ones(5), rtol=1e-6)
         np.testing.assert_allclose(run["T"][:, 64, 64], 1 / (4 * np.pi * run["time"][:]))
         assert run.attrs["T/unit"] == "K"
+
+
+UNENDED = """
+import sys, bp5
+from mpi4py import MPI
+if out := bp5.open_staged(sys.argv[1], comm=MPI.COMM_WORLD, staging_ranks=1):
+    sys.stderr = sys.stdout
+    with out:
+        out.step().commit()
+        out.step()["a"] = 1
+"""
+
+
+def test_closing_tells_once_of_a_step_that_has_not_ended(mpirun, tmp_path, path):
+    (script := tmp_path / "unended.py").write_text(UNENDED)
+    assert mpirun(3, script, path).count(f"bp5: step 1 of {path} is discarded") == 1

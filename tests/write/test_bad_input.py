@@ -1,5 +1,7 @@
 """Misuse raises an exception that names the cause, and stores nothing."""
 
+from contextlib import closing, nullcontext
+
 import numpy as np
 import pytest
 
@@ -212,3 +214,24 @@ def test_a_bool_is_no_step_index(path):
         assert run["a"][np.array(1)].tolist() == [2, 3]
         with pytest.raises(ValueError, match="one step at a time"):
             run["a"][True]
+
+
+@pytest.mark.parametrize("async_write", [False, True])
+def test_closing_tells_of_a_step_that_has_not_ended(path, capsys, async_write):
+    with bp5.open(path, "w", async_write=async_write) as out:
+        out.step().commit()
+        out.step()["a"] = 1
+    advice = "use `with out.step() as step:`, or call step.commit()"
+    assert capsys.readouterr().err == f"bp5: step 1 of {path} is discarded: {advice}\n"
+    assert read_steps(path) == [{}]
+
+
+def test_closing_is_silent_after_an_abort_or_an_exception(path, capsys):
+    with bp5.open(path, "w") as out:
+        out.step().abort()
+    for guard in (nullcontext, closing):
+        out = bp5.open(path, "w")
+        out.step()["a"] = 1
+        with pytest.raises(ZeroDivisionError), out, guard(out):
+            raise ZeroDivisionError
+    assert capsys.readouterr().err == ""

@@ -93,6 +93,7 @@ class WriteSession:
         """None if every put must be matched with the rules of compression."""
         self.after_dropping: list[Callable[[], None]] = []
         """What to do if the writer is never closed. It must not refer to the writer."""
+        self.is_in_step = False
         self._is_stream = settings.engine == "sst"
         state = self.core, self.background, self.lent, path, team, self.after_dropping
         self._finalizer = weakref.finalize(
@@ -123,6 +124,7 @@ class WriteSession:
         self.core.set_attribute(encode_name(name, "an attribute"), stored, False)
 
     def commit(self, index: int) -> "Operation[None] | None":
+        self.is_in_step = False
         if self.settings.transport == "mpiio-collective":
             from bp5._base.signals import postponed_signals
 
@@ -138,6 +140,7 @@ class WriteSession:
         return operation
 
     def abort(self, cause: bytes) -> None:
+        self.is_in_step = False
         self.core.abort(cause)
         self.lent.clear()
 

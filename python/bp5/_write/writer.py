@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from bp5._base.collective import Team
+from bp5._base.misuse import tell_of_unended_step
 from bp5._base.writing import AttributeWriter, close_after, is_clean_exit
 from bp5._options.options import WriteSettings
 from bp5._write.session import WriteSession
@@ -41,7 +42,9 @@ class Writer:
 
     def step(self) -> StepWriter:
         """Begin the next step, as in ``with out.step() as step:``."""
-        return StepWriter(self._session)
+        step = StepWriter(self._session)
+        self._session.is_in_step = True
+        return step
 
     def on_any_rank(self, condition: bool) -> bool:
         """Whether `condition` holds on any rank. Collective.
@@ -66,6 +69,8 @@ class Writer:
         """
         if self.closed:
             return None
+        if self._session.is_in_step and self.draft is None:  # An atomic writer raises instead.
+            tell_of_unended_step(self._team, self.path, self.step_count)
         with self._team:
             return self._close(self._waits_by_default if wait is None else wait, then)
 

@@ -11,6 +11,7 @@ import numpy as np
 import bp5
 from bp5._base.channel import call_before_finalizing
 from bp5._base.collective import Team
+from bp5._base.misuse import tell_of_unended_step
 from bp5._base.writing import close_after, is_clean_exit
 from bp5.layouts import Layout
 from bp5.staging._earlier_run import EarlierRun
@@ -45,6 +46,8 @@ class Sender:
         self._team, self.checker, self._is_atomic = team, checker, is_atomic
         self.data = StepData()
         """Of the step that is open."""
+        self.last_step: bp5.StepWriter | None = None
+        """The checker's."""
         self._layout, self._steps_in_flight = layout, steps_in_flight
         self._unsent_attrs: dict[str, Any] = {}
         self._good_codecs: list[tuple[Any, Any]] = []
@@ -118,6 +121,8 @@ class Sender:
         """`error` is why the simulation gives up."""
         if self.closed:
             return
+        if error is None and self.last_step is not None and not self.last_step.ended:
+            tell_of_unended_step(self._team, self.path, self.step_count)
         self.data = StepData()
         messages = self._messages(self.data)
         self._finalizer.detach()

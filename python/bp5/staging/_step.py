@@ -22,7 +22,7 @@ class StagedStep(Transaction):
         self._sender, self._checked = sender, sender.checker.step()
         self.index = sender.step_count
         self.attrs: MutableMapping[str, Any] = AttributeWriter(self._store_attribute)
-        sender.data = StepData()
+        sender.data, sender.last_step = StepData(), self._checked
 
     def _store_attribute(self, name: str, value: Any) -> None:
         self._sender.fix_earlier_type(name)
