@@ -235,3 +235,14 @@ def test_closing_is_silent_after_an_abort_or_an_exception(path, capsys):
         with pytest.raises(ZeroDivisionError), out, guard(out):
             raise ZeroDivisionError
     assert capsys.readouterr().err == ""
+
+
+def test_a_put_outside_a_step(path):
+    with bp5.open(path, "w") as out:
+        assert not hasattr(out, "put")
+        with pytest.raises(AttributeError, match=r"within a step: .* as step: step\.put\("):
+            out.put("a", 1)
+        with pytest.raises(TypeError, match=r"within a step: .* as step: step\['a'\] = "):
+            out["a"] = 1
+        with pytest.raises(AttributeError, match="'Writer' object has no attribute 'other'"):
+            out.other()

@@ -2,13 +2,28 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from bp5._base.collective import Team
 
-_A_STEP = "`with out.step() as step:`"
+_A_STEP = "with out.step() as step:"
 
 
 def tell_of_unended_step(team: Team, path: Path, index: int) -> None:
     """On closing. After an exception, as in a ``finally`` block, the loss is no surprise."""
     if sys.exception() is None:
-        team.tell(f"step {index} of {path} is discarded: use {_A_STEP}, or call step.commit()")
+        team.tell(f"step {index} of {path} is discarded: use `{_A_STEP}`, or call step.commit()")
+
+
+class PutsWithinSteps:
+    """Points to a step where a writer is used like one."""
+
+    if not TYPE_CHECKING:  # Which is to go on refusing such code.
+
+        def __getattr__(self, name: str) -> Any:
+            if name == "put":
+                raise AttributeError(f"variables are put within a step: `{_A_STEP} step.put(...)`")
+            return object.__getattribute__(self, name)
+
+        def __setitem__(self, name: str, data: object) -> NoReturn:
+            raise TypeError(f"variables are put within a step: `{_A_STEP} step[{name!r}] = ...`")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from bp5._base.collective import Team
-from bp5._base.misuse import tell_of_unended_step
+from bp5._base.misuse import PutsWithinSteps, tell_of_unended_step
 from bp5._base.writing import AttributeWriter, close_after, is_clean_exit
 from bp5._options.options import WriteSettings
 from bp5._write.session import WriteSession
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from bp5._tasks.operation import Operation
 
 
-class Writer:
+class Writer(PutsWithinSteps):
     """A dataset that is being written. `bp5.open` makes it."""
 
     def __init__(self, path: Path, mode: str, team: Team, settings: WriteSettings) -> None:

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 from mpi4py import MPI
 
+from bp5._base.misuse import PutsWithinSteps
 from bp5._base.writing import AttributeWriter
 from bp5.staging._sender import Sender
 from bp5.staging._step import StagedStep
 
 
-class StagedWriter:
+class StagedWriter(PutsWithinSteps):
     """Like `bp5.Writer`. `open_staged` makes it. Collective here means: among the ranks of `comm`.
 
     A writer with the null engine sees every call first. So bad input, ranks that disagree and
