@@ -16,6 +16,7 @@ from bp5._base.location import (
     locate,
     writable,
 )
+from bp5._base.misuse import advise_comm
 from bp5._options.options import (
     CONVERTING_ENGINES,
     WRITE_MODES,
@@ -176,6 +177,7 @@ def open(
             return StreamReader(writable(where), team, **options)  # It ends the team.
         reader = Reader(where, team, **options)
     except BaseException as error:
+        advise_comm(error, comm)
         team.close(error)
         raise
     team.close()

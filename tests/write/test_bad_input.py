@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import bp5
+from bp5._base.collective import Team
 from support.arrays import read_steps, write_steps
 
 FOUR = np.arange(4.0)
@@ -246,3 +247,21 @@ def test_a_put_outside_a_step(path):
             out["a"] = 1
         with pytest.raises(AttributeError, match="'Writer' object has no attribute 'other'"):
             out.other()
+
+
+@pytest.mark.parametrize(
+    ("open_", "name", "options"),
+    [
+        (bp5.open, "run.bp", {}),
+        (bp5.open, "run.bp", {"atomic": True}),
+        (bp5.Series, "run.bp", {}),
+        (bp5.Series, "run_%T.bp", {}),
+    ],
+)
+def test_a_second_writer_without_comm_is_advised_to_pass_it(tmp_path, open_, name, options):
+    advice = "is open in another writer; if that is another rank of this MPI job, pass comm=$"
+    with open_(tmp_path / name, "w", **options):
+        with pytest.raises(bp5.LockedError, match=advice):
+            open_(tmp_path / name, "w", **options)
+        with pytest.raises(bp5.LockedError, match=r"is open in another writer$"):
+            open_(tmp_path / name, "w", comm=Team(), **options)

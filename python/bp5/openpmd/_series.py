@@ -16,6 +16,7 @@ from bp5._base.errors import printable
 from bp5._base.exiting import is_in_exit_handler
 from bp5._base.extras import load
 from bp5._base.location import Location, PathLike, StorageOptions
+from bp5._base.misuse import advise_comm
 from bp5._base.writing import close_after
 from bp5.openpmd._bp_backend.flat_attrs import unflatten
 from bp5.openpmd._bp_backend.stream import StreamSource
@@ -165,6 +166,7 @@ class Series(Node):
                 return
             self._writer = writer = opening.open_writer()
         except BaseException as error:
+            advise_comm(error, comm)
             team.close(error)
             raise
         super().__init__(writer, "")
