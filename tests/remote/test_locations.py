@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import bp5
+from bp5._base.location import dataset_in, locate
 from support.remote_runs import assert_is_run, write_run
 from support.small_series import INDICES, write_series
 
@@ -88,3 +89,11 @@ def test_any_file_system_of_fsspec(path):
     assert run.storage == "remote"
     assert_is_run(bp5.open(run.path))
     assert_is_run(pickle.loads(pickle.dumps(run)))
+
+
+@pytest.mark.parametrize(
+    "folder", [Path(), Path("/"), Path("runs"), *map(locate, ["memory://", "s3://bucket/runs"])]
+)
+def test_the_datasets_in_a_folder_are_named_in_full(folder):
+    with pytest.raises(bp5.NotADatasetError, match=r"name one of them: \.a\.bp, run\.bp$"):
+        dataset_in(folder, [folder / "run.bp", folder / ".a.bp"])

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import unquote
 
@@ -121,8 +121,9 @@ def dataset_in(folder: Place, candidates: list[Place]) -> Place:
     """The only one, or `folder` if there is none."""
     if len(candidates) > 1:
         names = [str(place.label if isinstance(place, Url) else place) for place in candidates]
-        start = len(str(folder.label if isinstance(folder, Url) else folder)) + 1
-        shown = [name[start:] for name in sorted(names)[:_MOST_SUGGESTIONS]]
+        top = folder.label if isinstance(folder, Url) else folder
+        first = sorted(names)[:_MOST_SUGGESTIONS]
+        shown = [str(PurePosixPath(name).relative_to(top)) for name in first]
         shown += ["..."] * (len(names) > len(shown))
         raise NotADatasetError(
             f"{folder} holds {len(names)} datasets; name one of them: {', '.join(shown)}"
