@@ -27,7 +27,7 @@ from bp5._base.location import (
 from bp5._base.values import encode
 from bp5._open import open
 from bp5._read.findings import Finding, check_blocks
-from bp5._read.handle import AT_END, ReadHandle, ReadSettings
+from bp5._read.handle import AT_END, ReadHandle, ReadSettings, await_dataset
 from bp5._tasks import await_queued
 
 Progress: TypeAlias = Callable[[float, float], None]
@@ -161,7 +161,7 @@ def _check_step(
 
 def _open_as_stored(where: Location) -> ReadHandle:
     await_queued(where)
-    return ReadHandle(where, ReadSettings(flatten=False))
+    return await_dataset(where, ReadSettings(flatten=False), 0)
 
 
 def _has_lost_index(dataset: Location) -> bool:

@@ -2,6 +2,7 @@
 
 import shlex
 
+import h5py
 import numpy as np
 import pytest
 
@@ -37,6 +38,7 @@ def test_an_unknown_command(cli, typed, words):
     [
         ("ls ripple", "No such file or directory; did you mean 'ripple.bp'?"),
         ("convert riple.bp a.h5", "did you mean 'ripple.bp'?"),
+        ("convert riple.bp a.h5 --follow --timeout 0.01", "0.01 s; did you mean 'ripple.bp'?"),
         ("ls zzz", "zzz: No such file or directory"),
         ("ls .", "name one of them: other.bp, ripple.bp"),
         ("ls ripple.bp hieght", "no variable matches hieght; did you mean 'height'?"),
@@ -59,3 +61,8 @@ def test_the_message_ends_with_advice(cli, line, ending):
 @pytest.mark.parametrize("path", ["diags", "diags/openpmd_%T.bp5"])
 def test_steps_of_a_whole_series_cannot_be_listed(cli, path):
     cli("ls", path, "--steps", "30").assert_error("--steps take one member of a series")
+
+
+def test_verify_says_what_another_file_is(cli, tmp_path):
+    h5py.File(tmp_path / "x.h5", "w").close()
+    cli("verify", tmp_path / "x.h5").assert_error("x.h5 is HDF5, not BP; convert it with")

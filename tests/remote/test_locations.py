@@ -97,3 +97,34 @@ def test_any_file_system_of_fsspec(path):
 def test_the_datasets_in_a_folder_are_named_in_full(folder):
     with pytest.raises(bp5.NotADatasetError, match=r"name one of them: \.a\.bp, run\.bp$"):
         dataset_in(folder, [folder / "run.bp", folder / ".a.bp"])
+
+
+@pytest.mark.parametrize("open_", [bp5.open, bp5.Series])
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("data_%T.bp", "call bp5.Series('{}')"),
+        ("data_%T.h5", "call bp5.Series('{}')"),
+        ("data.bp", "name a dataset in it, such as data.bp"),
+    ],
+)
+def test_a_folder_names_the_series_in_it(tmp_path, open_, name, advice):
+    with bp5.Series(tmp_path / name, "w") as series:
+        series.iterations[10].close()
+    with pytest.raises(bp5.NotADatasetError) as raised:
+        open_(tmp_path)
+    assert str(raised.value).endswith(advice.format(tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    ("name", "timeout", "more"),
+    [
+        ("run.bp", None, ""),
+        ("run.bp", 0.01, " after waiting 0.01 s"),
+        ("run_%06T.bp", None, "; a name with %T is for bp5.Series"),
+    ],
+)
+def test_what_is_said_of_a_missing_dataset(tmp_path, name, timeout, more):
+    with pytest.raises(FileNotFoundError) as raised:
+        bp5.open(tmp_path / name, timeout=timeout)
+    assert str(raised.value) == f"[Errno 2] No such file or directory{more}: '{tmp_path / name}'"

@@ -147,12 +147,10 @@ def await_dataset(path: Location, settings: ReadSettings, timeout: float) -> Rea
         except (FileNotFoundError, NotADatasetError) as error:
             if next(waiting, False):
                 continue
-            # A web server need not know of a folder, such as a Zarr store.
-            if isinstance(error, NotADatasetError) or isinstance(path, Url):
-                from bp5._base.other_formats import told_as_other
+            from bp5._read.advice import explained
 
-                if message := told_as_other(path):
-                    raise NotADatasetError(message) from None
+            if better := explained(error, path, timeout):
+                raise better from None
             raise
 
 

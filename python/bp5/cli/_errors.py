@@ -49,7 +49,8 @@ def describe_error(error: Exception) -> str:
 
 def _path_advice(error: Exception) -> str:
     """For a local path that does not exist: the folder that is missing, or a similar dataset."""
-    if not isinstance(error, FileNotFoundError) or error.strerror != os.strerror(errno.ENOENT):
+    plain = os.strerror(errno.ENOENT)
+    if not isinstance(error, FileNotFoundError) or not str(error.strerror).startswith(plain):
         return ""
     if not error.filename or "://" in str(error.filename):
         return ""
