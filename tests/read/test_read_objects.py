@@ -1,5 +1,6 @@
 """Readers in threads, in pickles and on display."""
 
+import difflib
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -104,3 +105,40 @@ def test_one_block_by_its_number(path):
         for n in (3, -4):
             with pytest.raises(IndexError, match=f"'a' has 3 blocks, and no {n}"):
                 array.block(n)
+
+
+def test_a_missing_variable_comes_with_advice(path):
+    write_steps(path, {"density": 1}, {}, {"temperature": 2})
+    with bp5.open(path) as run:
+        for owner, key, advice in [
+            (run, "Density", "no variable 'Density'; did you mean 'density'?"),
+            (run, "temprature", "; did you mean 'temperature'?"),
+            (run.steps[0], "densty", "step 0 has no variable 'densty'; did you mean 'density'?"),
+            (run.steps[0], "temprature", "step 0 has no variable 'temprature'"),
+            (run, 0, "no variable 0; for a step, use .steps[0]"),
+        ]:
+            with pytest.raises(KeyError) as raised:
+                owner[key]
+            assert raised.type is KeyError
+            assert raised.value.args[0].endswith(advice)
+
+
+def test_advice_costs_little_with_many_names_or_many_misses(path, monkeypatch):
+    write_steps(path, {f"v{n}": n for n in range(3000)} | {"velocity": 0})
+    compared, compare = [], difflib.get_close_matches
+    monkeypatch.setattr(
+        difflib,
+        "get_close_matches",
+        lambda w, names, n: compared.append(len(names)) or compare(w, names, n),
+    )
+    with bp5.open(path) as run:
+        for owner in (run, run.steps[0]):
+            assert ("x" in owner, owner.get("x"), owner.get("x", 1)) == (False, None, 1)
+            assert ("v7" in owner, owner.get("v7").name) == (True, "v7")
+        assert compared == []
+        with pytest.raises(KeyError, match="did you mean 'velocity'"):
+            run["velocty"]
+        for _ in range(100):
+            with pytest.raises(KeyError):
+                run["v2x"]
+    assert (len(compared), max(compared)) == (20, 400)

@@ -2,12 +2,15 @@
 
 import os
 import weakref
-from collections.abc import Iterator, Mapping
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from bp5 import _core
-from bp5._base.errors import NotADatasetError
+from bp5._base.arguments import suggestion
+from bp5._base.errors import Error, NotADatasetError
 from bp5._base.forks import fork_safe_lock
 from bp5._base.location import Location, Url
 from bp5._base.polling import pauses
@@ -19,6 +22,9 @@ if TYPE_CHECKING:
 
 AT_END = 2**62
 """As a step: after all that there are."""
+_MOST_SUGGESTIONS = 20
+"""For one reader. A program that misses more often probes for names, and must not be slowed."""
+_NEIGHBOURS = 200
 
 
 Fingerprint: TypeAlias = tuple[int, ...]
@@ -39,6 +45,7 @@ class ReadHandle:
 
     _is_inherited = False
     """From a parent process, whose connections and locks are of no use here."""
+    _misses = 0
 
     def __init__(
         self,
@@ -93,6 +100,18 @@ class ReadHandle:
             if (stored := core.find(step, key)) is not None:
                 self._latest = step, key, stored
             return stored
+
+    def suggest(self, name: object, steps: Iterable[int]) -> str:
+        """The end of a message about a missing variable, from the names in `steps`."""
+        self._misses += 1
+        if not isinstance(name, str) or self._misses > _MOST_SUGGESTIONS:
+            return ""
+        try:
+            names = sorted(chain.from_iterable(map(self.core.step_names, steps)))
+        except (Error, OSError):
+            return ""
+        at = bisect(names, name)  # Comparing it with very many would take seconds.
+        return suggestion(name, names[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS])
 
     def refresh(self) -> str:
         with self._finding:

@@ -1,6 +1,7 @@
 """An open dataset."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 from bp5._base.arguments import byte_count, flag, integer
@@ -10,6 +11,7 @@ from bp5._base.polling import pauses
 from bp5._base.step_filter import StepChoice, parse_filter
 from bp5._options.storage import Storage
 from bp5._read.array import Array
+from bp5._read.by_name import ByName
 from bp5._read.handle import (
     AT_END,
     Attributes,
@@ -30,7 +32,7 @@ def most_threads(threads: int | None, team: Team) -> int:
     return by_default if threads is None else integer("threads", threads, least=0)
 
 
-class Reader(Mapping[str, Variable]):
+class Reader(ByName[Variable]):
     """A dataset's variables, by name. `bp5.open` makes it. Threads can share it."""
 
     _known: Variables | None = None
@@ -168,8 +170,14 @@ class Reader(Mapping[str, Variable]):
             known = self._known = Variables(self._dataset, self._indices)
         return known
 
-    def __getitem__(self, name: str) -> Variable:
+    def _find(self, name: Any) -> Variable:
         return self._variables.find(name)
+
+    def _advice(self, name: object) -> str:
+        if isinstance(name, Integral):
+            return f"; for a step, use .steps[{name}]"
+        # Listing the names of all steps could take long.
+        return self._dataset.suggest(name, {*self._indices[:1], *self._indices[-1:]})
 
     def __contains__(self, name: object) -> bool:
         return self._variables.has(name)

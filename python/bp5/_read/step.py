@@ -8,10 +8,11 @@ import numpy as np
 from bp5._base.values import encode
 from bp5._read.array import Array, find_array
 from bp5._read.array_base import type_name
+from bp5._read.by_name import ByName
 from bp5._read.handle import Attributes, ReadHandle
 
 
-class Step(Mapping[str, Array]):
+class Step(ByName[Array]):
     """The variables of one step, by name."""
 
     def __init__(self, dataset: ReadHandle, index: int) -> None:
@@ -31,8 +32,11 @@ class Step(Mapping[str, Array]):
         """
         return self._dataset.core.attributes_set_in(self.index, list(map(encode, patterns)))
 
-    def __getitem__(self, name: str) -> Array:
+    def _find(self, name: Any) -> Array:
         return find_array(self._dataset, self.index, name)
+
+    def _advice(self, name: object) -> str:
+        return self._dataset.suggest(name, [self.index])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._dataset.core.step_names(self.index))

@@ -32,7 +32,7 @@ class Variables:
     def find(self, name: str) -> Variable:
         self._dataset.core  # noqa: B018 - raises if the dataset is closed
         if not isinstance(name, str):
-            raise KeyError(name)
+            raise KeyError(f"{self._dataset.path} has no variable {name!r}")
         if (variable := self._found.get(name)) is None:
             steps = self._steps_to_search(name)
             self._steps_searched += len(steps)
