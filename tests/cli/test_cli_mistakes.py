@@ -39,6 +39,7 @@ def test_an_unknown_command(cli, typed, words):
         ("ls ripple", "No such file or directory; did you mean 'ripple.bp'?"),
         ("convert riple.bp a.h5", "did you mean 'ripple.bp'?"),
         ("convert riple.bp a.h5 --follow --timeout 0.01", "0.01 s; did you mean 'ripple.bp'?"),
+        ("convert ripple.bp a.h5 --timeout 1", "only to following, and to a stream"),
         ("ls zzz", "zzz: No such file or directory"),
         ("ls .", "name one of them: other.bp, ripple.bp"),
         ("ls ripple.bp hieght", "no variable matches hieght; did you mean 'height'?"),

@@ -241,3 +241,10 @@ def test_every_way_to_name_a_codec(path, tmp_path, cli):
     assert bp5.open(tmp_path / "b.bp").steps[0]["a"].may_be_lossy
     with pytest.raises(ValueError, match="SZ3 is lossy and has no default"):
         bp5.open(path, "w", compression="sz3")
+
+
+def test_an_unknown_name_is_answered_with_the_known(path):
+    with pytest.raises(ValueError, match="unknown compression 'sz3:1e-3'") as raised:
+        bp5.open(path, "w", compression="sz3:1e-3")
+    assert "'blosc', 'bzip2', 'png', 'none'" in str(raised.value)
+    assert "bp5.Sz3(accuracy=...)" in str(raised.value)

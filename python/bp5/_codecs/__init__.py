@@ -38,7 +38,12 @@ def _named(name: str) -> Codec | None:
     if name.lower() == "none":
         return None
     if (kind := KINDS.get(name.lower())) is None:
-        raise ValueError(f"unknown compression {name!r}{suggestion(name, [*KINDS, 'none'])}")
+        names = [*(known for known, one in KINDS.items() if not one._is_lossy), "none"]
+        lossy = (f"bp5.{one.__name__}(accuracy=...)" for one in KINDS.values() if one._is_lossy)
+        raise ValueError(
+            f"unknown compression {name!r}: pass {', '.join(map(repr, names))}, or a codec such as"
+            f" {' or '.join(lossy)}{suggestion(name, [*KINDS, 'none'])}"
+        )
     if kind._is_lossy:
         advice = f"pass compression=bp5.{kind.__name__}(accuracy=...)"
         raise ValueError(f"{kind._title} is lossy and has no default: {advice}")

@@ -94,7 +94,7 @@ def convert(
         if is_stream(origin) and (kind != "bp5" or is_file_based(path)):
             raise bp5.UnsupportedError(f"{origin} is a stream: save it as one BP5 dataset first")
         if timeout is not None and not (follow or is_stream(origin)):
-            raise ValueError("a timeout applies only to following")
+            raise ValueError("a timeout applies only to following, and to a stream")
         lengths = Layout(chunks=chunks).chunks
         job = Job(team, steps, variables, compression, memory, progress, lengths, follow, timeout)
         return Task(job, origin, path, kind, plain)
