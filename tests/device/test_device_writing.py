@@ -290,4 +290,4 @@ attempt(lambda: array.read(out=interface))
 attempt(lambda: array.read(memory="device"))
 """
     printed = run(code, path, NUMBA_ENABLE_CUDASIM="0")
-    assert printed.count("pip install 'bp5[gpu-cu12]' or 'bp5[gpu-cu13]'") == 4
+    assert printed.count("pip install '.[gpu-cu12]' or '.[gpu-cu13]'") == 4

@@ -24,7 +24,7 @@ for call in (
 
 def test_a_missing_extra_gives_one_line_with_the_command(python, path):
     commands = [line.partition("run: ")[2] for line in python(WITHOUT, path).splitlines()]
-    assert commands == [f"pip install 'bp5[{extra}]'" for extra in ("dask", "pandas", "xarray")]
+    assert commands == [f"pip install '.[{extra}]'" for extra in ("dask", "pandas", "xarray")]
 
 
 @pytest.mark.parametrize(("module", "name"), [("numpy", "_gone"), ("numpy._gone", "name")])

@@ -47,7 +47,7 @@ def test_only_urls_need_fsspec(python, path):
     archive = shutil.make_archive(write_run(path).with_suffix(""), "tar", path.parent, path.name)
     lines = python(WITHOUT_FSSPEC, path.as_uri(), archive, "memory://run.bp").splitlines()
     assert lines[:2] == ["3", "3"]
-    assert "pip install 'bp5[remote]'" in lines[2]
+    assert "pip install '.[remote]'" in lines[2]
 
 
 @pytest.mark.parametrize(

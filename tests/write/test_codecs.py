@@ -128,9 +128,9 @@ def test_a_missing_library_names_the_extra(path, monkeypatch, codec, package):
     write_steps(path, {"a": smooth(40, 40).round()}, compression=codec)
     monkeypatch.setitem(sys.modules, package, None)
     load.cache_clear()
-    with pytest.raises(bp5.UnsupportedError, match=r"pip install 'bp5\[codecs\]'"):
+    with pytest.raises(bp5.UnsupportedError, match=r"pip install '\.\[codecs\]'"):
         bp5.open(path)["a"][0]
-    with pytest.raises(ImportError, match=r"pip install 'bp5\[codecs\]'"):
+    with pytest.raises(ImportError, match=r"pip install '\.\[codecs\]'"):
         write_steps(path, {"a": smooth(40, 40)}, compression=codec)
 
 

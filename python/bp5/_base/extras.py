@@ -20,7 +20,7 @@ def load(module: str, purpose: str, extra: str | None = None) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        advice = f"; run: pip install 'bp5[{extra}]'" if extra else ""
+        advice = f"; in a clone of bp5, run: pip install '.[{extra}]'" if extra else ""
         raise ImportError(f"{purpose} needs the package {module}: {error}{advice}") from error
     finally:
         _importing_processes.pop(module, None)

@@ -60,7 +60,7 @@ def _launcher_comm() -> Any:
     try:
         from mpi4py import MPI
     except ImportError:
-        raise CommandError(f"{count} ranks need mpi4py: pip install 'bp5[mpi]'") from None
+        raise CommandError(f"{count} ranks need mpi4py: pip install mpi4py") from None
     if MPI.COMM_WORLD.size == 1:
         raise CommandError(f"{count} ranks were started, but not by the launcher of mpi4py's MPI")
     return MPI.COMM_WORLD

@@ -16,7 +16,7 @@ def backend() -> type[Device]:
         if error.name != "cupy":  # A second CuPy would be installed over the one that is there.
             raise ImportError(f"device arrays need CuPy, which fails to load: {error}") from error
         raise ImportError(
-            "device arrays need CuPy: run pip install 'bp5[gpu-cu12]' or 'bp5[gpu-cu13]', for the"
-            " version of CUDA that nvidia-smi shows"
+            "device arrays need CuPy: in a clone of bp5, run pip install '.[gpu-cu12]' or"
+            " '.[gpu-cu13]', for the version of CUDA that nvidia-smi shows"
         ) from error
     return CupyDevice
