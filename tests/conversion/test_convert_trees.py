@@ -265,3 +265,12 @@ def test_chunks_follow_large_blocks_unless_that_pads_much(path, tmp_path, length
     with opened(bp5.convert(path, tmp_path / "out.zarr").target) as tree:
         assert tree["a"].chunks == (1, *chunks)
         assert_same(tree["a"][0], values)
+
+
+@pytest.mark.parametrize("suffix", ALL_TREES)
+def test_chunks_that_fit_no_array_are_reported(path, tmp_path, suffix):
+    write_steps(path, {"a": counting(8, 8), "time": 0.5})
+    target = tmp_path / f"out.{suffix}"
+    [finding] = bp5.convert(path, target, chunks=[4]).findings
+    assert finding.message == "the chunks are ignored, since no array is 1-D within a step"
+    assert bp5.convert(path, target, chunks=[4, 4], force=True).findings == []

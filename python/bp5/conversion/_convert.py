@@ -180,6 +180,8 @@ def _run(task: Task, target: Location) -> None:
         raise ValueError(f"{source} has none of the {noun} {job.steps!r}")
     if job.patterns is not None and not job.has_match:
         raise ValueError(f"{source}: no variable matches {' or '.join(job.patterns) or 'nothing'}")
+    if job.chunks is not None and not job.team.any("checking the chunks", job.has_used_chunks):
+        job.remark(f"the chunks are ignored, since no array is {len(job.chunks)}-D within a step")
     task.last_check()
 
 

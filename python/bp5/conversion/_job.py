@@ -61,6 +61,7 @@ class Job:
     renamed: dict[str, str] = field(default_factory=dict)
     findings: dict[bp5.Finding, None] = field(default_factory=dict)
     has_match: bool = False
+    has_used_chunks: bool = False
     steps_done: float = 0
     steps_known: int = 0
 

@@ -160,6 +160,7 @@ class TreeWriter:
     def _chunks(self, target: TargetArray, itemsize: int, grows: bool) -> Shape | None:
         job, shape = self._job, target.values.shape
         inner = target.step_shape
+        job.has_used_chunks |= job.chunks is not None and len(job.chunks) == len(inner)
         if not shape or not all(shape):
             return None
         if job.chunks is not None and len(job.chunks) == len(inner):
