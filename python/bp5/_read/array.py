@@ -314,7 +314,11 @@ class Block(Indexable):
 
     @property
     def writer(self) -> int:
-        """The rank that put it. In BP3 and BP4, which do not record that, its subfile."""
+        """The rank that put it, if each rank had its own subfile.
+
+        Ranks that share one can count as one writer, and writers are numbered from 0. In BP3 and
+        BP4, it is the subfile.
+        """
         return self.index if self._array._is_value else self._array._stored.writer_of(self.index)
 
     @property

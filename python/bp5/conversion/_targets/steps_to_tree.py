@@ -1,4 +1,4 @@
-"""Lays a plain dataset out as a tree. docs/conversion.md describes the result."""
+"""Lays a plain dataset out as a tree. docs/converted.md describes the result."""
 
 import bisect
 import json
