@@ -43,7 +43,7 @@ class StepWriter(Transaction):
 
     def _open_session(self) -> WriteSession:
         if self._session is None:
-            raise ValueError(f"step {self.index} has ended")
+            raise ValueError(f"step {self.index} has ended: begin another with the writer's step()")
         return self._session
 
     def _is_writer_closed(self) -> bool:
@@ -145,7 +145,10 @@ class StepWriter(Transaction):
         self.put(name, data)
 
     def resize(self, name: str, shape: Extents) -> None:
-        """Enlarge a global array within the step. Ranks that put it must end on the same shape."""
+        """Enlarge a global array within the step. Ranks that put it must end on the same shape.
+
+        On a rank that has not put it in this step, this does nothing.
+        """
         extents = as_extents(shape, "shape", f"variable {name!r}")
         self._open_session().core.resize(encode_name(name, "a variable"), extents)
 

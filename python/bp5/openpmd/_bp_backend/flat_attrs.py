@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ SNAPSHOT = "/data/snapshot"
 GROUP_TABLE = "__openPMD_groups"
 BOOLEAN, RETIRED_BOOLEAN = "__is_boolean__", "__openPMD_internal/is_boolean"
 SCHEMA = "__openPMD_internal/openPMD2_adios2_schema"
-RESUMED_AT = "__bp5_openPMD/resumed_at"  # bp5's addition; docs/openpmd.md explains it.
+RESUMED_AT = "__bp5_openPMD/resumed_at"  # bp5's addition; docs/format.md explains it.
 
 _TRUE = np.ones((), "u1")
 _BOOL = np.dtype(bool)
@@ -45,6 +45,17 @@ def _parents(path: str) -> list[str]:
     return [path[:end] for end, character in enumerate(path) if end and character == "/"]
 
 
+class FlatAttrs(NamedTuple):
+    """Those of an iteration."""
+
+    defaults: dict[str, Any]
+    """The same object as for the iteration before, if nothing in it has changed."""
+    own: dict[str, Any]
+
+    def all(self) -> dict[str, Any]:
+        return self.defaults | self.own
+
+
 class FlatDefaults:
     """The defaults of some objects by their full names. Iterations mostly have the same objects."""
 
@@ -67,11 +78,11 @@ class FlatDefaults:
 
 def gather(
     iteration: Iteration, carried: dict[str, dict[str, Any]], known: FlatDefaults
-) -> tuple[dict[str, Any], list[str]]:
+) -> tuple[FlatAttrs, list[str]]:
     """The attributes, laid over the `carried` ones, and the paths of the groups."""
     carried, groups, nodes = dict(carried), ["/", "/data"], made_nodes(iteration)
-    attrs = known.of(nodes).copy()
-    attrs[SNAPSHOT] = np.array([iteration.iteration_index], "u8")
+    defaults = known.of(nodes)
+    attrs: dict[str, Any] = {SNAPSHOT: np.array([iteration.iteration_index], "u8")}
     for node in nodes:
         if getattr(node, "_is_stored", False) and not node._own_attrs and not carried:
             continue  # A variable with nothing but defaults.
@@ -88,4 +99,4 @@ def gather(
         groups += _parents(path)
         if "unitSI" not in own or "value" in own:
             groups.append(path)
-    return attrs, groups
+    return FlatAttrs(defaults, attrs), groups

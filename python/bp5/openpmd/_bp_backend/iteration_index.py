@@ -1,6 +1,6 @@
 """The attribute by which a reader finds an iteration without reading the steps before it.
 
-docs/openpmd.md describes it.
+docs/format.md describes it.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bp5
+from bp5.openpmd._bp_backend.flat_attrs import FlatAttrs
 
 LEDGER = "__bp5_openPMD/ledger"
 _NUMPY_VALUES = np.ndarray, np.generic
@@ -45,28 +46,31 @@ class IterationIndex:
     def __init__(self) -> None:
         self._entry: Entry | None = None
         self._last_index = 0
-        self._base: dict[str, Any] = {}
+        self._base = FlatAttrs({}, {})
         self._varying: set[str] = set()
 
-    def enter(self, step: int, index: int, attrs: dict[str, Any], *, whole: bool) -> dict[str, Any]:
+    def enter(self, step: int, index: int, attrs: FlatAttrs, *, whole: bool) -> dict[str, Any]:
         """The attributes to set in `step`, whose iteration has `attrs`. With `whole`, all."""
         last, stride = self._entry, index - self._last_index
         run_start = base_step = step
         if last and stride >= 0 and (last.run_start == last.step or last.stride == stride):
             run_start = last.run_start
-        if last and not whole and attrs.keys() == self._base.keys():
-            base_step, base, varying = last.base_step, self._base, self._varying
+        base, varying = self._base, self._varying
+        is_alike = attrs.defaults is base.defaults and attrs.own.keys() == base.own.keys()
+        if last and not whole and is_alike:
+            base_step = last.base_step
             # One that returns to its base value is set too: other readers go by the last value.
-            attrs = {
+            to_set = {
                 name: value
-                for name, value in attrs.items()
-                if name in varying or (value is not base[name] and differs(value, base[name]))
+                for name, value in attrs.own.items()
+                if name in varying or differs(value, base.own[name])
             }
-            varying.update(attrs)
+            varying.update(to_set)
         else:
-            self._base, self._varying = attrs, set()
+            self._base, self._varying, to_set = attrs, set(), attrs.all()
         self._entry, self._last_index = Entry(step, base_step, run_start, max(stride, 0)), index
-        return attrs | {LEDGER: np.array(self._entry, "u8")}
+        to_set[LEDGER] = np.array(tuple(self._entry), "u8")
+        return to_set
 
 
 def entry_in(attrs: dict[str, Any], step: int) -> Entry | None:

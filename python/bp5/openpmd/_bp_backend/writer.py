@@ -18,7 +18,14 @@ from bp5._base.collective import Team
 from bp5._base.errors import describe
 from bp5._base.forks import fork_safe_lock
 from bp5._base.writing import close_after
-from bp5.openpmd._bp_backend.flat_attrs import GROUP_TABLE, SCHEMA, FlatDefaults, flatten, gather
+from bp5.openpmd._bp_backend.flat_attrs import (
+    GROUP_TABLE,
+    SCHEMA,
+    FlatAttrs,
+    FlatDefaults,
+    flatten,
+    gather,
+)
 from bp5.openpmd._bp_backend.iteration_index import IterationIndex, changes
 from bp5.openpmd._bp_backend.pending_iteration import PendingIteration, SeriesState
 from bp5.openpmd._bp_backend.sinks import SingleSink, Sink
@@ -277,11 +284,13 @@ class SeriesWriter:
         step = pending.step
         assert step is not None
         pending.flush()
-        attrs = self._attrs_of(pending, step.index)
-        if self.root["iterationEncoding"] != "fileBased":
+        flat = self._attrs_of(pending, step.index)
+        if self.root["iterationEncoding"] == "fileBased":
+            attrs = flat.all()
+        else:
             # Ranks can differ in their attributes, and so would in the base step.
             whole = not self._state.is_variable_based or self._team.size > 1
-            attrs = self._index.enter(step.index, pending.index, attrs, whole=bool(whole))
+            attrs = self._index.enter(step.index, pending.index, flat, whole=whole)
         root = self._root_attrs(self._root_of(pending))
         self.sink.set_root(root)
         step.attrs.update(attrs)
@@ -294,16 +303,19 @@ class SeriesWriter:
         if self._state.is_variable_based:  # Only there do later iterations use the same names.
             self._state.note_types(attrs)
 
-    def _attrs_of(self, pending: PendingIteration, step: int) -> dict[str, Any]:
+    def _attrs_of(self, pending: PendingIteration, step: int) -> FlatAttrs:
         """All of them by their full names, with the bookkeeping."""
-        attrs, groups = gather(pending.iteration, pending.carried, self._flat_defaults)
+        flat, groups = gather(pending.iteration, pending.carried, self._flat_defaults)
         if self._has_table or self._state.is_variable_based:
-            attrs |= dict.fromkeys([GROUP_TABLE + path for path in groups], np.array(step, "u8"))
+            number = np.array(step, "u8")
+            for path in groups:
+                flat.own[GROUP_TABLE + path] = number
         if earlier := self._earlier_attrs(pending):  # An earlier run may have chosen other types.
+            attrs = flat.all()
             for full_name in attrs.keys() & earlier.keys():
                 path, _, name = full_name.rpartition("/")
-                attrs[full_name] = self.check_attribute(path, name, attrs[full_name])
-        return attrs
+                flat.own[full_name] = self.check_attribute(path, name, attrs[full_name])
+        return flat
 
     def _earlier_attrs(self, pending: PendingIteration) -> dict[str, Any]:
         """Those of earlier runs whose names the iteration may use."""
