@@ -1,18 +1,13 @@
-"""`bp5 convert` on a mesh in shuffled boxes: its time beside ADIOS2's bp2h5, and its memory."""
+"""The peak memory of converting a mesh in shuffled boxes."""
 
-import subprocess
-import time
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from harness import OURS, Cost, Figure, compare, heat, main, peak_mib, peer, remove, speedup
-from writers import Job, time_write
+from harness import Figure, heat, main, peak_mib, remove
 
 BOX = 64
-SOURCES = {"Convert to HDF5": ("adios2", 2), "Convert bp5's own to HDF5": ("bp5", None)}
 # 800 MiB and 8 GiB, each as a number of steps and their shape.
 ONE_STEP = [(1, (400, 512, 512)), (1, (4096, 512, 512))]
 MANY_STEPS = [(4, (64, 640, 640)), (41, (64, 640, 640))]
@@ -30,16 +25,6 @@ def write_boxes(path: str, steps: int, shape: list[int]) -> None:
                 for corner in random.permutation(corners):
                     box = values[tuple(slice(n) for n in shape - corner)]
                     step.put("B", box, shape=shape, start=corner)
-
-
-def time_process(command: list[Path | str], source: Path) -> Cost:
-    """The whole process counts, with its start-up."""
-    target = source.with_name("converted.h5")
-    began = time.perf_counter()
-    subprocess.run([*command, source, target], check=True, capture_output=True)
-    seconds = time.perf_counter() - began
-    target.unlink()
-    return Cost(seconds)
 
 
 def peak_of_converting(source: str, target: str) -> float:
@@ -66,18 +51,7 @@ def memory(
         yield Figure(name, large, "MiB", f"{small:.1f} MiB for 800 MiB", at_most=small)
 
 
-def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
-    source = scratch / "boxes.bp"
-    commands: dict[str, list[Path | str]] = {
-        "bp5": [OURS / "bp5", "convert"],
-        "bp2h5": [peer("adios2-2.12.1") / "bp2h5"],
-    }
-    contenders = {name: partial(time_process, words, source) for name, words in commands.items()}
-    for name, (writer, goal) in SOURCES.items():
-        time_write(source, Job("boxes", 2), writer)
-        ours, theirs = compare(contenders, rounds).values()
-        yield speedup(name, ours, theirs, "bp2h5", goal)
-    remove(source)
+def benchmark(scratch: Path, _rounds: int) -> Iterator[Figure]:
     yield from memory(scratch, "one step", ONE_STEP)
     yield from memory(scratch, "41 steps", MANY_STEPS)
 

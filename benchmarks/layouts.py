@@ -139,7 +139,8 @@ def writing(paths: dict[str, Path], rounds: int) -> Iterator[Figure]:
         who = f"{RANKS} ranks" if layout in WRITTEN else "1 process, afterwards"
         detail = f"{cost.seconds * 1e3:.0f} ms and {cost.mib:.0f} MiB more on each; {who}"
         ratio = cost.seconds / costs["as written"].seconds
-        yield Figure(f"Time to write, {layout}", ratio, "x", detail)
+        goal = 1.5 if WRITTEN.get(layout) else None
+        yield Figure(f"Time to write, {layout}", ratio, "x", detail, at_most=goal)
     for layout in list(paths)[1:]:
         count, goal = block_count(paths[layout]), 33.3 if layout in WRITTEN else None
         share = 100 * count / boxes

@@ -1,8 +1,9 @@
-"""bp5 with its defaults against the fastest peer: writes, reads and openPMD series."""
+"""bp5 with its defaults against the fastest peer: writes, reads, series and conversion."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+import race_conversion
 import race_reads
 import race_series
 import race_writes
@@ -10,7 +11,7 @@ from harness import Figure, main
 
 
 def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
-    for part in (race_writes, race_reads, race_series):
+    for part in (race_writes, race_reads, race_series, race_conversion):
         yield from part.benchmark(scratch, rounds)
 
 

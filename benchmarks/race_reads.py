@@ -10,14 +10,19 @@ from writers import Job, time_write, tools_for
 
 # Each dataset's job and writer, and the goal for each selection from it.
 DATASETS: dict[str, tuple[Job, str, dict[str, float]]] = {
-    "boxes": (Job("boxes", 2), "adios2", dict(zip(SLICES, (1.3, 1.3, 1, 4, 1.2, 3), strict=True))),
+    "boxes": (
+        Job("boxes", 2),
+        "adios2",
+        dict(zip(SLICES, (1.4, 1.4, 1.4, 4, 1.4, 3.5), strict=True)),
+    ),
     "slabs": (
         Job("slabs", 2),
         "adios2",
-        dict(zip(SLICES, (2.3, 8, 1.5, 100, 8, 100), strict=True)),
+        dict(zip(SLICES, (3, 15, 2, 100, 8, 170), strict=True)),
     ),
-    "bp5's slabs": (Job("slabs", 2), "bp5", {"whole": 2, "plane 1": 100}),
-    "climate": (Job("climate", LONG_RUN), "adios2", {"last step": 100, "history": 50}),
+    "bp5's slabs": (Job("slabs", 2), "bp5", {"whole": 4.5, "plane 1": 110}),
+    "climate": (Job("climate", LONG_RUN), "adios2", {"last step": 500, "history": 60}),
+    "BP4": (Job("probe", LONG_RUN), "adios2-bp4", {"history": 1}),
 }
 
 

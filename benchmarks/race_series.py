@@ -58,7 +58,7 @@ def time_reading(path: str, iterations: int, module: str = MODULES[0]) -> Cost:
 def benchmark(scratch: Path, rounds: int) -> Iterator[Figure]:
     path = scratch / "series.bp5"
     # openPMD-api writes last, so both read its series.
-    cases = {"Series: write": (time_writing, 2), "Series: last iteration": (time_reading, 10)}
+    cases = {"Series: write": (time_writing, 3.5), "Series: last iteration": (time_reading, 15)}
     for name, (action, goal) in cases.items():
         contenders = {
             module: partial(heat, action, path, ITERATIONS, module, tools=tools_for(module))

@@ -20,12 +20,12 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "Write particles": Case(Job("particles", 3), 1.4, over_bare=1.4, with_hdf5=True),
-    "Write boxes": Case(Job("boxes", 2), 2.5, over_bare=1.5),
-    "Write with ghost cells": Case(Job("ghosts", 2), 1.3),
-    "Write column-major": Case(Job("fortran", 2), 3),
-    "Write climate": Case(Job("climate", 300), 3),
-    "Write particles, async": Case(Job("particles", 5, COMPUTE_SECONDS), 6, mib=256 + 32),
+    "Write particles": Case(Job("particles", 3), 2.1, over_bare=1.15, with_hdf5=True),
+    "Write boxes": Case(Job("boxes", 2), 4, over_bare=1.2),
+    "Write with ghost cells": Case(Job("ghosts", 2), 2.3),
+    "Write column-major": Case(Job("fortran", 2), 3.8),
+    "Write climate": Case(Job("climate", 300), 4.5),
+    "Write particles, async": Case(Job("particles", 5, COMPUTE_SECONDS), 6.5, mib=256 + 32),
 }
 
 

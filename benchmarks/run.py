@@ -32,7 +32,8 @@ USUAL = (
 )
 ON_REQUEST = ("gpu",)
 RESULTS = ROOT / "benchmarks/results.json"
-PAGE, CHART = ROOT / "docs/benchmarks.md", ROOT / "docs/speed.png"
+PAGES = ("docs/benchmarks.md", "docs/compression.md", "benchmarks/README.md")
+CHART = ROOT / "docs/speed.png"
 
 
 def describe_machine(folder: Path, with_gpu: bool) -> str:
@@ -67,15 +68,14 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in known]:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(known)}")
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    results = json.loads(RESULTS.read_text())
     for name in () if options.report_only else options.names or USUAL:
         print(f"== {name}", flush=True)
         results[name] = run(name, options.folder, options.rounds)
         RESULTS.write_text(json.dumps(results, indent=1) + "\n")  # A later one may fail.
-    for page in (PAGE, ROOT / "docs/compression.md"):
+    for page in (ROOT / name for name in PAGES):
         page.write_text(fill_page(page.read_text(), results))
-    if "race" in results:
-        draw_chart(results, CHART)
+    draw_chart(results, CHART)
 
 
 if __name__ == "__main__":

@@ -53,6 +53,11 @@ def climate(rank: int, ranks: int) -> list[Block]:
     return blocks + [Block(f"atm/scalar_{i:04}", np.array(i / 7)) for i in range(CLIMATE_SCALARS)]
 
 
+def probe(rank: int, ranks: int) -> list[Block]:
+    """So little that only the cost of each step counts."""
+    return [b for b in climate(rank, ranks) if b.name in ("atm/field_000", "atm/scalar_0700")]
+
+
 def boxes(rank: int, ranks: int) -> list[Block]:
     corners = BOX * np.indices((EDGE // BOX,) * 3).reshape(3, -1).T
     own = np.random.default_rng(0).permutation(corners)[rank::ranks].tolist()
@@ -77,5 +82,5 @@ def fortran(rank: int, ranks: int) -> list[Block]:
 
 
 WORKLOADS: dict[str, Callable[[int, int], list[Block]]] = {
-    make.__name__: make for make in (particles, climate, boxes, slabs, ghosts, fortran)
+    make.__name__: make for make in (particles, climate, probe, boxes, slabs, ghosts, fortran)
 }

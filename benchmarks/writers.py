@@ -6,6 +6,7 @@ Every writer is collective. It writes the blocks once for each item of `steps`.
 import importlib
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,13 +40,19 @@ def write_bp5(
 
 
 def write_adios2(
-    path: str, comm: Any, blocks: list[Block], steps: Iterable[int], **parameters: str
+    path: str,
+    comm: Any,
+    blocks: list[Block],
+    steps: Iterable[int],
+    engine_type: str = "BP5",
+    **parameters: str,
 ) -> None:
     """Through the low-level bindings, with deferred puts."""
     from adios2 import bindings
 
     adios = bindings.ADIOS(comm)
     io = adios.DeclareIO("out")
+    io.SetEngine(engine_type)
     io.SetParameters(parameters)
     variables = {
         name: io.DefineVariable(name, values, shape, start, values.shape)
@@ -91,6 +98,7 @@ def write_bare(path: str, comm: Any, blocks: list[Block], steps: Iterable[int]) 
 WRITERS: dict[str, Any] = {
     "bp5": write_bp5,
     "adios2": write_adios2,
+    "adios2-bp4": partial(write_adios2, engine_type="BP4"),
     "h5py": write_h5py,
     "bare": write_bare,
 }
@@ -118,7 +126,7 @@ def write_on_rank(path: str, fields: list[Any], library: str, options: dict[str,
     job, comm = Job(*fields), MPI.COMM_WORLD
     blocks = WORKLOADS[job.workload](comm.rank, comm.size)
     if library != "bare":
-        importlib.import_module(library)
+        importlib.import_module(library.partition("-")[0])
 
     def steps() -> Iterator[int]:
         for step in range(job.steps):
