@@ -21,5 +21,15 @@ TEST(CopyArena, CopiesOfAnySizeStayApartAndOutliveIt) {
   }
 }
 
+TEST(CopyArena, LargeCopiesDoNotMakeSmallOnesTakeMore) {
+  CopyArena arena;
+  const std::shared_ptr<std::byte> first = arena.take(8);
+  for (std::ptrdiff_t count = 1; count <= 4; ++count) {
+    const std::shared_ptr<std::byte> large = arena.take(3 * kMiB);
+    EXPECT_EQ(large.use_count(), 1);
+    EXPECT_EQ(arena.take(8).get(), first.get() + count * kCacheLine);
+  }
+}
+
 }  // namespace
 }  // namespace bp5

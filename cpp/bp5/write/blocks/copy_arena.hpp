@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "bp5/base/limits.hpp"
 #include "bp5/base/system.hpp"
@@ -14,32 +16,37 @@ class CopyArena {
   /// The memory lives as long as the result, or any other of the same allocation.
   std::shared_ptr<std::byte> take(u64 size) {
     size = round_up(size, kCacheLine);
-    if (!latest_ || size > room_.size()) allocate(size > kMostShared / 8 ? size : next_size(size));
-    std::shared_ptr<std::byte> taken(latest_, room_.data());
-    room_ = room_.subspan(size);
-    taken_ += size;
-    return taken;
+    if (size > kMostShared / 8) return Allocation(size).take(size);
+    if (!shared_ || size > shared_->room.size()) shared_.emplace(next_size(size));
+    small_bytes_ += size;
+    return shared_->take(size);
   }
 
  private:
   static constexpr u64 kMostShared = 4 * kHugePage;
 
-  /// Grows with use, so that a small step takes little.
+  struct Allocation {
+    explicit Allocation(u64 size) : room(memory->take(size < kHugePage ? size : size + kHugePage)) {
+      if (size < kHugePage) return;
+      room = room.subspan(-reinterpret_cast<std::uintptr_t>(room.data()) % kHugePage, size);
+      prefer_huge_pages(room);
+    }
+
+    std::shared_ptr<std::byte> take(u64 size) {
+      return {memory, std::exchange(room, room.subspan(size)).data()};
+    }
+
+    std::shared_ptr<Scratch> memory = std::make_shared<Scratch>();
+    MutableBytes room;
+  };
+
+  /// Grows with use, so that a few small blocks take no huge page.
   u64 next_size(u64 least) const {
-    return std::clamp(std::bit_ceil(taken_), std::max<u64>(least, 64 * kKiB), kMostShared);
+    return std::clamp(std::bit_ceil(small_bytes_), std::max<u64>(least, 64 * kKiB), kMostShared);
   }
 
-  void allocate(u64 size) {
-    latest_ = std::make_shared<Scratch>();
-    room_ = latest_->take(size < kHugePage ? size : size + kHugePage);
-    if (size < kHugePage) return;
-    room_ = room_.subspan(-reinterpret_cast<std::uintptr_t>(room_.data()) % kHugePage, size);
-    prefer_huge_pages(room_);
-  }
-
-  std::shared_ptr<Scratch> latest_;
-  MutableBytes room_;
-  u64 taken_ = 0;
+  std::optional<Allocation> shared_;
+  u64 small_bytes_ = 0;
 };
 
 }  // namespace bp5
