@@ -17,19 +17,18 @@ class Bp4Files final : public LegacyFiles {
   std::size_t step_count() const override { return indexed_steps() + (loss_.empty() ? 0 : 1); }
 
   std::size_t fetch_ahead(ExtentSpan steps) override {
-    fetched_.forget(steps.empty());
-    if (steps.size() < 2) return steps.size();
-    std::size_t count = 0;
-    for (; count < steps.size(); ++count) {
-      if (steps[count] >= indexed_steps()) continue;
-      const std::span<const Bp4Row> rows = rows_of(steps[count]);
-      if (rows.empty() || rows.back().offsets.end > steps_file_size_) continue;
+    const StorageTraits& traits = directory_.traits;
+    const auto locate = [&](u64 step) -> std::optional<ByteRange> {
+      if (step >= indexed_steps()) return std::nullopt;
+      const std::span<const Bp4Row> rows = rows_of(step);
+      if (rows.empty() || rows.back().offsets.end > steps_file_size_) return std::nullopt;
       const u64 begin = rows.front().offsets.groups;
-      if (!fetched_.add(steps[count], begin, rows.back().offsets.end - begin, directory_.traits))
-        break;
-    }
-    fetched_.fetch(steps_file(), directory_.traits);
-    return std::max<std::size_t>(count, 1);
+      const u64 size = rows.back().offsets.end - begin;
+      return ByteRange{0, begin, size};
+    };
+    return fetched_.fetch(steps, traits, locate, [&](std::span<const ReadRange> ranges) {
+      steps_file().read_many(ranges, traits.in_flight);
+    });
   }
 
   StepEntries entries(std::size_t step, EntryRole role) override {
@@ -105,7 +104,7 @@ class Bp4Files final : public LegacyFiles {
 
   void read_index() {
     loss_.clear();
-    fetched_.forget(true);  // A step may gain rows.
+    fetched_ = {};  // A step may gain rows.
     // The header comes first: if it says closed, the rows that are read next are all there are.
     header_ = read_header();
     const Bytes bytes = index_file_->read_rest(known_size());

@@ -240,26 +240,16 @@ Bp5Step& Bp5Catalog::load(std::size_t step) {
 std::size_t Bp5Catalog::fetch_ahead(ExtentSpan steps) {
   if (!directory_.traits.is_far()) return steps.size();
   const std::scoped_lock lock(mutex_);
-  fetched_.forget(steps.empty());
-  if (steps.size() < 2) return steps.size();
-  std::size_t count = 0;
-  try {
-    for (; count < steps.size(); ++count) {
-      const u64 step = steps[count];
-      if (step >= index_.steps().size() || recent_.find(step) != nullptr) continue;
-      const StepRecord& record = index_.steps()[step].record;
-      if (!is_stored(record)) continue;
-      if (!fetched_.add(step, record.position, record.size, directory_.traits)) break;
-    }
-    if (fetched_.fetch(steps_file(), directory_.traits)) require_locked(last_);
-  } catch (const Error& error) {
-    fetched_.forget(false);
-    if (!error.is_damage()) throw;  // Damage is reported for the steps that it touches.
-  } catch (...) {
-    fetched_.forget(false);
-    throw;
-  }
-  return std::max<std::size_t>(count, 1);
+  const auto locate = [&](u64 step) -> std::optional<ByteRange> {
+    if (step >= index_.steps().size() || recent_.find(step) != nullptr) return std::nullopt;
+    const StepRecord& record = index_.steps()[step].record;
+    if (!is_stored(record)) return std::nullopt;
+    return ByteRange{0, record.position, record.size};
+  };
+  return fetched_.fetch(steps, traits(), locate, [&](std::span<const ReadRange> ranges) {
+    steps_file().read_many(ranges, traits().in_flight);
+    require_locked(last_);
+  });
 }
 
 Names Bp5Catalog::names(std::size_t step) {
@@ -348,7 +338,7 @@ WriterState Bp5Catalog::refresh() {
   formats_.drop_window();
   index_.truncate(indexed_steps());
   recent_.clear();
-  fetched_.forget(true);
+  fetched_ = {};
   if (directory_.traits.kind == StorageKind::nfs) {
     steps_file_size_ = 0;
     ++revision_;

@@ -1,22 +1,43 @@
 #include "bp5/catalog/fetched_steps.hpp"
 
+#include "bp5/base/error.hpp"
+
 namespace bp5 {
 
-bool FetchedSteps::add(u64 step, u64 position, u64 size, const StorageTraits& traits) {
-  const bool is_adjacent = !ranges_.empty() && ranges_.back().end() == position;
-  const u64 most_bytes = most_bytes_ + size + (is_adjacent ? 0 : traits.gap);
-  if (most_bytes > kBufferedBytes) return false;
-  most_bytes_ = most_bytes;
-  steps_.push_back(step);
-  ranges_.push_back({0, position, size});
+bool FetchedSteps::Batch::add(u64 step, const ByteRange& range, u64 gap) {
+  const bool is_adjacent = !ranges.empty() && ranges.back().end() == range.position;
+  const u64 with_step = most_bytes + range.size + (is_adjacent ? 0 : gap);
+  if (with_step > kBufferedBytes) return false;
+  most_bytes = with_step;
+  steps.push_back(step);
+  ranges.push_back(range);
   return true;
 }
 
-bool FetchedSteps::fetch(const ReadFile& file, StorageTraits traits) {
+std::size_t FetchedSteps::fetch(ExtentSpan steps, const StorageTraits& traits, const Locate& locate,
+                                const Read& read) {
+  fetched_.clear();
+  if (steps.empty()) memory_ = {};
+  if (steps.size() < 2) return steps.size();
+  std::size_t count = 0;
+  try {
+    Batch batch;
+    for (; count < steps.size(); ++count) {
+      const std::optional<ByteRange> range = locate(steps[count]);
+      if (range && !batch.add(steps[count], *range, traits.gap)) break;
+    }
+    if (!batch.steps.empty()) load(batch, traits, read);
+  } catch (const Error& error) {
+    if (!error.is_damage()) throw;
+  }
+  return std::max<std::size_t>(count, 1);
+}
+
+void FetchedSteps::load(const Batch& batch, StorageTraits traits, const Read& read) {
   // Enough requests to fill the link, since the next ones wait for all of these.
   traits.request_size =
-      std::min(traits.request_size, std::max<u64>(kMiB, most_bytes_ / traits.in_flight));
-  const Plan plan = plan_requests(ranges_, traits);
+      std::min(traits.request_size, std::max<u64>(kMiB, batch.most_bytes / traits.in_flight));
+  const Plan plan = plan_requests(batch.ranges, traits);
   u64 total = 0;
   for (const Plan::Request& request : plan.requests) total += request.range.size;
   MutableBytes room = memory_.take(total);
@@ -25,32 +46,18 @@ bool FetchedSteps::fetch(const ReadFile& file, StorageTraits traits) {
   for (const Plan::Request& request : plan.requests) {
     reads.push_back({request.range.position, room.first(request.range.size)});
     for (const std::size_t i : plan.served_by(request)) {
-      fetched[steps_[i]] =
-          room.subspan(ranges_[i].position - request.range.position, ranges_[i].size);
+      fetched[batch.steps[i]] =
+          room.subspan(batch.ranges[i].position - request.range.position, batch.ranges[i].size);
     }
     room = room.subspan(request.range.size);
   }
-  try {
-    file.read_many(reads, traits.in_flight);
-  } catch (const Error& error) {
-    if (error.is_damage()) return false;
-    throw;
-  }
+  read(reads);
   fetched_ = std::move(fetched);
-  return !reads.empty();
 }
 
 ByteSpan FetchedSteps::of(u64 step) const {
   const auto found = fetched_.find(step);
   return found == fetched_.end() ? ByteSpan() : found->second;
-}
-
-void FetchedSteps::forget(bool frees_memory) {
-  steps_.clear();
-  ranges_.clear();
-  fetched_.clear();
-  most_bytes_ = 0;
-  if (frees_memory) memory_ = {};
 }
 
 }  // namespace bp5
