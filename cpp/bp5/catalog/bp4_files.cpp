@@ -4,6 +4,9 @@
 namespace bp5 {
 namespace {
 
+/// Of a larger step, reading only the parts in use costs less than reading it whole.
+constexpr u64 kMostFetchedLocally = 64 * kKiB;
+
 class Bp4Files final : public LegacyFiles {
  public:
   explicit Bp4Files(Directory directory)
@@ -24,6 +27,7 @@ class Bp4Files final : public LegacyFiles {
       if (rows.empty() || rows.back().offsets.end > steps_file_size_) return std::nullopt;
       const u64 begin = rows.front().offsets.groups;
       const u64 size = rows.back().offsets.end - begin;
+      if (size > kMostFetchedLocally && !traits.is_far()) return std::nullopt;
       return ByteRange{0, begin, size};
     };
     return fetched_.fetch(steps, traits, locate, [&](std::span<const ReadRange> ranges) {

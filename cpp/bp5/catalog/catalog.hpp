@@ -140,12 +140,20 @@ class Catalog {
 /// Calls `visit` with each position in `steps`, while the catalog fetches them ahead.
 template <class Visit>
 void visit_steps(Catalog& catalog, ExtentSpan steps, const Visit& visit) {
-  for (std::size_t at = 0; at < steps.size();) {
-    for (const std::size_t end = at + catalog.fetch_ahead(steps.subspan(at)); at < end; ++at) {
-      visit(at);
+  const auto release_fetched = [&] {
+    if (steps.size() > 1) catalog.fetch_ahead({});
+  };
+  try {
+    for (std::size_t at = 0; at < steps.size();) {
+      for (const std::size_t end = at + catalog.fetch_ahead(steps.subspan(at)); at < end; ++at) {
+        visit(at);
+      }
     }
+  } catch (const std::exception&) {
+    release_fetched();
+    throw;
   }
-  if (steps.size() > 1) catalog.fetch_ahead({});
+  release_fetched();
 }
 
 }  // namespace bp5

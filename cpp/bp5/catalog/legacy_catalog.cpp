@@ -59,7 +59,13 @@ class LegacyCatalog final : public Catalog {
   std::optional<StoredArray> find_unchecked(std::size_t step, std::string_view name,
                                             Fingerprint& unchecked) override {
     const std::scoped_lock lock(mutex_);
-    std::optional<StoredArray> array = assemble(step, name);
+    std::optional<StoredArray> array;
+    try {
+      array = assemble(step, name);
+    } catch (const Error& error) {
+      if (error.fault() != Fault::io) files_->require(files_->fingerprint());  // The cause to name.
+      throw;
+    }
     if (array && is_ambiguous(*array) && is_global_elsewhere(array->variable.name)) {
       array->variable.kind = Kind::global;
       array->shape.resize(array->ndim);
