@@ -7,24 +7,24 @@
 namespace bp5::python {
 
 void register_system(py::module_& module) {
-  const py::call_guard<py::gil_scoped_release> may_wait;
   module.attr("system_flavour") = system_flavour();
   module.def("usable_processors", &usable_processors);
-  module.def("exchange_names", &exchange_names, may_wait);
+  module.def("exchange_names", &exchange_names, Unlocked());
   module.def(
       "sync_folder", [](const std::string& path) { posix_file_system().sync_directory(path); },
-      may_wait);
+      Unlocked());
   module.def(
       "lock_unless_held", [](int file) { return try_lock_file(file) != LockState::held; },
-      may_wait);
+      Unlocked());
   module.def(
-      "is_lock_held", [](int file) { return file_lock_state(file) == LockState::held; }, may_wait);
+      "is_lock_held", [](int file) { return file_lock_state(file) == LockState::held; },
+      Unlocked());
   module.def(
       "expect_write",
       [](int file, u64 position, u64 size) {
         if (gains_from_reserving(file)) reserve_space(file, position, size);
       },
-      may_wait);
+      Unlocked());
 }
 
 }  // namespace bp5::python
