@@ -47,7 +47,15 @@ template <std::size_t Lanes, std::size_t Length>
   return crc;
 }
 
-[[gnu::target("sse4.2,crc32,pclmul")]] u32 crc32c_x86(ByteSpan bytes, u32 so_far) {
+}  // namespace
+
+bool has_wide_vectors() { return __builtin_cpu_supports("avx2"); }
+
+bool has_crc_instruction() {
+  return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul");
+}
+
+[[gnu::target("sse4.2,crc32,pclmul")]] u32 crc32c_by_instruction(ByteSpan bytes, u32 so_far) {
   u64 wide = crc_in_lanes<6, 1360>(bytes, ~so_far);
   wide = crc_in_lanes<6, 168>(bytes, wide);
   wide = crc_in_lanes<3, 80>(bytes, wide);
@@ -58,16 +66,6 @@ template <std::size_t Lanes, std::size_t Length>
   for (const std::byte byte : bytes) crc = _mm_crc32_u8(crc, static_cast<u8>(byte));
   return ~crc;
 }
-
-}  // namespace
-
-bool has_wide_vectors() { return __builtin_cpu_supports("avx2"); }
-
-bool has_crc_instruction() {
-  return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul");
-}
-
-u32 crc32c_by_instruction(ByteSpan bytes, u32 so_far) { return crc32c_x86(bytes, so_far); }
 
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   constexpr std::size_t kWidth = sizeof(__m128i);

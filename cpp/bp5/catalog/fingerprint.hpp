@@ -1,7 +1,6 @@
 // How a reader tells the steps that it knows from others that a restart puts in their place.
 #pragma once
 
-#include "bp5/base/limits.hpp"
 #include "bp5/storage/file_system.hpp"
 
 namespace bp5 {

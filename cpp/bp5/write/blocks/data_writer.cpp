@@ -1,6 +1,5 @@
 #include "bp5/write/blocks/data_writer.hpp"
 
-#include "bp5/base/parallel.hpp"
 #include "bp5/base/system.hpp"
 #include "bp5/write/blocks/block_merging.hpp"
 #include "bp5/write/transport/shm_transport.hpp"

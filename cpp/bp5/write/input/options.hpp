@@ -27,7 +27,7 @@ enum class Aggregation : u8 {
 
 enum class Merging : u8 { none, rank, node };
 
-/// The same on every rank.
+/// The same on every rank. docs/options.md lists them for users.
 struct WriteOptions {
   WriteMode mode = WriteMode::replace;
   u64 subfiles = 0;  ///< 0 chooses by the file system and the aggregation.
