@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "bp5/format/attributes.hpp"
-#include "bp5/format/sst/wire.hpp"
+#include "tests/feed_inbox.hpp"
 
 namespace bp5::sst {
 namespace {
@@ -14,18 +14,11 @@ void hear(ByteSpan wire, std::size_t piece) {
     data.resize(reply.size);
     return reply.ticket % 2 == 0 ? data.data() : nullptr;
   });
-  while (!wire.empty()) {
-    const MutableBytes room = inbox.room();
-    const std::size_t size = std::min({piece, room.size(), wire.size()});
-    std::ranges::copy(wire.first(size), room.begin());
-    inbox.advance(size);
-    wire = wire.subspan(size);
-    while (const std::optional<Message> message = inbox.next()) {
-      if (const auto* const registration = std::get_if<Registration>(&*message)) {
-        decode_contact(registration->ranks.at(0).contact, "input");
-      }
+  feed(inbox, wire, piece, [](const Message& message) {
+    if (const auto* const registration = std::get_if<Registration>(&message)) {
+      decode_contact(registration->ranks.at(0).contact, "input");
     }
-  }
+  });
 }
 
 /// A conversation for each kind of message.

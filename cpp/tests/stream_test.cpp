@@ -7,6 +7,7 @@
 #include "bp5/stream/stream_catalog.hpp"
 #include "bp5/stream/stream_writer.hpp"
 #include "bp5/write/sync_writer.hpp"
+#include "feed_inbox.hpp"
 #include "support.hpp"
 
 namespace bp5 {
@@ -43,14 +44,7 @@ std::vector<sst::Message> hear(ByteSpan wire, std::size_t piece, Bytes& data) {
     return reply.size == data.size() ? data.data() : nullptr;
   });
   std::vector<sst::Message> heard;
-  while (!wire.empty()) {
-    const MutableBytes room = inbox.room();
-    const std::size_t size = std::min({piece, room.size(), wire.size()});
-    std::ranges::copy(wire.first(size), room.begin());
-    inbox.advance(size);
-    wire = wire.subspan(size);
-    while (auto message = inbox.next()) heard.push_back(std::move(*message));
-  }
+  sst::feed(inbox, wire, piece, [&](sst::Message message) { heard.push_back(std::move(message)); });
   return heard;
 }
 
