@@ -1,6 +1,6 @@
 #include "bp5/read/frames.hpp"
 
-#include "bp5/read/subfiles.hpp"
+#include "bp5/read/block_checks.hpp"
 #include "bp5/storage/file_window.hpp"
 
 namespace bp5 {

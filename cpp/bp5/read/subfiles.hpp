@@ -4,7 +4,6 @@
 
 #include "bp5/base/fork.hpp"
 #include "bp5/catalog/catalog.hpp"
-#include "bp5/storage/plan.hpp"
 
 namespace bp5 {
 
@@ -38,20 +37,5 @@ class SubfileCache {
   ForkSafeMutex mutex_;
   std::list<std::shared_ptr<Open>> open_;
 };
-
-/// Some writers of BP3 and BP4 recorded wrong offsets, which only the block's own head reveals.
-/// The range is empty if there is no room for it.
-ByteRange head_of(const StoredArray& array, std::size_t block);
-void require_head(const ReadFile& file, const StoredArray& array, std::size_t block, ByteSpan head);
-
-/// Bytes `[offset, offset + size)` of a block with the rest of the tiles that they touch.
-std::pair<u64, u64> with_whole_tiles(const Place& place, u64 offset, u64 size);
-
-[[noreturn]] void fail_checksum(const ReadFile& file, const StoredArray& array, std::size_t block,
-                                u64 tile);
-
-/// Reads bytes of a block from `offset` on, and verifies the tiles that they cover whole.
-void read_verified(const ReadFile& file, const StoredArray& array, std::size_t block, u64 offset,
-                   MutableBytes out);
 
 }  // namespace bp5

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "bp5/base/parallel.hpp"
+#include "bp5/read/block_checks.hpp"
 #include "bp5/storage/held_ranges.hpp"
 
 namespace bp5 {
@@ -139,15 +140,6 @@ class Transfer {
   /// The fewest cells that fill whole tiles.
   static u64 tile_cells(const Place& place, u64 item_size) {
     return place.checksumming.tile_size > 0 ? kTileSize / std::gcd<u64>(kTileSize, item_size) : 1;
-  }
-
-  /// The tiles that bytes `[offset, offset + size)` of a block cover whole.
-  static CellRange whole_tiles(const Place& place, u64 offset, u64 size) {
-    const u64 tile = place.checksumming.tile_size;
-    if (tile == 0) return {};
-    const u64 end = offset + size;
-    const u64 first = divide_up(offset, tile);
-    return {first, std::max(first, end == place.size ? divide_up(end, tile) : end / tile)};
   }
 
   void add_cells(std::size_t number, CellRange range, u64 item_size) {
