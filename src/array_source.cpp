@@ -18,8 +18,7 @@ class PythonArraySource final : public ArraySource {
   Bytes bounds() override {
     const WithGil locked;
     const py::bytes pair = call_python(source_->attr("bounds"));
-    const ByteSpan bytes = bytes_of(pair);
-    return {bytes.begin(), bytes.end()};
+    return copy_of(bytes_of(pair));
   }
 
   u64 encoded_size() override {

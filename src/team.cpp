@@ -6,7 +6,7 @@
 namespace bp5::python {
 namespace {
 
-Bytes copy_of(const py::buffer& buffer) {
+Bytes contents_of(const py::buffer& buffer) {
   const py::buffer_info info = buffer.request();
   const auto* first = static_cast<const std::byte*>(info.ptr);
   return {first, first + info.size * info.itemsize};
@@ -69,12 +69,12 @@ py::bytes run_exchange(Team& team, std::string_view activity, const py::function
                        const py::function& decide) {
   return to_bytes(team.run({
       .activity = activity,
-      .contribute = [&] { return copy_of(contribute()); },
+      .contribute = [&] { return contents_of(contribute()); },
       .decide =
           [&](const Messages& messages) {
             py::list contributions;
             for (const Bytes& message : messages) contributions.append(to_bytes(message));
-            return copy_of(decide(contributions));
+            return contents_of(decide(contributions));
           },
   }));
 }

@@ -12,7 +12,7 @@ TEST(Convert, SwapsWordsOfEachWidth) {
                                         {4, "32107654ba98fedc"},
                                         {8, "76543210fedcba98"},
                                         {16, "fedcba9876543210"}}) {
-    Bytes words = to_bytes(bytes_of("0123456789abcdef"));
+    Bytes words = copy_of(bytes_of("0123456789abcdef"));
     swap_bytes(words, width);
     EXPECT_EQ(text_of(words), expected);
   }

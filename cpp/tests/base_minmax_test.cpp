@@ -142,7 +142,7 @@ TEST(MinMax, LeavesThePaddingOfLongDoubleZero) {
   std::memset(&value[10], 0xff, 6);
   MinMax minmax(DType::long_double);
   minmax.update(value);
-  EXPECT_EQ(to_bytes(minmax.bounds()), packed<u64>({u64{3} << 62, 0x3fff, u64{3} << 62, 0x3fff}));
+  EXPECT_EQ(copy_of(minmax.bounds()), packed<u64>({u64{3} << 62, 0x3fff, u64{3} << 62, 0x3fff}));
 }
 
 TEST(MinMax, ClassifiesStoredBounds) {

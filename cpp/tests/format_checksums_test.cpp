@@ -20,7 +20,7 @@ TEST(Checksums, PiecesOfAnySizeGiveTheSumsOfTheTiles) {
     for (const std::size_t piece : {1, 7, 16, 40}) {
       summer.start(rule);
       for (std::size_t at = 0; at < size; at += piece) summer.update(piece_at(at, piece));
-      ASSERT_EQ(to_bytes(summer.result()), expected) << size << " in pieces of " << piece;
+      ASSERT_EQ(copy_of(summer.result()), expected) << size << " in pieces of " << piece;
     }
   }
 }

@@ -80,7 +80,7 @@ TEST(Description, FormatEntryRoundTrips) {
   const FormatHead head = decode_format_head(Region(entry, "mmd.0"));
   EXPECT_EQ(head.id, format.id);
   EXPECT_EQ(head.description_size, format.description.size());
-  EXPECT_EQ(to_bytes(ByteSpan(entry).subspan(kFormatHeadSize)), format.description);
+  EXPECT_EQ(copy_of(ByteSpan(entry).subspan(kFormatHeadSize)), format.description);
   EXPECT_FAULT(decode_format_head(Region(patched<u64>(entry, 0, 16), "mmd.0")), damaged,
                "16 bytes");
 }

@@ -39,7 +39,7 @@ TEST(IndexHeader, HasTheLayoutOfAdios2) {
   const Bytes bytes = encode_index_header({.active = true});
   ASSERT_EQ(bytes.size(), kIndexHeaderSize);
   EXPECT_TRUE(text_of(bytes).starts_with("ADIOS-BP v2."));
-  EXPECT_EQ(to_bytes(ByteSpan(bytes).subspan(31, 11)),
+  EXPECT_EQ(copy_of(ByteSpan(bytes).subspan(31, 11)),
             packed<u8>({0, '2', '<', '0', 0, 0, 5, 2, 1, 'n', 0}));
 }
 

@@ -29,7 +29,7 @@ TEST(StepBlock, RoundTrips) {
     const SampleStepBlock sample{.attributes = attributes};
     const Bytes bytes = sample.encode();
     EXPECT_EQ(bytes.size(), sample.record.size);
-    EXPECT_EQ(to_bytes(ByteSpan(bytes).first(40)),
+    EXPECT_EQ(copy_of(ByteSpan(bytes).first(40)),
               packed<u64>({bytes.size() - 8, 16, 8, attributes.size(), 0}));
     const StepBlock block = sample.decode(bytes);
     ASSERT_EQ(block.records.size(), 2U);

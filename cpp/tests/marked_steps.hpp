@@ -45,7 +45,7 @@ inline Extents values_of(u64 mark, u64 step, u64 cells) {
 }
 
 inline Attribute attribute_of(const std::string& name, const Extents& values) {
-  return {name, DType::uint64, true, to_bytes(std::as_bytes(std::span(values)))};
+  return {name, DType::uint64, true, copy_of(std::as_bytes(std::span(values)))};
 }
 
 inline void put_step(Writer& writer, const Job& job, u64 rank, u64 mark) {

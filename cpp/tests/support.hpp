@@ -30,11 +30,9 @@ class Random {
   std::mt19937_64 engine_;
 };
 
-inline Bytes to_bytes(ByteSpan bytes) { return {bytes.begin(), bytes.end()}; }
-
 template <class T>
 Bytes packed(std::initializer_list<T> values) {
-  return to_bytes(std::as_bytes(std::span(values)));
+  return copy_of(std::as_bytes(std::span(values)));
 }
 
 /// A copy of `bytes` with `value` stored at `offset`.

@@ -54,6 +54,8 @@ inline void copy_bytes(ByteSpan from, std::byte* to) {
   }
 }
 
+inline Bytes copy_of(ByteSpan bytes) { return {bytes.begin(), bytes.end()}; }
+
 inline void append(Bytes& to, ByteSpan bytes) { to.insert(to.end(), bytes.begin(), bytes.end()); }
 
 /// Appends a number; spell out `T`, which fixes the width.

@@ -24,7 +24,7 @@ Bytes StoredArray::bounds(std::size_t first, std::size_t last) const {
       }
     }
   }
-  return all.has_values() ? Bytes(all.bounds().begin(), all.bounds().end()) : Bytes();
+  return all.has_values() ? copy_of(all.bounds()) : Bytes();
 }
 
 bool StoredArray::join_blocks() {

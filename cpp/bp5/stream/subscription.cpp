@@ -51,9 +51,7 @@ Subscription::Subscription(std::string path, Team& team, double timeout)
       .activity = "finding the writer of a stream",
       .decide =
           [&](const Messages&) {
-            Bytes text;
-            append(text, bytes_of(sst::encode_contact_file(find_writer(timeout))));
-            return text;
+            return copy_of(bytes_of(sst::encode_contact_file(find_writer(timeout))));
           },
   });
   const sst::ContactFile file = sst::decode_contact_file(text_of(found), path_);

@@ -60,12 +60,7 @@ void SyncWriter::use_storage(const StorageTraits& traits) {
 RunSettings SyncWriter::open() {
   const Bytes reply = team_->run({
       .activity = "opening a dataset for writing",
-      .contribute =
-          [&] {
-            Bytes request;
-            append(request, bytes_of(describe_request(directory_, options_)));
-            return request;
-          },
+      .contribute = [&] { return copy_of(bytes_of(describe_request(directory_, options_))); },
       .decide = [&](const Messages& requests) { return open_on_root(requests); },
   });
   Cursor cursor(message_region(reply));

@@ -8,10 +8,7 @@
 namespace bp5 {
 namespace {
 
-Bytes encode_numbers(ExtentSpan numbers) {
-  const ByteSpan bytes = std::as_bytes(numbers);
-  return {bytes.begin(), bytes.end()};
-}
+Bytes encode_numbers(ExtentSpan numbers) { return copy_of(std::as_bytes(numbers)); }
 
 Bytes encode_number(u64 number) { return encode_numbers({&number, 1}); }
 
