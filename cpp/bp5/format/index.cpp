@@ -24,15 +24,14 @@ bool only_zeros(const Region& bytes) {
 }  // namespace
 
 Bytes encode_index_header(const IndexHeader& header) {
-  Bytes out;
-  append(out, bytes_of("ADIOS-BP v2.<.0 Index Table bp5"));
-  out.resize(32);
-  for (const int part : {2, header.creator_minor, 0}) put<u8>(out, static_cast<u8>('0' + part));
-  for (const u8 byte : std::initializer_list<u8>{0, 0, 5, 2}) put<u8>(out, byte);
-  put<bool>(out, header.active);
-  put<char>(out, header.column_major ? 'y' : 'n');
-  put<bool>(out, header.flattened);
-  out.resize(kIndexHeaderSize);
+  Bytes out(kIndexHeaderSize);
+  std::ranges::copy(bytes_of("ADIOS-BP v2.<.0 Index Table bp5"), out.begin());
+  store(&out[32], std::array{'2', static_cast<char>('0' + header.creator_minor), '0'});
+  store<u8>(&out[37], 5);  // The format's version.
+  store<u8>(&out[38], 2);
+  store(&out[kActiveOffset], header.active);
+  store(&out[40], header.column_major ? 'y' : 'n');
+  store(&out[41], header.flattened);
   store(&out[kLockHostOffset], header.lock_host);
   return out;
 }
