@@ -1,9 +1,12 @@
 """A misspelt property is refused, since nothing would store it."""
 
+import sys
+
 import numpy as np
 import pytest
 
 import bp5
+from support.processes import run_process
 
 
 @pytest.fixture
@@ -38,3 +41,16 @@ def test_other_names_are_the_callers_own(nodes):
     for node in nodes.values():
         node.my_cache = node.data = 1
         assert (node.my_cache, node.data) == (1, 1)
+
+
+def test_a_script_without_mistakes_never_loads_the_slow_check(tmp_path):
+    script = """
+import sys, bp5
+with bp5.Series("s.bp", "w") as series, series.iterations[0] as iteration:
+    iteration.time = 1.0
+    iteration.particles["e"] = {"weighting": [1.0]}
+with bp5.Series("s.bp") as series:
+    print(series.iterations[0].particles["e"]["weighting"][0])
+print([name for name in sys.modules if name.endswith("spelling")])
+"""
+    assert run_process([sys.executable, "-c", script], cwd=tmp_path).split() == ["1.0", "[]"]

@@ -205,6 +205,16 @@ def test_exit_while_daemon_threads_read_and_write(tmp_path, path):
             assert run["a"][:, 0].tolist() == list(range(len(run.steps)))
 
 
+def test_exit_while_daemon_threads_ask_the_system(tmp_path):
+    script = """
+        file = open("lock", "w")
+        for _ in range(2):
+            keep_doing(lambda _: bp5._core.is_lock_held(file.fileno()))
+        print(bp5._core.is_lock_held(file.fileno()))
+        """
+    assert run(tmp_path, script) == "False\n"
+
+
 @pytest.mark.parametrize(("presses", "status", "steps"), [(1, 0, 1), (2, 1, 0)])
 def test_one_ctrl_c_at_exit_loses_no_step(tmp_path, path, presses, status, steps):
     script = f"""

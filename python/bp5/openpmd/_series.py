@@ -111,6 +111,7 @@ class Series(Node):
     backend = "ADIOS2"
 
     iterations: ReadIterations | WriteIterations
+    closed: bool
     _access: Access
     _pattern: Location
     _source: Source | None = None

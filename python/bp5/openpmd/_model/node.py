@@ -1,5 +1,6 @@
 """What every object of a series has: a path, attributes, and perhaps children."""
 
+import inspect
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partialmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -251,7 +252,7 @@ set_member = object.__setattr__
 @lru_cache(maxsize=1024)
 def _check_spelling(kind: type[Node], name: str) -> None:
     """Python would keep a misspelt property on the object, and nothing would be stored."""
-    if hasattr(kind, name):
+    if hasattr(kind, name) or any(name in inspect.get_annotations(base) for base in kind.__mro__):
         return
     from bp5.openpmd._model.spelling import misspelling
 

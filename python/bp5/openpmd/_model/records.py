@@ -273,6 +273,7 @@ class ParticlePatches(RecordContainer[PatchRecord]):
 
 class ParticleSpecies(RecordContainer[Record]):
     _make = Record
+    particle_patches: ParticlePatches
 
     def __init__(self, context: Context, path: str) -> None:
         super().__init__(context, path)
