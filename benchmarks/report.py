@@ -122,7 +122,7 @@ def draw_chart(results: Mapping[str, Result], path: Path) -> None:
     columns = {name: speedups(results[name]) for name in STORAGES}
     cases = list(columns["race"])
     chart = Chart((9, 1.2 + 0.23 * len(cases)), dpi=130, layout="constrained")
-    panels = chart.subplots(1, len(columns), sharex=True, sharey=True)
+    panels = chart.subplots(1, len(columns), sharex=True, sharey=True, gridspec_kw={"wspace": 0.06})
     for axes, (name, figures) in zip(panels, columns.items(), strict=True):
         for case, figure in figures.items():
             place = cases.index(case)
@@ -137,7 +137,7 @@ def draw_chart(results: Mapping[str, Result], path: Path) -> None:
         axes.grid(axis="x", color="0.88")
         axes.set_axisbelow(True)
     values = [figure.value for figures in columns.values() for figure in figures.values()]
-    panels[0].set(xlim=(0.8 * min(1, *values), 3 * max(values)), ylim=(len(cases) - 0.4, -0.6))
+    panels[0].set(xlim=(0.8 * min(1, *values), 4 * max(values)), ylim=(len(cases) - 0.4, -0.6))
     panels[0].set_yticks(range(len(cases)), cases)
     chart.supxlabel(
         "bp5's speed-up over the fastest of ADIOS2, parallel HDF5 and openPMD-api (log scale)",
