@@ -71,7 +71,7 @@ def test_the_tutorial_can_be_followed(mpirun, cli, tmp_path, monkeypatch):
             case words:
                 assert words[:2] == ["$", "bp5"]
                 assert cli(*words[2:]).rows
-    assert "(step: 5, x: 128)" in run_process([sys.executable, "-c", "\n".join(reading)])
+    assert "'height' (step: 5)" in run_process([sys.executable, "-c", "\n".join(reading)])
     assert sorted(path.name for path in tmp_path.glob("*.png")) == ["centre.png", "rings.png"]
     with bp5.open("ripple.bp") as run:
         assert [len(step["height"].blocks) for step in run.steps] == [4] * 10 + [2] * 10
