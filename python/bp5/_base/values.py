@@ -27,7 +27,7 @@ def lookup_key(name: object) -> bytes | None:
 def encode_name(name: object, what: str) -> bytes:
     if not isinstance(name, str):
         raise TypeError(f"the name of {what} must be a str, not {type(name).__name__}")
-    return name.encode() if name.isascii() else encode(name)
+    return encode(name)
 
 
 class Placement(enum.Enum):

@@ -35,9 +35,7 @@ class AttributeWriter(MutableMapping[str, Any]):
     def update(self, other: Any = (), /, **named: Any) -> None:
         """Quicker than the inherited one."""
         for name, value in dict(other, **named).items():
-            values = self._values if self._load_earlier is None else self._all()
-            self._store(name, value)
-            values[name] = value
+            self[name] = value
 
     def __delitem__(self, name: str) -> NoReturn:
         raise TypeError(f"BP5 cannot delete an attribute, so {name!r} stays")

@@ -123,6 +123,10 @@ class WriteSession:
         stored = as_attribute(value, name)
         self.core.set_attribute(encode_name(name, "an attribute"), stored, False)
 
+    def begin_step(self) -> None:
+        self.core.begin_step()
+        self.is_in_step = True
+
     def commit(self, index: int) -> "Operation[None] | None":
         self.is_in_step = False
         if self.settings.transport == "mpiio-collective":

@@ -31,7 +31,7 @@ class StepWriter(Transaction):
     """
 
     def __init__(self, session: WriteSession) -> None:
-        session.core.begin_step()
+        session.begin_step()
         self._session: WriteSession | None = session
         self._plain_target = session.plain_target
         self._attrs: AttributeWriter | None = None
@@ -57,8 +57,8 @@ class StepWriter(Transaction):
         return self._attrs
 
     def _store_attribute(self, name: str, value: Any) -> None:
-        stored, session = as_attribute(value, name), self._session or self._open_session()
-        session.core.set_attribute(encode_name(name, "an attribute"), stored, True)
+        stored = as_attribute(value, name)
+        self._open_session().core.set_attribute(encode_name(name, "an attribute"), stored, True)
 
     @_core.with_plain_put
     def put(

@@ -42,9 +42,7 @@ class Writer(PutsWithinSteps):
 
     def step(self) -> StepWriter:
         """Begin the next step, as in ``with out.step() as step:``."""
-        step = StepWriter(self._session)
-        self._session.is_in_step = True
-        return step
+        return StepWriter(self._session)
 
     def on_any_rank(self, condition: bool) -> bool:
         """Whether `condition` holds on any rank. Collective.

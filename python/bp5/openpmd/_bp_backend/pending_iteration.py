@@ -173,8 +173,6 @@ class PendingIteration:
         codec = dataset_codec(options) if options else None
         if codec is None and settings.codecs:
             codec = settings.codec_for(path, path.removeprefix(self.base)[1:])
-        if codec is None:
-            return None
         is_misfit = isinstance(codec, Codec) and dtype is not None and not takes(codec, dtype)
         return False if is_misfit else codec
 

@@ -263,8 +263,7 @@ class RecordComponent(Node, ComparedByValue):
             if shape != old:
                 pending.resize(self._path, shape)
         else:
-            if (codec := pending.codec_for(self._path, dtype, dataset.options)) is not self._codec:
-                self._codec = codec
+            set_member(self, "_codec", pending.codec_for(self._path, dtype, dataset.options))
         set_member(self, "_dtype", dtype)
         set_member(self, "_shape", shape)
         return self

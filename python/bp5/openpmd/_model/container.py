@@ -42,7 +42,7 @@ class Container(Node, Generic[Child]):
         return child
 
     def __getitem__(self, key: str) -> Child:
-        return self._children[key] if key in self._children else self._child(key)
+        return self._child(key)
 
     def __delitem__(self, key: str) -> None:
         child = self._children[key]

@@ -22,8 +22,7 @@ class Dataset:
     ) -> None:
         if extent is None:
             dtype, extent = None, dtype
-        is_made = dtype is None or isinstance(dtype, np.dtype)
-        self.dtype: np.dtype[Any] | None = dtype if is_made else np.dtype(dtype)
+        self.dtype: np.dtype[Any] | None = None if dtype is None else np.dtype(dtype)
         self.extent = list(map(operator.index, extent))
         self.options = options
 
