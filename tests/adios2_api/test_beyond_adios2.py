@@ -237,3 +237,20 @@ def test_hdf5_warns_of_the_parameters_that_it_cannot_honour(tmp_path, name, mess
     assert len(caught) == 1
     with adios2.FileReader(tmp_path / "a.h5") as run:
         assert_same(run.read("a"), CUBE)
+
+
+def test_no_blocks_are_listed_beyond_the_steps_of_a_variable(path):
+    with adios2.Stream(str(path), "w") as out:
+        for n in range(3):
+            out.begin_step()
+            out.write("step", n)
+            if n == 1:
+                out.write("once", 1.5)
+            if n:
+                out.write("late", [n, n], [2], [0], [2])
+            out.end_step()
+    with adios2.FileReader(str(path)) as run:
+        counts = {
+            name: list(map(len, run.all_blocks_info(name))) for name in run.available_variables()
+        }
+    assert counts == {"step": [1, 1, 1], "once": [1, 0, 0], "late": [1, 1, 0]}

@@ -48,7 +48,13 @@ with adios2.FileReader("a.bp") as run:
         print(name, info)
         show("  read", read, name)
         show("  block", read, name, block_id=0)
-        show("  blocks", run.all_blocks_info, name)
+        # Beyond a variable's own steps ADIOS2's answer varies, so another test has those.
+        show(
+            "  blocks",
+            lambda name, count: run.all_blocks_info(name)[:count],
+            name,
+            int(info["AvailableStepsCount"]),
+        )
         if name == "once":
             show("  its step", read, name, step_selection=[0, 1])
             continue
